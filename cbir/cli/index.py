@@ -1,0 +1,92 @@
+"""`cbir index`."""
+
+from pathlib import Path
+
+import click
+
+import cbir
+from cbir.cli.options import ANY_PATH, db_option, default_library
+from cbir.cli.output import Output, note, output_options, plural, progress_bar, say
+from cbir.paths import real, require_folder
+from cbir.results import IndexReport
+
+_COUNTS = ("added", "updated", "moved", "missing", "unchanged")
+
+
+@click.command()
+@click.argument("folders", nargs=-1, type=ANY_PATH)
+@click.option("--pyramid", metavar="CHAIN", help="Levels for a new library: 120x90,24x18,4x3.")
+@click.option("--exclude", multiple=True, metavar="GLOB", help="Pass over these, from now on.")
+@click.option("--include", multiple=True, metavar="GLOB", help="Take back an earlier --exclude.")
+@click.option("--retry", is_flag=True, help="Try again the files that failed before.")
+@click.option("-j", "--jobs", type=click.IntRange(min=1), help="Default: one for each core.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=60.0,
+    metavar="SECONDS",
+    help="Give up on a file after this long. Default: 60.",
+)
+@db_option
+@output_options
+def index(
+    folders: tuple[Path, ...],
+    pyramid: str | None,
+    exclude: tuple[str, ...],
+    include: tuple[str, ...],
+    retry: bool,
+    jobs: int | None,
+    timeout: float,
+    db: Path | None,
+    output: Output,
+) -> None:
+    """Add folders to the library, or bring the known ones up to date.
+
+    Only what has changed is read again. Photos are never written to.
+
+    \b
+    Examples:
+      cbir index ~/Pictures /mnt/archive
+      cbir index ~/Pictures --exclude 'Screenshots' --exclude '*.gif'
+      cbir index
+    """
+    db = db or default_library()
+    if not db.exists():
+        for folder in folders:
+            require_folder(real(folder))
+    with cbir.Library(db, create=bool(folders), pyramid=pyramid) as library, progress_bar() as bar:
+        report = library.index(
+            *folders,
+            exclude=exclude,
+            include=include,
+            retry=retry,
+            jobs=jobs,
+            timeout=timeout,
+            progress=bar,
+        )
+    print_notes(report)
+    counts = {name: getattr(report, name) for name in _COUNTS} | {"failed": len(report.failed)}
+    summary = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+    failed = (failure.path for failure in report.failed)
+    output.show(report, list(counts), [list(counts.values())], failed, lambda: say(summary))
+
+
+def print_notes(report: IndexReport) -> None:
+    from cbir.imaging.formats import RAW_HINT
+
+    for failure in report.failed:
+        note(f"Could not read {failure.path}: {failure.reason}")
+    if report.failed_before:
+        count = plural(report.failed_before, "file")
+        note(f"Passed over {count} that failed before: see `cbir failures`, or use --retry.")
+    if report.raw_skipped:
+        note(f"Passed over {plural(report.raw_skipped, 'RAW file')}. To read them, {RAW_HINT}.")
+    for folder in report.offline:
+        note(
+            f"{folder} is absent or empty, as if unplugged, so its photos stay searchable. "
+            "If they are gone for good, use `cbir forget`; if they moved, `cbir relocate`."
+        )
+    for path in report.replaced:
+        note(f"{path} holds a different picture now; the replaced one keeps its annotations.")
+    if report.replaced:
+        note("After a retouch, `cbir carry` brings them over.")

@@ -1,0 +1,151 @@
+"""Results go to stdout in the chosen format; notes and progress go to stderr."""
+
+import csv
+import dataclasses
+import functools
+import io
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cbir.progress import Progress
+from cbir.text import defuse, printable
+
+Row = Sequence[object]
+
+
+@dataclass(frozen=True)
+class Output:
+    format: str
+    null: bool
+
+    def show(
+        self,
+        data: object,
+        columns: Sequence[str],
+        rows: Iterable[Row],
+        paths: Iterable[Path],
+        for_people: Callable[[], None] | None = None,
+    ) -> None:
+        """Print one result. `for_people` replaces the plain table of `columns` and `rows`."""
+        if self.format == "json":
+            click.echo(json.dumps(data, indent=2, default=_plain, allow_nan=False))
+        elif self.format == "csv":
+            text = io.StringIO()
+            csv.writer(text).writerows([columns, *(map(_csv_cell, row) for row in rows)])
+            _write(text.getvalue())
+        elif self.format == "paths":
+            _write("".join(_verbatim(path) + ("\0" if self.null else "\n") for path in paths))
+        elif for_people:
+            for_people()
+        else:
+            table(columns, rows)
+
+
+def output_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `--format` and `-0`, and pass them to the command as `output`."""
+
+    @click.option(
+        "--format",
+        "format_",
+        type=click.Choice(["table", "json", "csv", "paths"]),
+        help="How to print the result. Default: table.",
+    )
+    @click.option("-0", "--null", is_flag=True, help="Print paths ended by NUL, for xargs -0.")
+    @functools.wraps(command)
+    def with_output(*args: Any, format_: str | None, null: bool, **kwargs: Any) -> None:
+        if null and format_ not in (None, "paths"):
+            raise click.UsageError("-0 goes only with --format paths")
+        command(*args, output=Output(format_ or ("paths" if null else "table"), null), **kwargs)
+
+    return with_output
+
+
+def table(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    """Print aligned columns. The last is never cut or wrapped, so a path can be copied."""
+    rows = list(rows)
+    if not rows:
+        return
+    cells = [list(columns), *([_table_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    aligns = [str.rjust if isinstance(value, int | float) else str.ljust for value in rows[0]]
+    lines = [
+        "  ".join(a(cell, w) for a, cell, w in zip(aligns, row, widths, strict=True)).rstrip()
+        for row in cells
+    ]
+    if any(columns):
+        click.secho(lines[0], bold=True)
+    _write("\n".join(lines[1:]) + "\n")
+
+
+def say(text: str) -> None:
+    _write(printable(text) + "\n")
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Yield a callback that draws a bar in a terminal. Elsewhere it only explains a wait."""
+    if not sys.stderr.isatty():
+        note_once = functools.cache(note)
+        yield lambda job, done, total: note_once(f"{job}.") if job.startswith("Waiting") else None
+        return
+    from rich import console, progress
+
+    columns = *progress.Progress.get_default_columns()[:2], progress.MofNCompleteColumn()
+    screen = console.Console(stderr=True)
+    with progress.Progress(
+        *columns, progress.TimeRemainingColumn(), console=screen, transient=True
+    ) as bar:
+        tasks: dict[str, progress.TaskID] = {}
+
+        def update(job: str, done: int, total: int | None) -> None:
+            if job not in tasks:
+                while tasks:
+                    bar.remove_task(tasks.popitem()[1])
+                tasks[job] = bar.add_task(job, total=total)
+            bar.update(tasks[job], completed=done, total=total)
+
+        yield update
+
+
+def _write(text: str) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(os.fsencode(text))
+    sys.stdout.buffer.flush()
+
+
+def _verbatim(text: object) -> str:
+    return printable(text) if sys.stdout.isatty() else str(text)
+
+
+def _csv_cell(value: object) -> object:
+    return defuse(_verbatim(value)) if isinstance(value, str | Path) else value
+
+
+def _table_cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.2f}"
+    return f"{value:,}" if type(value) is int else printable("" if value is None else value)
+
+
+def _plain(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        return vars(value)
+    if isinstance(value, Path):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} has no JSON form")

@@ -1,0 +1,125 @@
+"""The commands that look after a library."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from cbir.cli.options import ANY_PATH, db_option, open_library
+from cbir.cli.output import Output, note, output_options, plural, progress_bar, say, table
+from cbir.errors import ArgumentError
+
+
+@click.command()
+@db_option
+@output_options
+def info(db: Path | None, output: Output) -> None:
+    """Say what the library holds.
+
+    \b
+    Example:
+      cbir info --format json
+    """
+    with open_library(db) as library:
+        facts = library.info()
+    rows = [
+        (name, item)
+        for name, value in vars(facts).items()
+        for item in (value if isinstance(value, list) else [value])
+    ]
+    output.show(facts, ["name", "value"], rows, facts.folders, lambda: table(["", ""], rows))
+
+
+@click.command()
+@db_option
+@output_options
+def failures(db: Path | None, output: Output) -> None:
+    """List the files that could not be read, and why.
+
+    \b
+    Example:
+      cbir failures --format csv
+    """
+    with open_library(db) as library:
+        found = library.failures()
+    rows = [(failure.reason, failure.path) for failure in found]
+    output.show(found, ["reason", "path"], rows, (failure.path for failure in found))
+
+
+@click.command()
+@click.option("--repair", is_flag=True, help="Rebuild what can be derived.")
+@db_option
+@output_options
+def check(repair: bool, db: Path | None, output: Output) -> None:
+    """Verify the file, and that every level agrees with its image.
+
+    \b
+    Example:
+      cbir check --repair
+    """
+    with open_library(db) as library, progress_bar() as bar:
+        problems = library.check(repair=repair, progress=bar)
+    rows = [("repaired" if each.repaired else "found", each.description) for each in problems]
+    output.show(problems, ["status", "problem"], rows, ())
+    if left := sum(not problem.repaired for problem in problems):
+        advice = "Restore a backup, or index anew." if repair else "Try `cbir check --repair`."
+        raise click.ClickException(f"{plural(left, 'problem')} in the library. {advice}")
+    note("The library is sound.")
+
+
+@click.command()
+@click.argument("old", type=ANY_PATH)
+@click.argument("new", type=ANY_PATH)
+@db_option
+def relocate(old: Path, new: Path, db: Path | None) -> None:
+    """Follow a collection from OLD to a NEW mount point or folder.
+
+    \b
+    Example:
+      cbir relocate /media/disk /mnt/photos
+    """
+    with open_library(db) as library:
+        say(f"Relocated {plural(library.relocate(old, new), 'image')}.")
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=ANY_PATH)
+@click.option("--missing", is_flag=True, help="Only files that are missing or replaced.")
+@click.option("-y", "--yes", is_flag=True, help="Destroy annotations without asking.")
+@db_option
+def forget(paths: tuple[Path, ...], missing: bool, yes: bool, db: Path | None) -> None:
+    """Destroy the records of files and folders. The photos are not touched.
+
+    \b
+    Examples:
+      cbir forget /media/old-disk
+      cbir forget --missing
+    """
+    with open_library(db) as library:
+        at_stake = library.forget(*paths, missing=missing, dry_run=True).annotations
+        if at_stake and not yes:
+            _confirm(f"This destroys {plural(at_stake, 'annotation')}.")
+        done = library.forget(*paths, missing=missing, annotations=yes or bool(at_stake))
+    say(f"Forgot {plural(done.files, 'file')} and {plural(done.annotations, 'annotation')}.")
+
+
+def _confirm(warning: str) -> None:
+    click.echo(f"{warning} Go on? [y/N]: ", err=True, nl=False)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise ArgumentError("nothing was forgotten. Answer y, or pass --yes, to go on.")
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=ANY_PATH)
+@db_option
+def carry(paths: tuple[Path, ...], db: Path | None) -> None:
+    """Give retouched photos the annotations of those they were saved over.
+
+    Without PATHS, do so for all of them. Annotations that a photo has already are kept.
+
+    \b
+    Example:
+      cbir carry ~/Pictures/2026/beach.jpg
+    """
+    with open_library(db) as library:
+        say(f"Carried over {plural(library.carry(*paths), 'annotation')}.")

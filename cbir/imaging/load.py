@@ -1,0 +1,184 @@
+"""Decode an image and stretch it to the library's size.
+
+Shrinking comes first, and turning and colour conversion last, when they cost almost nothing.
+"""
+
+import io
+import os
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from cbir.errors import ImageError
+from cbir.imaging.colour import to_srgb
+from cbir.imaging.formats import open_image, strict_pillow
+from cbir.imaging.samples import eight_bit, flatten, load_samples
+from cbir.imaging.types import Pixels, Size
+
+ImageLike = str | os.PathLike[str] | bytes | Image.Image | Pixels
+
+FULL_SIZE = Size(240, 180)
+LOADER_VERSION = 1
+"""Stored with each file. Raise it with any change to the pixels that a file gives."""
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SIDEWAYS = (5, 6, 7, 8)
+_OVERSAMPLING = 3  # box-average down to this many times the target, then filter properly
+_BAND_PIXELS = 1 << 20
+_STANDARD_TABLE_SUM = 3688  # of the luminance table in Annex K of the JPEG standard
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """The stretched pixels, and what the original was like."""
+
+    pixels: Pixels
+    size: Size
+    format: str
+    quality: int | None
+
+
+def load_image(image: ImageLike, size: tuple[int, int] = FULL_SIZE) -> Pixels:
+    """Return what `index` stores for an image: upright sRGB, stretched to (width, height).
+
+    `image` is a path, a file's bytes, a Pillow image or a uint8 array. An RGB array of the
+    right size is returned as it is.
+    """
+    size = Size(*size)
+    if isinstance(image, np.ndarray):
+        return _from_array(image, size)
+    if isinstance(image, Image.Image):
+        return _from_pillow(image, size)
+    if isinstance(image, bytes):
+        return decode(io.BytesIO(image), "the image data", size).pixels
+    if not isinstance(image, str | os.PathLike):
+        kinds = "a path, bytes, a Pillow image or a uint8 array"
+        raise ImageError(f"the {type(image).__name__} given", f"an image must be {kinds}")
+    name = os.fspath(image)
+    try:
+        with open(name, "rb") as file:
+            return decode(file if file.seekable() else io.BytesIO(file.read()), name, size).pixels
+    except OSError as error:
+        raise ImageError(name, error.strerror or str(error)) from error
+
+
+def decode(stream: IO[bytes], name: str, size: Size) -> Decoded:
+    """Decode the file in `stream`. Its `name` goes into errors and marks RAW files."""
+    try:
+        with strict_pillow():
+            image, kind = open_image(stream, os.path.splitext(name)[1])
+            with image:
+                return _decode_open(image, kind, size)
+    except Exception as error:  # decoders raise every kind of exception on damaged files
+        raise ImageError(name, _reason(error)) from error
+
+
+def _decode_open(image: Image.Image, kind: str, size: Size) -> Decoded:
+    box = None
+    if kind == "JPEG":
+        original, orientation = Size(*image.size), _orientation(image)
+        reduced = image.draft(None, _turned(size, orientation))
+        box = reduced[1] if reduced else None
+        image.load()
+    else:
+        # The TIFF decoder turns the image while loading, and then drops the tag.
+        load_samples(image)
+        original, orientation = (
+            Size(*image.info.get("sensor_size", image.size)),
+            _orientation(image),
+        )
+    pixels = _stretch(image, size, orientation, box)
+    return Decoded(pixels, _turned(original, orientation), kind, _jpeg_quality(image))
+
+
+def _from_pillow(image: Image.Image, size: Size) -> Pixels:
+    stream = getattr(image, "fp", None)
+    name = os.fsdecode(getattr(image, "filename", "")) or "the Pillow image"
+    if stream and getattr(image, "tile", None) and image.format in ("JPEG", "MPO", "PNG"):
+        # Opened but not yet decoded: read it as `index` would, and leave the caller's alone.
+        stream.seek(0)
+        if image.tell() == 0:
+            return decode(io.BytesIO(stream.read()), name, size).pixels
+    try:
+        with strict_pillow():
+            image.load()
+            return _stretch(image, size, _orientation(image))
+    except Exception as error:
+        raise ImageError(name, _reason(error)) from error
+
+
+def _from_array(array: Pixels, size: Size) -> Pixels:
+    if array.dtype == np.uint8 and array.shape == (size.height, size.width, 3):
+        return np.ascontiguousarray(array)
+    shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
+    if array.dtype != np.uint8 or not shaped or not array.size:
+        rule = "it must be uint8, shaped (height, width) or (height, width, 3 or 4)"
+        raise ImageError("the array", f"{rule}, not {array.dtype} {array.shape}")
+    return _from_pillow(Image.fromarray(array), size)
+
+
+def _stretch(
+    image: Image.Image, size: Size, orientation: int, box: tuple[float, ...] | None = None
+) -> Pixels:
+    target = _turned(size, orientation)
+    width, height = box[2:] if box else image.size
+    across = max(1, image.width // (_OVERSAMPLING * target.width))
+    down = max(1, image.height // (_OVERSAMPLING * target.height))
+    small = _reduce(eight_bit(image), across, down)
+    small = small.resize(target, Image.Resampling.BILINEAR, (0, 0, width / across, height / down))
+    if orientation in _UPRIGHT:
+        small = small.transpose(_UPRIGHT[orientation])
+    return np.asarray(to_srgb(small, image.info.get("icc_profile")))
+
+
+def _reduce(image: Image.Image, across: int, down: int) -> Image.Image:
+    """Flatten and box-average, band by band, so that a large image is never copied whole."""
+    if across == down == 1:
+        return flatten(image)
+    rows = down * max(1, _BAND_PIXELS // (down * image.width))
+    bands = [
+        flatten(image.crop((0, top, image.width, min(top + rows, image.height)))).reduce(
+            (across, down)
+        )
+        for top in range(0, image.height, rows)
+    ]
+    small = Image.new(bands[0].mode, (bands[0].width, sum(band.height for band in bands)))
+    for number, band in enumerate(bands):
+        small.paste(band, (0, number * rows // down))
+    return small
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # broken metadata must not cost a readable picture
+        return 1
+
+
+def _turned(size: Size, orientation: int) -> Size:
+    return Size(size.height, size.width) if orientation in _SIDEWAYS else size
+
+
+def _jpeg_quality(image: Image.Image) -> int | None:
+    """Invert libjpeg's scaling of the standard table, giving a quality from 1 to 100."""
+    table = getattr(image, "quantization", {}).get(0)
+    if not table:
+        return None
+    percent = 100 * sum(table) / _STANDARD_TABLE_SUM
+    return max(1, round(5000 / percent if percent > 100 else 100 - percent / 2))
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "there is not enough memory to decode it"
+    return " ".join(str(error).split()) or f"the decoder failed ({type(error).__name__})"

@@ -1,0 +1,1 @@
+"""Walk folders, compare them with the library, decode in parallel, and commit."""

@@ -1,0 +1,219 @@
+"""One run of `index`. It commits every second or so, and any commit is a sound place to stop."""
+
+import math
+import os
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.errors import ArgumentError
+from cbir.imaging import LOADER_VERSION
+from cbir.ingest import absence
+from cbir.ingest.ledger import Change, Ledger
+from cbir.ingest.pool import core_count, read_all
+from cbir.ingest.walk import Seen, Walk, walk
+from cbir.ingest.worker import Failed, Outcome, Picture, Read, Task
+from cbir.paths import as_path, is_under, outermost, require_folder
+from cbir.progress import Progress
+from cbir.results import Failure, IndexReport
+from cbir.spaces.pyramid import Pyramid
+from cbir.store import Connection, annotations, files, folders, pictures
+from cbir.store.database import Database
+from cbir.store.files import File
+from cbir.store.folders import StoredFailure
+from cbir.store.levels import StoredLevel
+from cbir.store.schema import State
+
+_COMMIT_SECONDS = 1.0
+_COMMIT_BYTES = 24 << 20
+
+
+@dataclass(frozen=True)
+class Options:
+    exclude: Sequence[bytes]
+    include: Sequence[bytes]
+    retry: bool
+    jobs: int | None
+    timeout: float
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise ArgumentError(f"jobs must be at least 1, not {self.jobs}")
+        if not 0 < self.timeout < math.inf:
+            raise ArgumentError(f"the timeout must be above 0 seconds, not {self.timeout}")
+
+
+def index(
+    database: Database,
+    pyramid: Pyramid,
+    requested: Sequence[bytes],
+    options: Options,
+    progress: Progress,
+) -> IndexReport:
+    """Bring the `requested` folders, or else all the known ones, up to date."""
+    with database.long_job(progress):
+        return _Run(database, pyramid, options, progress).run(requested)
+
+
+class _Run:
+    def __init__(
+        self, database: Database, pyramid: Pyramid, options: Options, progress: Progress
+    ) -> None:
+        self.database = database
+        self.pyramid = pyramid
+        self.options = options
+        self.progress = progress
+        self.report = IndexReport()
+        self.changes: dict[bytes, Change] = {}
+        with database.reading() as connection:
+            self.ledger = Ledger(files.load(connection))
+            self.failures = {failure.path: failure for failure in folders.failures(connection)}
+
+    def run(self, requested: Sequence[bytes]) -> IndexReport:
+        known, excludes = self.remember(requested)
+        roots = outermost(requested or known)
+        # A folder that was indexed by name may be a mount point; deleted, it goes with its parent.
+        unplugged = {
+            folder
+            for folder in {*roots, *filter(os.path.isdir, known)}
+            if _within(folder, roots) and absence.looks_unplugged(folder)
+        }
+        found = walk([root for root in roots if root not in unplugged], excludes, self.progress)
+        in_scope = (
+            file
+            for file in self.ledger.by_path.values()
+            if file.state != State.MISSING and _within(file.path, roots)
+        )
+        gone, offline = absence.sort_out(in_scope, found, unplugged)
+        for file in gone:
+            self.ledger.vanish(file)
+        self.read(self.triage(found))
+        self.finish(found, roots, offline)
+        return self.report
+
+    def remember(self, requested: Sequence[bytes]) -> tuple[list[bytes], list[bytes]]:
+        with self.database.writing() as connection:
+            known = folders.folders.all(connection)
+            if not requested and not known:
+                raise ArgumentError("the library has no folders yet; name one to index")
+            for folder in set(requested) - set(known):
+                require_folder(folder)
+            folders.folders.add(connection, requested)
+            folders.excludes.add(connection, self.options.exclude)
+            folders.excludes.remove(connection, self.options.include)
+            return folders.folders.all(connection), folders.excludes.all(connection)
+
+    def triage(self, found: Walk) -> list[Seen]:
+        """Settle the files that need no reading, and return the rest."""
+        to_read, recognised = [], []
+        for seen in found.files.values():
+            old, failure = self.ledger.by_path.get(seen.path), self.failures.get(seen.path)
+            if old and old.stamp == seen.stamp:
+                self.changes[seen.path] = "unchanged"
+                if old.state == State.MISSING or old.inode != seen.inode or failure:
+                    recognised.append((seen, Read(old.digest, None)))
+            elif failure and failure.stamp == seen.stamp and not self.options.retry:
+                self.report.failed_before += 1
+            elif twin := self.ledger.twin(seen):
+                recognised.append((seen, Read(twin.digest, None)))
+            else:
+                to_read.append(seen)
+        self.commit(recognised)
+        return to_read
+
+    def read(self, todo: list[Seen]) -> None:
+        tasks = (Task(seen.path, self.ledger.digests_like(seen)) for seen in todo)
+        jobs = self.options.jobs or core_count()
+        batch: list[tuple[Seen, Outcome]] = []
+        batch_size = _COMMIT_BYTES // self.pyramid.dimensions
+        due = time.monotonic() + _COMMIT_SECONDS
+        with closing(read_all(tasks, self.pyramid, jobs, self.options.timeout)) as outcomes:
+            for done, result in enumerate(zip(todo, outcomes, strict=True), 1):
+                batch.append(result)
+                if len(batch) >= batch_size or time.monotonic() > due or done == len(todo):
+                    self.commit(batch)
+                    batch, due = [], time.monotonic() + _COMMIT_SECONDS
+                self.progress("Indexing", done, len(todo))
+
+    def commit(self, batch: Sequence[tuple[Seen, Outcome]]) -> None:
+        if not batch:
+            return
+        with self.database.writing() as connection:
+            fresh: dict[int, Picture] = {}
+            for seen, outcome in batch:
+                if isinstance(outcome, Failed):
+                    self.fail(connection, seen, outcome)
+                    continue
+                content = self.content(connection, outcome, fresh)
+                self.changes[seen.path] = self.ledger.enter(connection, seen, content)
+                if self.failures.pop(seen.path, None):
+                    folders.clear_failures(connection, [seen.path])
+            for level, layout in enumerate(self.pyramid.layouts):
+                records = [np.frombuffer(new.levels[level], layout)[0] for new in fresh.values()]
+                rows = np.fromiter(fresh, np.intp)
+                StoredLevel("pixels", level, layout).write(connection, rows, records)
+
+    def content(self, connection: Connection, read: Read, fresh: dict[int, Picture]) -> File:
+        """Return a record, without a name yet, of what was read. New pictures join `fresh`."""
+        if read.picture is None:
+            return self.ledger.by_digest[read.digest]
+        picture_id = pictures.find(connection, read.picture.digest)
+        if picture_id is None:
+            picture_id = pictures.add(connection, read.picture.digest)
+            fresh[picture_id] = read.picture
+        return File(
+            picture_id=picture_id,
+            digest=read.digest,
+            format=read.picture.format,
+            quality=read.picture.quality,
+            loader=LOADER_VERSION,
+            **read.picture.size._asdict(),
+        )
+
+    def fail(self, connection: Connection, seen: Seen, failed: Failed) -> None:
+        stamp = seen.stamp if failed.lasting else None
+        folders.save_failure(connection, StoredFailure(seen.path, stamp, failed.reason))
+        self.report.failed.append(Failure(as_path(seen.path), failed.reason))
+        old = self.ledger.by_path.get(seen.path)
+        if old and (failed.lasting or not os.path.lexists(seen.path)):
+            files.set_state(connection, [old.id], State.MISSING)
+
+    def finish(self, found: Walk, roots: Sequence[bytes], offline: set[bytes]) -> None:
+        report = self.report
+        lost = [file for file in self.ledger.still_vanished() if file.state != State.MISSING]
+        outdated = [
+            path
+            for path in self.failures
+            if path not in found.files and _within(path, roots) and not _within(path, offline)
+        ]
+        with self.database.writing() as connection:
+            files.set_state(connection, [file.id for file in lost], State.MISSING)
+            files.settle_links(connection)
+            folders.clear_failures(connection, outdated)
+            for path, reason in found.unreadable.items():
+                folders.save_failure(connection, StoredFailure(path, None, reason))
+                report.failed.append(Failure(as_path(path), reason))
+            links = {file.path for file in files.in_state(connection, State.LINK)}
+            stranded = annotations.stranded(connection) if self.ledger.displaced else set()
+        tally = Counter(change for path, change in self.changes.items() if path not in links)
+        report.added, report.updated = tally["added"], tally["updated"]
+        report.moved, report.unchanged = tally["moved"], tally["unchanged"]
+        report.missing = sum(file.state == State.PRESENT for file in lost)
+        report.raw_skipped = len(found.raw_skipped)
+        report.offline = [as_path(path) for path in outermost(offline) if not self.moved_from(path)]
+        report.replaced = [
+            as_path(file.path) for file in self.ledger.displaced if file.picture_id in stranded
+        ]
+
+    def moved_from(self, folder: bytes) -> bool:
+        """Whether all of a folder's files have turned up elsewhere."""
+        left = (file for file in self.ledger.by_path.values() if file.state != State.MISSING)
+        return not any(is_under(file.path, folder) for file in left)
+
+
+def _within(path: bytes, roots: Sequence[bytes] | set[bytes]) -> bool:
+    return any(is_under(path, root) for root in roots)

@@ -1,0 +1,237 @@
+"""`Library`, the public face of cbir."""
+
+import math
+import os
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from cbir.errors import ArgumentError
+from cbir.imaging import ImageLike, load_image
+from cbir.paths import PathLike, as_path, real
+from cbir.progress import Progress, silent
+from cbir.results import Failure, Forgotten, IndexReport, Info, Problem, QueryResult
+from cbir.retrieval.searcher import Request, Searcher
+from cbir.search.ladder import Metric
+from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
+from cbir.store import files, folders, levels
+from cbir.store.database import Database
+from cbir.store.schema import State
+
+DEFAULT_MEMORY = 2 << 30
+DEFAULT_TIMEOUT = 60.0
+_BATCH_WORTH_WARMING = 100
+
+
+class Library:
+    """An index of photos in one SQLite file. It is safe to share between threads.
+
+    Args:
+        path: The library file.
+        create: Whether to create it if it is absent.
+        pyramid: The chain of levels for a new library, such as `"240x180,40x30,8x6,4x3"`.
+        memory: How many bytes of levels to keep in memory once the library is warm.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        create: bool = True,
+        pyramid: str | None = None,
+        memory: int = DEFAULT_MEMORY,
+    ) -> None:
+        wanted = Pyramid.parse(DEFAULT_PYRAMID if pyramid is None else pyramid)
+        if not memory >= 0:
+            raise ArgumentError(f"memory must be at least 0 bytes, not {memory}")
+        furnish = partial(levels.save_space, name="pixels", recipe={"pyramid": str(wanted)})
+        self._database = Database(as_path(real(path)), furnish if create else None)
+        try:
+            with self._database.reading() as connection:
+                recipe = levels.stored_spaces(connection)["pixels"].recipe
+            self.pyramid = Pyramid.parse(recipe["pyramid"])
+            if pyramid is not None and wanted != self.pyramid:
+                raise ArgumentError(
+                    f"{self.path} was made with the pyramid {self.pyramid}. "
+                    f"Index into a new library to use {wanted}."
+                )
+        except BaseException:
+            self._database.close()
+            raise
+        self._searcher = Searcher(self._database, self.pyramid, memory)
+        self._queried = False
+
+    @property
+    def path(self) -> Path:
+        return self._database.path
+
+    def close(self) -> None:
+        self._database.close()
+        self._searcher.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Library({str(self.path)!r})"
+
+    def index(
+        self,
+        *folders: PathLike,
+        exclude: Iterable[str] = (),
+        include: Iterable[str] = (),
+        retry: bool = False,
+        jobs: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        progress: Progress = silent,
+    ) -> IndexReport:
+        """Bring `folders`, or else every known folder, up to date. Photos are only read.
+
+        Args:
+            exclude: Globs for names to pass over, in this run and later ones.
+            include: Globs to take back out of that list.
+            retry: Try again the files that failed before, even if they have not changed.
+            jobs: How many files to decode at once. The default is one for each core.
+            timeout: Seconds after which a decoder is taken to have hung.
+        """
+        from cbir.ingest import run
+
+        options = run.Options(_globs(exclude), _globs(include), retry, jobs, timeout)
+        return run.index(self._database, self.pyramid, list(map(real, folders)), options, progress)
+
+    def query(
+        self,
+        image: ImageLike,
+        k: int | None = None,
+        *,
+        epsilon: float | None = None,
+        metric: Metric = "l2",
+        within: PathLike | None = None,
+        exclude_self: bool = False,
+    ) -> QueryResult:
+        """Return exactly what a scan of every image would, nearest first.
+
+        Args:
+            image: A path, a file's bytes, a Pillow image or a uint8 array.
+            k: How many images to return. With neither `k` nor `epsilon`, 10.
+            epsilon: Return only images at this distance or nearer.
+            metric: `"l2"` for Euclidean distance or `"l1"` for Manhattan.
+            within: Search only this folder.
+            exclude_self: Leave out the query's own file. Copies of it stay.
+        """
+        (result,) = self.query_many(
+            [image], k, epsilon=epsilon, metric=metric, within=within, exclude_self=exclude_self
+        )
+        return result
+
+    def query_many(
+        self,
+        images: Iterable[ImageLike],
+        k: int | None = None,
+        *,
+        epsilon: float | None = None,
+        metric: Metric = "l2",
+        within: PathLike | None = None,
+        exclude_self: bool = False,
+    ) -> list[QueryResult]:
+        """Run `query` for each of `images`."""
+        if isinstance(images, str | bytes | os.PathLike):
+            raise ArgumentError("query_many takes a list of images; use query for one")
+        request = Request(k, epsilon, metric, None if within is None else real(within))
+        images = list(images)
+        if self._queried or len(images) >= _BATCH_WORTH_WARMING:
+            self._searcher.want_warm()
+        self._queried = True
+        return [
+            self._searcher.query(
+                self.pyramid.encode(load_image(image, self.pyramid.top)),
+                request,
+                image if exclude_self and isinstance(image, str | os.PathLike) else None,
+            )
+            for image in images
+        ]
+
+    def warm(self) -> None:
+        """Load levels into memory now. Otherwise the second query, or a large batch, does it."""
+        self._searcher.warm()
+
+    def rms(self, distance: float) -> float:
+        """Express a Euclidean distance between pixels as RMS per sample, from 0 to 255."""
+        return distance / math.sqrt(self.pyramid.dimensions)
+
+    def epsilon_for_rms(self, rms: float) -> float:
+        """Return the radius that admits every image whose `rms` is at most this."""
+        # A hair over, so that rounding cannot shut out an image at its own reported RMS.
+        return rms * math.sqrt(self.pyramid.dimensions) * (1 + 1e-15)
+
+    def info(self) -> Info:
+        with self._database.reading() as connection:
+            counts = files.counts(connection)
+            return Info(
+                path=self.path,
+                images=counts[State.PRESENT],
+                pictures=len(set(files.searchable(connection).tolist())),
+                missing=counts[State.MISSING],
+                failures=len(folders.failures(connection)),
+                bytes=self.path.stat().st_size,
+                pyramid=str(self.pyramid),
+                folders=list(map(as_path, folders.folders.all(connection))),
+                excludes=list(map(os.fsdecode, folders.excludes.all(connection))),
+            )
+
+    def failures(self) -> list[Failure]:
+        """Return the files and folders that could not be read when last tried."""
+        with self._database.reading() as connection:
+            stored = folders.failures(connection)
+        return [Failure(as_path(failure.path), failure.reason) for failure in stored]
+
+    def check(self, *, repair: bool = False, progress: Progress = silent) -> list[Problem]:
+        """Verify the file and every level. A sound library has no problems."""
+        from cbir.upkeep.check import check
+
+        return check(self._database, self.pyramid, repair, progress)
+
+    def forget(
+        self,
+        *paths: PathLike,
+        missing: bool = False,
+        annotations: bool = False,
+        dry_run: bool = False,
+    ) -> Forgotten:
+        """Destroy the records of these files and folders. The photos are not touched.
+
+        Args:
+            missing: Forget only files that are missing or replaced; without `paths`, all such.
+            annotations: Allow labels and scores to be destroyed too. Otherwise that is an error.
+            dry_run: Only count.
+        """
+        from cbir.upkeep.records import forget
+
+        return forget(
+            self._database,
+            self.pyramid,
+            paths,
+            missing=missing,
+            with_annotations=annotations,
+            dry_run=dry_run,
+        )
+
+    def relocate(self, old: PathLike, new: PathLike) -> int:
+        """Follow the images under `old` to `new`, without reading them; return how many."""
+        from cbir.upkeep.records import relocate
+
+        return relocate(self._database, old, new)
+
+    def carry(self, *paths: PathLike) -> int:
+        """Give retouched photos the annotations of those they replaced; return how many."""
+        from cbir.upkeep.records import carry
+
+        return carry(self._database, paths)
+
+
+def _globs(globs: Iterable[str]) -> list[bytes]:
+    return list(map(os.fsencode, [globs] if isinstance(globs, str) else globs))

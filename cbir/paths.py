@@ -1,0 +1,48 @@
+"""Paths are bytes inside cbir, because not every file name is text."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from cbir.errors import ArgumentError
+
+PathLike = str | os.PathLike[str]
+
+
+def real(path: PathLike) -> bytes:
+    """Return the absolute path, with `~` and links resolved."""
+    return os.path.realpath(os.path.expanduser(os.fsencode(path)))
+
+
+def as_path(path: bytes) -> Path:
+    return Path(os.fsdecode(path))
+
+
+def require_folder(path: bytes) -> None:
+    if not os.path.isdir(path):
+        cause = "not a folder" if os.path.exists(path) else "there is no such folder"
+        raise ArgumentError(f"{as_path(path)}: {cause}")
+
+
+def is_under(path: bytes, folder: bytes) -> bool:
+    return path == folder or path.startswith(os.path.join(folder, b""))
+
+
+def outermost(folders: Iterable[bytes]) -> list[bytes]:
+    """Drop each folder that lies inside another."""
+    kept: list[bytes] = []
+    for folder in sorted(set(folders), key=lambda folder: folder.split(os.sep.encode())):
+        if not (kept and is_under(folder, kept[-1])):
+            kept.append(folder)
+    return kept
+
+
+def spellings(path: PathLike) -> list[bytes]:
+    """Return the names under which `index` may have recorded `path`, likeliest first.
+
+    A folder given to `index` is resolved, but links found inside it keep their names.
+    """
+    typed = os.path.abspath(os.path.expanduser(os.fsencode(path)))
+    folder, name = os.path.split(typed)
+    in_real_folder = os.path.join(os.path.realpath(folder), name)
+    return list(dict.fromkeys((typed, in_real_folder, os.path.realpath(typed))))

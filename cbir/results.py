@@ -1,0 +1,90 @@
+"""What `Library` returns from indexing and searching."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Match(NamedTuple):
+    path: Path
+    distance: float
+    id: int
+    """The file's id in this library."""
+
+
+class Stage(NamedTuple):
+    """One level of the funnel."""
+
+    level: str
+    candidates: int
+    coordinates: int
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Coordinates compared, and how many a scan of every image would have compared."""
+
+    coordinates: int
+    full_scan: int
+    stages: tuple[Stage, ...]
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    matches: list[Match]
+    """Ordered by distance, then path."""
+    cost: Cost
+
+
+@dataclass(frozen=True)
+class Failure:
+    path: Path
+    reason: str
+
+
+@dataclass
+class IndexReport:
+    """What one run of `index` found. The counts are of files, and leave links out."""
+
+    added: int = 0
+    updated: int = 0
+    moved: int = 0
+    missing: int = 0
+    unchanged: int = 0
+    failed: list[Failure] = field(default_factory=list)
+    failed_before: int = 0
+    """Files that failed in an earlier run and have not changed since."""
+    raw_skipped: int = 0
+    """Camera RAW files passed over for want of the `raw` extra."""
+    offline: list[Path] = field(default_factory=list)
+    """Folders that seem to be unplugged. Their photos stay searchable."""
+    replaced: list[Path] = field(default_factory=list)
+    """Paths where a new picture took the place of an annotated one."""
+
+
+@dataclass(frozen=True)
+class Info:
+    path: Path
+    images: int
+    pictures: int
+    """Distinct pictures: identical images count once."""
+    missing: int
+    failures: int
+    bytes: int
+    pyramid: str
+    folders: list[Path]
+    excludes: list[str]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that `check` found wrong."""
+
+    description: str
+    repaired: bool = False
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    files: int
+    annotations: int

@@ -1,0 +1,1 @@
+"""Run the search engine over a library, and turn its rows into files."""

@@ -1,0 +1,1 @@
+"""Exact search down a ladder of lower bounds. Arrays in, arrays out."""

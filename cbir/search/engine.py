@@ -1,0 +1,124 @@
+"""Exact k-NN and range search by the lower-bounding lemma.
+
+Every row is measured on the first rung. A row goes on to the next only while its bound is
+within the radius, so nothing that belongs in the answer is ever dropped.
+
+For k-NN the radius is the k-th best true distance so far, and is unknown at first. So the
+search runs down the ladder twice. A *dive* takes only the most promising rows of each rung
+and finds a radius close to the final one. A *sweep* then takes everything else that this
+radius lets through. No row is measured twice on any rung.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbir.search.ladder import Distances, Encoded, Ladder, Rows, Source
+
+_BEAM_GROWTH = 4  # each rung up, the dive keeps this many times more rows
+_BEAM_EXTRA = 4  # without it, a search for one neighbour would dive with too few
+_NOTHING: tuple[Rows, Distances] = np.empty(0, np.intp), np.empty(0)
+
+
+@dataclass(frozen=True)
+class Found:
+    """The answer, nearest first. Rows tied with the k-th are all included."""
+
+    rows: Rows
+    distances: Distances
+    measured: tuple[int, ...]
+    """How many rows each rung measured."""
+
+
+def search(
+    ladder: Ladder,
+    source: Source,
+    rows: Rows,
+    query: Encoded,
+    k: int | None = None,
+    radius: float = math.inf,
+) -> Found:
+    """Return the `k` of `rows` nearest to `query` within `radius`, or all within it."""
+    return _Search(ladder, source, query, k if k and k < len(rows) else None, radius).run(rows)
+
+
+class _Search:
+    def __init__(
+        self, ladder: Ladder, source: Source, query: Encoded, k: int | None, radius: float
+    ) -> None:
+        self.ladder = ladder
+        self.source = source
+        self.query = query
+        self.k = k
+        self.radius = radius
+        self.last = len(ladder) - 1
+        self.measured = [0] * len(ladder)
+        self.waiting = [_NOTHING] * self.last  # measured on a rung, but left there by the dive
+        self.best_rows, self.best_distances = _NOTHING
+
+    def run(self, rows: Rows) -> Found:
+        if self.last == 0 or (self.k is None and self.radius == math.inf):
+            self.settle(rows)
+        elif self.k is None:
+            self.sweep(rows)
+        else:
+            self.dive(rows, self.k)
+            self.sweep(_NOTHING[0])
+        order = self.best_distances.argsort(kind="stable")
+        return Found(self.best_rows[order], self.best_distances[order], tuple(self.measured))
+
+    def dive(self, rows: Rows, k: int) -> None:
+        """Find a first radius from the rows that look nearest on every rung."""
+        for step in range(self.last):
+            bounds = self.measure(step, rows)
+            if self.radius < math.inf:
+                rows, bounds = self.within_radius(rows, bounds)
+            rungs_left = self.last - 1 - step
+            width = int((k + _BEAM_EXTRA) * _BEAM_GROWTH**rungs_left) if rungs_left else k
+            if len(rows) > width:
+                chosen = np.sort(bounds.argpartition(width)[:width])
+                bounds[chosen] = np.nan  # within no radius, so the sweep passes over them
+                self.waiting[step] = rows, bounds
+                rows = rows[chosen]
+        self.settle(rows)
+
+    def sweep(self, rows: Rows) -> None:
+        """Carry down `rows`, and those left waiting, for as long as the radius admits them."""
+        for step, waiting in enumerate(self.waiting):
+            rows, bounds = self.within_radius(rows, self.measure(step, rows))
+            waiting_rows, waiting_bounds = self.within_radius(*waiting)
+            rows = np.concatenate((waiting_rows, rows))
+        self.refine(rows, np.concatenate((waiting_bounds, bounds)))
+
+    def refine(self, rows: Rows, bounds: Distances) -> None:
+        """Settle rows best first, in waves, since each wave may shrink the radius."""
+        order = bounds.argsort()
+        rows, bounds = rows[order], bounds[order]
+        done = 0
+        while done < (admitted := int(bounds.searchsorted(self.radius, "right"))):
+            wave = max(8, (admitted - done) // 3) if self.k else admitted
+            self.settle(rows[done : min(admitted, done + wave)])
+            done += wave
+
+    def settle(self, rows: Rows) -> None:
+        """Take the true distances of `rows` into the answer."""
+        distances = np.concatenate((self.best_distances, self.measure(self.last, rows)))
+        if self.k and len(distances) >= self.k:
+            self.radius = min(self.radius, np.partition(distances, self.k - 1)[self.k - 1])
+        self.best_rows, self.best_distances = self.within_radius(
+            np.concatenate((self.best_rows, rows)), distances
+        )
+
+    def measure(self, step: int, rows: Rows) -> Distances:
+        if not len(rows):
+            return _NOTHING[1]
+        rung = self.ladder[step]
+        self.measured[step] += len(rows)
+        query = self.query[rung.level]
+        parts = [rung.measure(*part, query) for part in self.source.read(rung.level, rows)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def within_radius(self, rows: Rows, distances: Distances) -> tuple[Rows, Distances]:
+        kept = (distances <= self.radius).nonzero()[0]
+        return rows[kept], distances[kept]

@@ -1,0 +1,112 @@
+"""Files: the names under which pictures were found."""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, case, delete, func, or_, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from cbir.search.ladder import Rows
+from cbir.store.schema import State, files
+from cbir.store.sql import among, id_array, run_hot, under
+
+
+class File(NamedTuple):
+    """A row of the `files` table: what the file holds, then where and how it was found."""
+
+    picture_id: int
+    digest: bytes
+    width: int
+    height: int
+    format: str
+    quality: int | None
+    loader: int
+    id: int | None = None
+    path: bytes = b""
+    state: str = State.PRESENT
+    size: int = 0
+    stamp: str = ""
+    inode: str | None = None
+    symlink: bool = False
+
+
+class Name(NamedTuple):
+    """Just enough of a file to list it in an answer."""
+
+    picture_id: int
+    path: bytes
+    id: int
+    state: str
+    inode: str | None
+
+
+ON_DISK = or_(files.c.state == State.PRESENT, files.c.state == State.LINK)
+_SAVE = insert(files).prefix_with("OR REPLACE")
+_NAMES = select(*(files.c[name] for name in Name._fields)).where(among(files.c.picture_id))
+
+
+def load(connection: Connection, *conditions: ColumnElement[bool]) -> list[File]:
+    columns = select(*(files.c[name] for name in File._fields))
+    return list(
+        map(File._make, connection.execute(columns.where(*conditions).order_by(files.c.id)))
+    )
+
+
+def inside(connection: Connection, paths: Iterable[bytes]) -> list[File]:
+    """Return the records, in any state, at or under any of `paths`."""
+    found = {
+        file.id: file for path in paths for file in load(connection, under(files.c.path, path))
+    }
+    return list(found.values())
+
+
+def in_state(connection: Connection, *states: State) -> list[File]:
+    return load(connection, files.c.state.in_(states))
+
+
+def save(connection: Connection, file: File) -> None:
+    """Insert or rewrite a record."""
+    run_hot(connection, _SAVE, **file._asdict())
+
+
+def set_state(connection: Connection, ids: Collection[int | None], state: State) -> None:
+    if ids:
+        connection.execute(update(files).where(among(files.c.id, ids)).values(state=state))
+
+
+def remove(connection: Connection, ids: Collection[int | None]) -> None:
+    connection.execute(delete(files).where(among(files.c.id, ids)))
+
+
+def settle_links(connection: Connection) -> None:
+    """Leave one name of each file present, a real name for choice, and make the rest links."""
+    rank = func.row_number().over(
+        partition_by=(func.coalesce(files.c.inode, files.c.id), files.c.digest),
+        order_by=(files.c.symlink, files.c.id),
+    )
+    state = case((rank == 1, State.PRESENT), else_=State.LINK).label("state")
+    right = select(files.c.id, files.c.state.label("was"), state).where(ON_DISK).subquery()
+    wrong = connection.execute(select(right).where(right.c.was != right.c.state)).all()
+    for target in (State.PRESENT, State.LINK):
+        set_state(connection, [row.id for row in wrong if row.state == target], target)
+
+
+def counts(connection: Connection) -> dict[str, int]:
+    rows = connection.execute(select(files.c.state, func.count()).group_by(files.c.state))
+    return dict.fromkeys(State, 0) | dict(rows.tuples().all())
+
+
+def searchable(connection: Connection, folder: bytes | None = None) -> Rows:
+    """Return the picture id of each file that a search should cover, sorted, with repeats."""
+    pictures = select(files.c.picture_id)
+    if folder is None:
+        return id_array(connection, pictures.where(files.c.state == State.PRESENT))
+    one_file = func.coalesce(files.c.inode, files.c.id), files.c.picture_id
+    within = pictures.where(ON_DISK, under(files.c.path, folder)).group_by(*one_file)
+    return id_array(connection, within)
+
+
+def names(connection: Connection, picture_ids: Sequence[int]) -> list[Name]:
+    """Return every name, in any state, of the given pictures."""
+    return list(map(Name._make, run_hot(connection, _NAMES, among=json.dumps(picture_ids))))

@@ -1,0 +1,105 @@
+"""Spaces and their records.
+
+Records are packed by picture id into chunks of about one database page, which SQLite would
+read whole anyway. A coarse level is thus a few hundred reads, and a full-size image is one.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy.dialects.sqlite import insert
+
+from cbir.errors import LibraryError
+from cbir.search.ladder import Records, Rows
+from cbir.store.schema import chunks, spaces
+from cbir.store.sql import among, run_hot
+
+_CHUNK_BYTES = 16_000  # part of the file format: it decides which chunk holds which picture
+_READ_BYTES = 1 << 20
+
+_IN_LEVEL = (chunks.c.space == bindparam("space")) & (chunks.c.level == bindparam("level"))
+_READ = select(chunks.c.number, chunks.c.records).where(_IN_LEVEL, among(chunks.c.number))
+_DELETE = delete(chunks).where(_IN_LEVEL, chunks.c.number == bindparam("number"))
+_WRITE = insert(chunks).prefix_with("OR REPLACE")
+
+
+@dataclass(frozen=True)
+class StoredSpace:
+    name: str
+    recipe: dict[str, Any]
+    version: int
+
+
+def stored_spaces(connection: Connection) -> dict[str, StoredSpace]:
+    return {row.name: StoredSpace(*row) for row in connection.execute(select(spaces))}
+
+
+def save_space(connection: Connection, name: str, recipe: dict[str, Any]) -> None:
+    """Record how a space is made, and tell every cache that its records have changed."""
+    new = insert(spaces).values(name=name, recipe=recipe, version=1)
+    changes = {"recipe": new.excluded.recipe, "version": spaces.c.version + 1}
+    connection.execute(new.on_conflict_do_update(["name"], set_=changes))
+
+
+@dataclass(frozen=True)
+class StoredLevel:
+    """One level of one space, as an array on disk whose row numbers are picture ids."""
+
+    space: str
+    level: int
+    layout: np.dtype[np.void]
+
+    @property
+    def per_chunk(self) -> int:
+        return max(1, _CHUNK_BYTES // self.layout.itemsize)
+
+    def read(self, connection: Connection, rows: Rows) -> Iterator[tuple[Records, Rows]]:
+        """Yield records, and the positions of `rows` in them, a megabyte or so at a time."""
+        numbers, slots = np.divmod(rows, self.per_chunk)
+        visits = np.flatnonzero(np.diff(numbers, prepend=-1))
+        starts = visits[:: max(1, _READ_BYTES // self._chunk_bytes)].tolist()
+        for start, stop in zip(starts, [*starts[1:], len(rows)], strict=False):
+            wanted, places = np.unique(numbers[start:stop], return_inverse=True)
+            found = self._chunks(connection, wanted.tolist())
+            if len(found) < len(wanted):
+                raise LibraryError("the library has lost some image data; run `cbir check`")
+            records = np.frombuffer(b"".join(map(found.__getitem__, wanted.tolist())), self.layout)
+            yield records, places * self.per_chunk + slots[start:stop]
+
+    def gather(self, connection: Connection, rows: Rows) -> Records:
+        """Return the records of `rows` as one array."""
+        parts = [records.take(places) for records, places in self.read(connection, rows)]
+        return np.concatenate(parts) if parts else np.empty(0, self.layout)
+
+    def write(self, connection: Connection, rows: Rows, records: Records | list[np.void]) -> None:
+        numbers, slots = np.divmod(rows, self.per_chunk)
+        for number in np.unique(numbers).tolist():
+            old = self._chunks(connection, [number]).get(number) or bytes(self._chunk_bytes)
+            chunk = np.frombuffer(bytearray(old), self.layout)
+            for index in np.flatnonzero(numbers == number).tolist():
+                chunk[slots[index]] = records[index]
+            self._run(connection, _WRITE, number=number, records=chunk.view(np.uint8))
+
+    def erase(self, connection: Connection, rows: Rows, remaining: Rows) -> None:
+        """Blank `rows`, and free each chunk that holds none of the `remaining` ones."""
+        numbers = rows // self.per_chunk
+        shared = np.isin(numbers, remaining // self.per_chunk)
+        self.write(connection, rows[shared], np.zeros(shared.sum(), self.layout))
+        for number in np.unique(numbers[~shared]).tolist():
+            self._run(connection, _DELETE, number=number)
+
+    @property
+    def _chunk_bytes(self) -> int:
+        return self.per_chunk * self.layout.itemsize
+
+    def _chunks(self, connection: Connection, numbers: list[int]) -> dict[int, bytes]:
+        found = self._run(connection, _READ, among=json.dumps(numbers))
+        size = self._chunk_bytes
+        return {number: data for number, data in found if type(data) is bytes and len(data) == size}
+
+    def _run(self, connection: Connection, statement: Any, **values: Any) -> Any:
+        return run_hot(connection, statement, space=self.space, level=self.level, **values)

@@ -1,0 +1,112 @@
+"""The tables. A test holds them equal to what the revisions in `migrations/` build."""
+
+from enum import StrEnum
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+APPLICATION_ID = int.from_bytes(b"cbir")
+VERSION = 1
+"""The newest revision. It is copied to SQLite's `user_version`, to be read without Alembic."""
+
+
+class State(StrEnum):
+    """What became of a file. Only `cbir forget` deletes its record."""
+
+    PRESENT = "present"
+    LINK = "link"  # another name for a present file
+    MISSING = "missing"
+    REPLACED = "replaced"  # a different picture now has its path
+
+
+metadata = MetaData()
+
+spaces = Table(
+    "spaces",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("recipe", JSON, nullable=False),
+    # Raised whenever stored records change, so that caches know to start again.
+    Column("version", Integer, nullable=False),
+)
+
+pictures = Table(
+    "pictures",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("digest", LargeBinary, nullable=False, unique=True),  # SHA-256 of the stored pixels
+    sqlite_autoincrement=True,
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("space", Text, primary_key=True),
+    Column("level", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("records", LargeBinary, nullable=False),
+)
+
+files = Table(
+    "files",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("path", LargeBinary, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("picture_id", ForeignKey("pictures.id"), nullable=False, index=True),
+    Column("digest", LargeBinary, nullable=False),  # SHA-256 of the file
+    Column("size", Integer, nullable=False),
+    Column("stamp", Text, nullable=False),  # size and times: changes when the file does
+    Column("inode", Text),  # device:inode, where the file system has them
+    Column("symlink", Boolean, nullable=False),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("format", Text, nullable=False),
+    Column("quality", Integer),
+    Column("loader", Integer, nullable=False),
+    Index("ix_files_path", "path", unique=True, sqlite_where=text("state != 'replaced'")),
+    Index("ix_files_state", "state", "picture_id"),
+    sqlite_autoincrement=True,
+)
+
+folders = Table("folders", metadata, Column("path", LargeBinary, primary_key=True))
+
+excludes = Table("excludes", metadata, Column("glob", LargeBinary, primary_key=True))
+
+failures = Table(
+    "failures",
+    metadata,
+    Column("path", LargeBinary, primary_key=True),
+    Column("stamp", Text),  # null where the fault was not the file's, so that it is tried again
+    Column("reason", Text, nullable=False),
+)
+
+fields = Table(
+    "fields",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),  # "label" or "score"
+    sqlite_autoincrement=True,
+)
+
+annotations = Table(
+    "annotations",
+    metadata,
+    Column("field_id", ForeignKey("fields.id"), primary_key=True),
+    Column("picture_id", ForeignKey("pictures.id"), primary_key=True, index=True),
+    Column("label", Text),
+    Column("score", Float),
+)

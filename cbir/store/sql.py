@@ -1,0 +1,55 @@
+"""Small pieces that many statements share."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sqlalchemy import (
+    ClauseElement,
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    func,
+    or_,
+    select,
+)
+from sqlalchemy.dialects import sqlite
+
+from cbir.search.ladder import Rows
+from cbir.store.connect import driver
+
+
+def among(column: ColumnElement[Any], values: Iterable[Any] | None = None) -> ColumnElement[bool]:
+    """`column IN values`, for any number of them. Without `values`, bind `among` later."""
+    packed = bindparam("among") if values is None else json.dumps(list(values))
+    return column.in_(select(func.json_each(packed).table_valued("value").c.value))
+
+
+def under(column: ColumnElement[bytes], path: bytes) -> ColumnElement[bool]:
+    """Match `path` itself and everything inside it."""
+    start = os.path.join(path, b"")
+    end = start[:-1] + bytes([start[-1] + 1])
+    return or_(column == path, (column >= start) & (column < end))
+
+
+def id_array(connection: Connection, ids: Select[Any]) -> Rows:
+    """Return a column of ids, sorted. One joined string is far cheaper than a row for each."""
+    joined = connection.scalar(select(func.group_concat(ids.subquery().c[0])))
+    return np.sort(np.fromstring(joined or "", np.intp, sep=","))
+
+
+def run_hot(connection: Connection, statement: ClauseElement, **values: Any) -> sqlite3.Cursor:
+    """Run a module-level statement straight on the driver, where microseconds count."""
+    sql, constants = _compiled(statement)
+    return driver(connection).execute(sql, constants | values)
+
+
+@cache
+def _compiled(statement: ClauseElement) -> tuple[str, dict[str, Any]]:
+    compiled = statement.compile(dialect=sqlite.dialect(paramstyle="named"))
+    return str(compiled), dict(compiled.params or {})

@@ -1,0 +1,28 @@
+"""Users' text stays text, in a terminal and in a spreadsheet."""
+
+import re
+
+# Control characters, the marks that reorder a line, and bytes that were not text at all.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r\n])")
+_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+
+
+def printable(text: object) -> str:
+    """Return `text` with anything that a terminal would act on written as an escape."""
+    return _UNPRINTABLE.sub(_escape, str(text))
+
+
+def _escape(match: re.Match[str]) -> str:
+    stray_byte = "\udc80" <= match[0] <= "\udcff"
+    return f"\\x{ord(match[0]) - 0xDC00:02x}" if stray_byte else ascii(match[0])[1:-1]
+
+
+def defuse(cell: str) -> str:
+    """Put an apostrophe before a cell that a spreadsheet would run. Numbers are left alone."""
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def restore(cell: str) -> str:
+    """Undo `defuse`."""
+    return cell[1:] if cell.startswith("'") and defuse(cell[1:]) == cell else cell

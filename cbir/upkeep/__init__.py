@@ -1,0 +1,1 @@
+"""Looking after a library: checking it, and changing its records by hand."""
