@@ -8,7 +8,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 import numpy as np
@@ -18,9 +18,10 @@ from cbir.imaging.samples import to_bytes
 
 MAX_PIXELS = 500_000_000
 HEADER_BYTES = 64
+_MOSAIC = 32803  # TIFF's code for a colour filter array
 RAW_HINT = "install the raw extra: pip install '.[raw]' in the cbir checkout"
 
-# Most RAW formats are TIFF files whose first image is a thumbnail, so they go by name.
+# Most RAW formats start like any TIFF, so a walk knows them by name.
 RAW_SUFFIXES = frozenset({
     ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc",
     ".mef", ".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2",
@@ -81,7 +82,8 @@ def open_image(stream: IO[bytes], suffix: str) -> tuple[Image.Image, str]:
     if not header:
         raise ValueError("the file is empty")
     kind = identify(header)
-    if kind == "RAW" or (kind in (None, "TIFF") and suffix.lower() in RAW_SUFFIXES):
+    named_raw = kind in (None, "TIFF") and suffix.lower() in RAW_SUFFIXES
+    if kind == "RAW" or named_raw or (kind == "TIFF" and _has_sensor_data(stream)):
         return _develop_raw(stream), "RAW"
     if kind is None:
         raise ValueError("not a JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF, HEIC or RAW image")
@@ -92,11 +94,39 @@ def open_image(stream: IO[bytes], suffix: str) -> tuple[Image.Image, str]:
     try:
         image: Image.Image = Image.open(stream, formats=[kind])
     except UnidentifiedImageError:
-        if kind != "TIFF":
-            raise ValueError(f"the {kind} header is damaged or cut short") from None
-        image = _open_deep_tiff(stream)
+        image = _open_stubborn(stream, kind)
     _check_size(*image.size)
     return image, kind
+
+
+def _open_stubborn(stream: IO[bytes], kind: str) -> Image.Image:
+    stream.seek(0)
+    if kind == "TIFF":
+        return _open_deep_tiff(stream)
+    if kind == "PNG":
+        # Pillow gives up at any damaged chunk, unless it is lenient; that spares only metadata.
+        ImageFile.LOAD_TRUNCATED_IMAGES = True
+        try:
+            with suppress(UnidentifiedImageError):
+                return Image.open(stream, formats=[kind])
+        finally:
+            ImageFile.LOAD_TRUNCATED_IMAGES = False
+    raise ValueError(f"the {kind} header is damaged or cut short")
+
+
+def _has_sensor_data(stream: IO[bytes]) -> bool:
+    """Tell a RAW file that has lost its name from a plain TIFF."""
+    import tifffile
+
+    try:
+        with tifffile.TiffFile(stream) as tiff:
+            first = tiff.pages.first
+            mosaics = (page.aspage().photometric == _MOSAIC for page in first.pages or ())
+            return first.is_dng or any(mosaics)
+    except (ValueError, IndexError):
+        return False  # the decoder will say what is wrong
+    finally:
+        stream.seek(0)
 
 
 def _check_size(width: int, height: int) -> None:
@@ -127,7 +157,6 @@ def _open_deep_tiff(stream: IO[bytes]) -> Image.Image:
     """Open the TIFFs that Pillow has no mode for, such as floating-point RGB."""
     import tifffile
 
-    stream.seek(0)
     with tifffile.TiffFile(stream) as tiff:
         if not tiff.pages:
             raise ValueError("the TIFF header is damaged or cut short")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-_BITS_PER_SAMPLE = 258  # the TIFF tag
+_BITS_PER_SAMPLE, _SAMPLE_FORMAT = 258, 339  # TIFF tags
 _STRIP_ROWS = 256
 _BRIGHTEST_HIGHLIGHT = 16.0  # high-dynamic-range files go a few stops past 1.0
 
@@ -32,8 +32,10 @@ def eight_bit(image: Image.Image) -> Image.Image:
     """Return `image` with byte samples. Pillow's own conversion clips instead of scaling."""
     if not image.mode.startswith(("I", "F")):
         return image
-    declared = getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE)
-    samples = np.asarray(image)
+    tags, samples = getattr(image, "tag_v2", {}), np.asarray(image)
+    declared = tags.get(_BITS_PER_SAMPLE)
+    if image.mode == "I" and declared == (32,) and tags.get(_SAMPLE_FORMAT, (1,)) == (1,):
+        samples = samples.view(np.uint32)  # Pillow has only signed integers of this width
     grey = Image.fromarray(to_bytes(samples, declared[0] if declared else 8 * samples.itemsize))
     if "transparency" in image.info:
         grey.putalpha(Image.fromarray(samples != image.info["transparency"]).convert("L"))

@@ -14,7 +14,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import islice
 
-from cbir.ingest.worker import Failed, Outcome, Task
+from cbir.errors import CbirError
+from cbir.ingest.worker import READY, Failed, Outcome, Task
 from cbir.spaces.pyramid import Pyramid
 
 _AHEAD_BYTES = 24 << 20  # keeps the workers busy while the caller commits
@@ -41,11 +42,10 @@ def read_all(
         while ahead:
             task, future = ahead.popleft()
             ahead.extend(islice(submitted, 1))
-            if _finishes(future, timeout):
-                yield future.result()
-            else:
-                crew.abandon(task)
-                yield Failed(f"the decoder hung, and was stopped after {timeout:g} s", lasting=True)
+            while not (done := _finishes(future, timeout)) and not crew.abandon(task):
+                continue  # its worker is still starting
+            hung = f"the decoder hung, and was stopped after {timeout:g} s"
+            yield future.result() if done else Failed(hung, lasting=True)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         crew.dismiss()
@@ -62,6 +62,7 @@ def _finishes(future: Future[Outcome], timeout: float) -> bool:
 class _Worker:
     def __init__(self, pyramid: Pyramid) -> None:
         self.task: Task | None = None
+        self.ready = False
         self.process = subprocess.Popen(
             [sys.executable, "-c", _BOOT, str(pyramid), *map(os.fspath, sys.path)],
             stdin=subprocess.PIPE,
@@ -75,6 +76,11 @@ class _Worker:
     def read(self, task: Task) -> Outcome:
         assert self.process.stdin
         assert self.process.stdout
+        if not self.ready:
+            # Whatever stops a worker this early is no fault of the file's.
+            self.ready = self.process.stdout.read(len(READY)) == READY
+            if not self.ready:
+                raise CbirError(f"a decoding process could not start, using {sys.executable}")
         self.task = task
         try:
             self.process.stdin.write(pickle.dumps(task))
@@ -113,11 +119,14 @@ class _Crew:
                 worker = self._workers[threading.get_ident()] = _Worker(self._pyramid)
         return worker.read(task)
 
-    def abandon(self, task: Task) -> None:
+    def abandon(self, task: Task) -> bool:
+        """Kill the worker that is reading `task`, if there is one."""
         with self._lock:
             for worker in self._workers.values():
                 if worker.task is task:
                     worker.process.kill()
+                    return True
+        return False
 
     def dismiss(self) -> None:
         with self._lock:

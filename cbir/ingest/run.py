@@ -43,6 +43,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise ArgumentError(f"jobs must be at least 1, not {self.jobs}")
+        if any(not glob.strip(b"./") for glob in self.exclude):
+            raise ArgumentError("a glob to exclude needs a name in it, such as '*.gif'")
         if not 0 < self.timeout < math.inf:
             raise ArgumentError(f"the timeout must be above 0 seconds, not {self.timeout}")
 

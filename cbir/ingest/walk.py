@@ -1,12 +1,11 @@
 """Find the image files under some folders."""
 
-import fnmatch
 import os
-import re
 import stat
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import NamedTuple
 
 from cbir.imaging.formats import HEADER_BYTES, IMAGE_SUFFIXES, RAW_SUFFIXES, identify, raw_supported
@@ -61,9 +60,7 @@ def walk(roots: Sequence[bytes], excludes: Sequence[bytes], progress: Progress) 
 
 class _Walker:
     def __init__(self, excludes: Sequence[bytes], progress: Progress) -> None:
-        # A glob matches the end of a path, from any folder boundary on.
-        globs = (fnmatch.translate(os.fsdecode(glob).rstrip("/")) for glob in excludes)
-        self.excluded = re.compile("|".join(f"(?:^|/){glob}" for glob in globs) or "(?!)", re.I)
+        self.excludes = [os.fsdecode(glob).lower() for glob in excludes]
         self.progress = progress
         self.reads_raw = raw_supported()
         self.found = Walk()
@@ -92,13 +89,16 @@ class _Walker:
         for entry in entries:
             if is_clutter(entry.name):
                 continue
-            if self.excluded.search(os.fsdecode(entry.path).replace(os.sep, "/")):
+            if self.is_excluded(entry.path):
                 self.found.excluded.add(entry.path)
             elif entry.is_dir(follow_symlinks=False):
                 subfolders.append(entry.path)
             else:
                 self.examine(entry, folder)
         self.folders.extendleft(reversed(subfolders))
+
+    def is_excluded(self, path: bytes) -> bool:
+        return any(PurePath(os.fsdecode(path).lower()).match(glob) for glob in self.excludes)
 
     def examine(self, entry: os.DirEntry[bytes], folder: bytes) -> None:
         suffix = os.path.splitext(entry.name)[1].lower()

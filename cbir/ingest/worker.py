@@ -13,6 +13,7 @@ from cbir.errors import ImageError
 from cbir.imaging import Size, decode
 from cbir.spaces.pyramid import Pyramid, pixel_digest
 
+READY = b"ready"
 _READ_WHOLE_BYTES = 32 << 20
 
 
@@ -73,9 +74,10 @@ def serve(pyramid_text: str) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a decoder that prints must not be heard
     tasks: queue.SimpleQueue[Task] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(sys.stdin.buffer, tasks), daemon=True).start()
+    answers.write(READY)
     while True:
-        answers.write(pickle.dumps(read(tasks.get(), pyramid)))
         answers.flush()
+        answers.write(pickle.dumps(read(tasks.get(), pyramid)))
 
 
 def _listen(requests: IO[bytes], tasks: "queue.SimpleQueue[Task]") -> None:

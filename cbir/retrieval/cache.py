@@ -41,15 +41,11 @@ class LevelCache:
         array = self._arrays.pop(stored.level, None)
         if array is None or len(array) <= rows[-1]:
             del array  # reading again is better than holding two copies
-            array, new = np.zeros(int(_HEADROOM * rows[-1]) + 64, stored.layout), rows
+            chunks = int(_HEADROOM * rows[-1]) // stored.per_chunk + 1
+            array, new = np.zeros(chunks * stored.per_chunk, stored.layout), rows
         else:
             new = np.setdiff1d(rows, self._loaded[stored.level], assume_unique=True)
-        done = 0
-        for records, places in stored.read(connection, new):
-            # As plain bytes, a record is one copy instead of one for each field.
-            plain = f"V{array.itemsize}"
-            array.view(plain)[new[done : done + len(places)]] = records.view(plain)[places]
-            done += len(places)
+        stored.copy_into(array, connection, new)
         self._arrays[stored.level], self._loaded[stored.level] = array, rows
 
 

@@ -16,8 +16,7 @@ import numpy as np
 
 from cbir.search.ladder import Distances, Encoded, Ladder, Rows, Source
 
-_BEAM_GROWTH = 4  # each rung up, the dive keeps this many times more rows
-_BEAM_EXTRA = 4  # without it, a search for one neighbour would dive with too few
+_WAVE_COORDINATES = 50_000  # a smaller wave would cost more in calls than it could save
 _NOTHING: tuple[Rows, Distances] = np.empty(0, np.intp), np.empty(0)
 
 
@@ -41,6 +40,11 @@ def search(
 ) -> Found:
     """Return the `k` of `rows` nearest to `query` within `radius`, or all within it."""
     return _Search(ladder, source, query, k if k and k < len(rows) else None, radius).run(rows)
+
+
+def _beam_width(k: int, rungs_left: int) -> int:
+    """The looser a rung's bounds, the further down its ranking the true neighbours may be."""
+    return int(1.3 * k + 3.5 * math.sqrt(k) * 4**rungs_left)
 
 
 class _Search:
@@ -74,14 +78,12 @@ class _Search:
             bounds = self.measure(step, rows)
             if self.radius < math.inf:
                 rows, bounds = self.within_radius(rows, bounds)
-            rungs_left = self.last - 1 - step
-            width = int((k + _BEAM_EXTRA) * _BEAM_GROWTH**rungs_left) if rungs_left else k
-            if len(rows) > width:
+            if len(rows) > (width := _beam_width(k, self.last - 1 - step)):
                 chosen = np.sort(bounds.argpartition(width)[:width])
-                bounds[chosen] = np.nan  # within no radius, so the sweep passes over them
                 self.waiting[step] = rows, bounds
-                rows = rows[chosen]
-        self.settle(rows)
+                rows, bounds = rows[chosen], bounds[chosen]
+                self.waiting[step][1][chosen] = np.nan  # within no radius, so never swept
+        self.refine(rows, bounds)
 
     def sweep(self, rows: Rows) -> None:
         """Carry down `rows`, and those left waiting, for as long as the radius admits them."""
@@ -95,9 +97,10 @@ class _Search:
         """Settle rows best first, in waves, since each wave may shrink the radius."""
         order = bounds.argsort()
         rows, bounds = rows[order], bounds[order]
-        done = 0
+        done, smallest_wave = 0, max(4, _WAVE_COORDINATES // self.ladder[-1].coordinates)
         while done < (admitted := int(bounds.searchsorted(self.radius, "right"))):
-            wave = max(8, (admitted - done) // 3) if self.k else admitted
+            wanting = self.k - len(self.best_rows) if self.k else admitted
+            wave = max(wanting, smallest_wave, (admitted - done) // 6)
             self.settle(rows[done : min(admitted, done + wave)])
             done += wave
 

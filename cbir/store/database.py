@@ -109,6 +109,7 @@ class Database:
             (owner,) = self._driver.execute("PRAGMA application_id").fetchone()
             (version,) = self._driver.execute("PRAGMA user_version").fetchone()
             self._driver.execute("PRAGMA foreign_keys = ON")
+            self._driver.execute("PRAGMA secure_delete = ON")  # a forgotten photo leaves no trace
         if owner != schema.APPLICATION_ID:
             raise LibraryError(f"{self.path}: not a cbir library")
         if version > schema.VERSION:

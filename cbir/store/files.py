@@ -94,7 +94,7 @@ def settle_links(connection: Connection) -> None:
 
 def counts(connection: Connection) -> dict[str, int]:
     rows = connection.execute(select(files.c.state, func.count()).group_by(files.c.state))
-    return dict.fromkeys(State, 0) | dict(rows.tuples().all())
+    return dict.fromkeys(State, 0) | dict(rows.all())
 
 
 def searchable(connection: Connection, folder: bytes | None = None) -> Rows:

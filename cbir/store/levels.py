@@ -61,12 +61,10 @@ class StoredLevel:
         """Yield records, and the positions of `rows` in them, a megabyte or so at a time."""
         numbers, slots = np.divmod(rows, self.per_chunk)
         visits = np.flatnonzero(np.diff(numbers, prepend=-1))
-        starts = visits[:: max(1, _READ_BYTES // self._chunk_bytes)].tolist()
+        starts = visits[:: self._chunks_per_read].tolist()
         for start, stop in zip(starts, [*starts[1:], len(rows)], strict=False):
             wanted, places = np.unique(numbers[start:stop], return_inverse=True)
-            found = self._chunks(connection, wanted.tolist())
-            if len(found) < len(wanted):
-                raise LibraryError("the library has lost some image data; run `cbir check`")
+            found = self._all_of(connection, wanted.tolist())
             records = np.frombuffer(b"".join(map(found.__getitem__, wanted.tolist())), self.layout)
             yield records, places * self.per_chunk + slots[start:stop]
 
@@ -74,6 +72,14 @@ class StoredLevel:
         """Return the records of `rows` as one array."""
         parts = [records.take(places) for records, places in self.read(connection, rows)]
         return np.concatenate(parts) if parts else np.empty(0, self.layout)
+
+    def copy_into(self, array: Records, connection: Connection, rows: Rows) -> None:
+        """Copy the chunks that hold `rows` to their places in `array`, which spans whole chunks."""
+        numbers = np.unique(rows // self.per_chunk).tolist()
+        places, step = array.view(np.uint8).reshape(-1, self._chunk_bytes), self._chunks_per_read
+        for start in range(0, len(numbers), step):
+            for number, data in self._all_of(connection, numbers[start : start + step]).items():
+                places[number].data[:] = data
 
     def write(self, connection: Connection, rows: Rows, records: Records | list[np.void]) -> None:
         numbers, slots = np.divmod(rows, self.per_chunk)
@@ -95,6 +101,16 @@ class StoredLevel:
     @property
     def _chunk_bytes(self) -> int:
         return self.per_chunk * self.layout.itemsize
+
+    @property
+    def _chunks_per_read(self) -> int:
+        return max(1, _READ_BYTES // self._chunk_bytes)
+
+    def _all_of(self, connection: Connection, numbers: list[int]) -> dict[int, bytes]:
+        found = self._chunks(connection, numbers)
+        if len(found) < len(numbers):
+            raise LibraryError("the library has lost some image data; run `cbir check`")
+        return found
 
     def _chunks(self, connection: Connection, numbers: list[int]) -> dict[int, bytes]:
         found = self._run(connection, _READ, among=json.dumps(numbers))

@@ -1,0 +1,54 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+import cbir
+from cbir.cli import cli
+from tests.helpers import write_photos
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """Keep every test away from the user's own libraries."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.delenv("CBIR_DB", raising=False)
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name, **_: home / "data" / name)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name, **_: home / "cache" / name)
+    return home
+
+
+@pytest.fixture
+def db(tmp_path):
+    return tmp_path / "library.db"
+
+
+@pytest.fixture
+def library(db):
+    with cbir.Library(db) as library:
+        yield library
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """A folder of six different photos, 0.png to 5.png."""
+    write_photos(tmp_path / "photos", 6)
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def run(db):
+    """Run a command in this process, on the test's library."""
+
+    def run(*arguments, status=0, input=None, db=db):
+        env = {"CBIR_DB": db and str(db)}
+        result = CliRunner().invoke(
+            cli, list(map(str, arguments)), input, env, catch_exceptions=False, prog_name="cbir"
+        )
+        assert result.exit_code == status, result.output
+        return result
+
+    run.json = lambda *arguments, **how: json.loads(run(*arguments, "--format=json", **how).stdout)
+    return run

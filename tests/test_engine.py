@@ -1,0 +1,162 @@
+"""The engine and the pyramid, held to an integer brute-force scan."""
+
+import math
+
+import numkong
+import numpy as np
+import pytest
+
+from cbir import ArgumentError
+from cbir.search.engine import search
+from cbir.search.ladder import InMemory
+from cbir.spaces.pyramid import CLASSIC_PYRAMID, DEFAULT_PYRAMID, Pyramid
+from tests.helpers import distance, photo
+
+SMALL_CHAINS = ["24x18,12x9,4x3", "24x18,8x6,4x3,1x1", "24x18,24x1", "24x18", "16x16,8x4,2x2"]
+
+
+def awkward_images(rng, count, size):
+    """Smooth, flat, extreme, noisy, repeated and barely changed images: full of ties."""
+    shape = (size.height, size.width, 3)
+    images = [np.zeros(shape, np.uint8), np.full(shape, 255, np.uint8)]
+    while len(images) < count:
+        earlier = images[rng.integers(len(images))]
+        images.append(
+            [
+                np.asarray(photo(rng.integers(1 << 30), size)),
+                np.full(shape, rng.integers(0, 18) * 15, np.uint8),
+                np.broadcast_to(rng.integers(0, 256, 3, np.uint8), shape),
+                rng.integers(0, 256, shape, np.uint8),
+                255 * rng.integers(0, 2, (*shape[:2], 1), np.uint8).repeat(3, axis=2),
+                earlier,
+                earlier ^ (rng.random(shape) < 0.01),
+            ][rng.integers(7)]
+        )
+    return np.stack(images)
+
+
+@pytest.mark.parametrize("metric", ["l2", "l1"])
+@pytest.mark.parametrize("seed", range(15))
+def test_search_equals_brute_force(seed, metric):
+    rng = np.random.default_rng(seed)
+    pyramid = Pyramid.parse(SMALL_CHAINS[seed % len(SMALL_CHAINS)])
+    images = awkward_images(rng, 400, pyramid.top)
+    source = InMemory(pyramid.encode_all(images))
+    for query in images[rng.integers(0, 400, 12)]:
+        rows = np.flatnonzero(rng.random(400) < rng.choice([0, 0.02, 0.5, 1, 1]))
+        truth = sorted((distance(images[row], query, metric), row) for row in rows)
+        edge = truth[rng.integers(len(truth))][0] if truth else 1.0
+        ladder = pyramid.ladder(metric, spread=bool(rng.integers(4)))
+        for k in (None, 1, 3, 40, 1000):
+            for radius in (math.inf, edge, math.nextafter(edge, 0), 0.0):
+                found = search(ladder, source, rows, pyramid.encode(query), k, radius)
+                limit = min(radius, truth[k - 1][0]) if k and k <= len(truth) else radius
+                expected = [pair for pair in truth if pair[0] <= limit]
+                assert sorted(zip(found.distances, found.rows, strict=True)) == expected
+                assert list(found.distances) == sorted(found.distances)
+
+
+@pytest.mark.parametrize("metric", ["l2", "l1"])
+@pytest.mark.parametrize("chain", [DEFAULT_PYRAMID, CLASSIC_PYRAMID, *SMALL_CHAINS])
+def test_every_rung_is_a_lower_bound_and_the_last_is_exact(chain, metric):
+    pyramid = Pyramid.parse(chain)
+    images = awkward_images(np.random.default_rng(0), 30, pyramid.top)
+    levels, rows = pyramid.encode_all(images), np.arange(len(images))
+    for query in images:
+        truth, asked = [distance(image, query, metric) for image in images], pyramid.encode(query)
+        for rung in pyramid.ladder(metric):
+            measured = rung.measure(levels[rung.level], rows, asked[rung.level])
+            assert (measured <= truth).all()
+        assert measured.tolist() == truth
+
+
+@pytest.mark.parametrize("metric", ["l2", "l1"])
+def test_bounds_are_tight_on_flat_images(metric):
+    pyramid = Pyramid.parse(DEFAULT_PYRAMID)
+    dark, light = (np.full((180, 240, 3), value, np.uint8) for value in (0, 255))
+    for rung in pyramid.ladder(metric):
+        records = (pyramid.encode(image)[rung.level] for image in (dark, light))
+        (measured,) = rung.measure(next(records), np.arange(1), next(records))
+        assert measured == pytest.approx(distance(dark, light, metric), rel=1e-8)
+
+
+@pytest.mark.parametrize("chain", ["240x180", "1024x1024,1x1", "1024x1024,512x512"])
+def test_black_against_white_does_not_overflow_on_any_instruction_set(chain):
+    pyramid = Pyramid.parse(chain)
+    shape = (pyramid.top.height, pyramid.top.width, 3)
+    black, white = (pyramid.encode(np.full(shape, value, np.uint8)) for value in (0, 255))
+    sets = [name for name, on in numkong.get_capabilities().items() if on and name != "serial"]
+    try:
+        for name in [None, *reversed(sets)]:
+            if name:
+                numkong.disable_capability(name)
+            for metric, power in (("l2", 0.5), ("l1", 1)):
+                expected = 255 * pyramid.dimensions**power
+                for rung in pyramid.ladder(metric):
+                    measured = rung.measure(white[rung.level], np.arange(1), black[rung.level])
+                    assert measured == pytest.approx([expected], rel=1e-8)
+    finally:
+        for name in sets:
+            numkong.enable_capability(name)
+
+
+def test_levels_hold_block_means_and_spreads():
+    image = np.asarray(photo(1))
+    record = Pyramid.parse(CLASSIC_PYRAMID).encode(image)[2][0]
+    blocks = image.reshape(6, 30, 8, 30, 3).astype(float)
+    spread = np.sqrt(blocks.var(axis=(1, 3)).sum(axis=-1))
+    exact = np.append(blocks.mean(axis=(1, 3)).transpose(2, 0, 1), spread)
+    error = record["vector"] - exact
+    assert np.abs(error).max() <= 0.5
+    assert 1 <= record["l2_error"] / np.linalg.norm(error) < 1.00001
+    assert 1 <= record["l1_error"] / np.abs(error[:144]).sum() < 1.00001
+
+
+def test_search_prunes_and_the_spread_prunes_more():
+    pyramid = Pyramid.parse("120x90,24x18,12x9,4x3")
+    rng = np.random.default_rng(0)
+    grain = rng.normal(size=(600, 90, 120, 1)) * rng.uniform(0, 30, (600, 1, 1, 1))
+    images = np.stack([photo(seed, pyramid.top) for seed in range(600)]) + grain
+    images = images.clip(0, 255).astype(np.uint8)
+    source, rows = InMemory(pyramid.encode_all(images)), np.arange(20, 600)
+
+    def full_comparisons(**how):
+        ladder = pyramid.ladder("l2", **how)
+        found = [search(ladder, source, rows, pyramid.encode(image), 5) for image in images[:20]]
+        return np.mean([each.measured[-1] for each in found])
+
+    assert full_comparisons() < full_comparisons(spread=False) < len(rows) / 4
+
+
+def test_cost_counts_each_row_that_is_read_and_none_is_read_twice():
+    pyramid = Pyramid.parse("24x18,12x9,4x3")
+    images = awkward_images(np.random.default_rng(3), 500, pyramid.top)
+    memory, seen = InMemory(pyramid.encode_all(images)), [[], [], []]
+
+    class Spy:
+        def read(self, level, rows):
+            seen[level] += rows.tolist()
+            return memory.read(level, rows)
+
+    query = pyramid.encode(np.asarray(photo(9, pyramid.top)))
+    found = search(pyramid.ladder("l2"), Spy(), np.arange(500), query, 3)
+    assert found.measured == tuple(len(rows) for rows in reversed(seen))
+    assert all(len(set(rows)) == len(rows) for rows in seen)
+
+
+@pytest.mark.parametrize(
+    ("chain", "reason"),
+    [
+        ("240x180,40x30,16x12", "16x12 does not nest in 40x30: 16 does not divide 40"),
+        ("240x180,40x40", "40 does not divide 180"),
+        ("4x3,240x180", "must get smaller"),
+        ("8x6,8x6", "must get smaller"),
+        ("240x180,0x0", "not a level"),
+        ("big", "not a level"),
+        ("", "not a level"),
+        ("4000x3000,4x3", "over 1024"),
+    ],
+)
+def test_a_chain_that_does_not_nest_is_refused_with_the_reason(chain, reason):
+    with pytest.raises(ArgumentError, match=reason):
+        Pyramid.parse(chain)
