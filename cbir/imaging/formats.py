@@ -9,7 +9,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
@@ -18,6 +18,7 @@ from cbir.imaging.samples import to_bytes
 
 MAX_PIXELS = 500_000_000
 HEADER_BYTES = 64
+_JPEG_BLOCK_BYTES = 8 << 20  # libjpeg leaves its fast path near the end of each block
 _MOSAIC = 32803  # TIFF's code for a colour filter array
 RAW_HINT = "install the raw extra: pip install '.[raw]' in the cbir checkout"
 
@@ -96,7 +97,21 @@ def open_image(stream: IO[bytes], suffix: str) -> tuple[Image.Image, str]:
     except UnidentifiedImageError:
         image = _open_stubborn(stream, kind)
     _check_size(*image.size)
+    if kind == "JPEG" and isinstance(image, ImageFile.ImageFile):
+        image.decodermaxblock = _JPEG_BLOCK_BYTES
+    elif kind == "WEBP" and not getattr(image, "is_animated", False):
+        image = _decode_webp(stream, image.info)
     return image, kind
+
+
+def _decode_webp(stream: IO[bytes], metadata: dict[Any, Any]) -> Image.Image:
+    """Pillow treats each WebP as an animation, and holds four copies of the frame."""
+    import imagecodecs
+
+    stream.seek(0)
+    image = Image.fromarray(imagecodecs.webp_decode(stream.read()))
+    image.info = metadata
+    return image
 
 
 def _open_stubborn(stream: IO[bytes], kind: str) -> Image.Image:

@@ -1,6 +1,5 @@
 """The process that reads files, so that a decoder's crash or hang costs only one of them."""
 
-import hashlib
 import io
 import os
 import pickle
@@ -8,6 +7,8 @@ import queue
 import sys
 import threading
 from typing import IO, NamedTuple
+
+from blake3 import blake3
 
 from cbir.errors import ImageError
 from cbir.imaging import Size, decode
@@ -51,7 +52,10 @@ def read(task: Task, pyramid: Pyramid) -> Outcome:
         with open(task.path, "rb") as file:
             small = os.fstat(file.fileno()).st_size <= _READ_WHOLE_BYTES
             stream = io.BytesIO(file.read()) if small else file
-            digest = hashlib.file_digest(stream, "sha256").digest()
+            hasher = blake3()
+            while block := stream.read(_READ_WHOLE_BYTES):
+                hasher.update(block)
+            digest = hasher.digest()
             if digest in task.known:
                 return Read(digest, None)
             stream.seek(0)

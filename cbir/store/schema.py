@@ -66,7 +66,7 @@ files = Table(
     Column("path", LargeBinary, nullable=False),
     Column("state", Text, nullable=False),
     Column("picture_id", ForeignKey("pictures.id"), nullable=False, index=True),
-    Column("digest", LargeBinary, nullable=False),  # SHA-256 of the file
+    Column("digest", LargeBinary, nullable=False),  # BLAKE3 of the file
     Column("size", Integer, nullable=False),
     Column("stamp", Text, nullable=False),  # size and times: changes when the file does
     Column("inode", Text),  # device:inode, where the file system has them

@@ -1,0 +1,66 @@
+"""Run the suites in turn, print one table, and keep the raw samples."""
+
+import json
+import platform
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+
+from benchmarks import indexing, process, pyramids, search
+from benchmarks.harness import CORES, Corpus, Row
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared" / "data"
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+SUITES: dict[str, Callable[[Corpus], Iterator[Row]]] = {
+    "search": search.run,
+    "process": process.run,
+    "indexing": indexing.run,
+    "pyramids": pyramids.run,
+}
+
+
+@click.command()
+@click.argument("folder", type=FOLDER, default=DATA / "photos")
+@click.option("--only", multiple=True, type=click.Choice([*SUITES, "camera"]))
+@click.option("--images", multiple=True, type=int, help="Library sizes. Default: 1,000 and all.")
+@click.option("--camera", type=FOLDER, help="A few full-size camera JPEGs.")
+@click.option("--seed", default=0, help="Chooses the held-out queries.")
+@click.option("--work", type=Path, default=ROOT / "build" / "bench", help="Scratch folder.")
+def main(
+    folder: Path,
+    only: tuple[str, ...],
+    images: tuple[int, ...],
+    camera: Path | None,
+    seed: int,
+    work: Path,
+) -> None:
+    """Time cbir and its peers on the photos in FOLDER, checking every answer."""
+    work = work.resolve()
+    peers = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numkong", "faiss-cpu"))
+    click.echo(f"{CORES} cores, {platform.machine()}, Python {platform.python_version()}, {peers}")
+    raw: dict[str, list[object]] = {}
+
+    def section(title: str, jobs: list[Callable[[], Iterator[Row]]]) -> None:
+        if jobs and title not in raw:
+            click.echo(
+                f"\n{title}\n\n| Work | cbir | Against | Theirs | Ratio |\n|---|--:|---|--:|--:|"
+            )
+            for row in (row for job in jobs for row in job()):
+                click.echo(row)
+                raw.setdefault(title, []).append(vars(row))
+            (work / "results.json").write_text(json.dumps(raw))
+
+    suites = [suite for name, suite in SUITES.items() if not only or name in only]
+    for size in images or (1000, None):
+        corpus = Corpus.split(folder, work, seed, size)
+        section(f"{len(corpus.photos):,} images", [partial(suite, corpus) for suite in suites])
+    camera = camera or DATA / "camera"
+    if camera.is_dir() and (not only or "camera" in only):
+        section("Camera files", [partial(indexing.run_camera, camera, work)])
+
+
+main()
