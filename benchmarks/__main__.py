@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import indexing, process, pyramids, search
+from benchmarks import indexing, learning, process, pyramids, search
 from benchmarks.harness import CORES, Corpus, Row
 
 ROOT = Path(__file__).parents[1]
@@ -19,13 +19,14 @@ SUITES: dict[str, Callable[[Corpus], Iterator[Row]]] = {
     "search": search.run,
     "process": process.run,
     "indexing": indexing.run,
+    "learning": learning.run,
     "pyramids": pyramids.run,
 }
 
 
 @click.command()
 @click.argument("folder", type=FOLDER, default=DATA / "photos")
-@click.option("--only", multiple=True, type=click.Choice([*SUITES, "camera"]))
+@click.option("--only", multiple=True, type=click.Choice([*SUITES, "camera", "accuracy"]))
 @click.option("--images", multiple=True, type=int, help="Library sizes. Default: 1,000 and all.")
 @click.option("--camera", type=FOLDER, help="A few full-size camera JPEGs.")
 @click.option("--seed", default=0, help="Chooses the held-out queries.")
@@ -61,6 +62,8 @@ def main(
     camera = camera or DATA / "camera"
     if camera.is_dir() and (not only or "camera" in only):
         section("Camera files", [partial(indexing.run_camera, camera, work)])
+    if DATA.is_dir() and (not only or "accuracy" in only):
+        section("Accuracy after `tune`", [partial(learning.run_accuracy, DATA, work)])
 
 
 main()

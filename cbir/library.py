@@ -2,26 +2,31 @@
 
 import math
 import os
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from cbir.errors import ArgumentError
-from cbir.imaging import ImageLike, load_image
+from cbir.imaging import ImageLike
 from cbir.paths import PathLike, as_path, real
 from cbir.progress import Progress, silent
 from cbir.results import Failure, Forgotten, IndexReport, Info, Problem, QueryResult
-from cbir.retrieval.searcher import Request, Searcher
+from cbir.retrieval.query import Request
+from cbir.retrieval.searcher import Searcher, require_space
 from cbir.search.ladder import Metric
 from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
-from cbir.store import files, folders, levels
+from cbir.store import files, folders, spaces
 from cbir.store.database import Database
 from cbir.store.schema import State
 
+if TYPE_CHECKING:
+    from cbir.annotate.book import Annotations
+    from cbir.predict.choices import FitChoices, VoteChoices
+    from cbir.predict.results import Finding, Labelled, Predictions, Scored, Tuning
+
 DEFAULT_MEMORY = 2 << 30
 DEFAULT_TIMEOUT = 60.0
-_BATCH_WORTH_WARMING = 100
 
 
 class Library:
@@ -45,11 +50,11 @@ class Library:
         wanted = Pyramid.parse(DEFAULT_PYRAMID if pyramid is None else pyramid)
         if not memory >= 0:
             raise ArgumentError(f"memory must be at least 0 bytes, not {memory}")
-        furnish = partial(levels.save_space, name="pixels", recipe={"pyramid": str(wanted)})
+        furnish = partial(spaces.save, name="pixels", recipe={"pyramid": str(wanted)})
         self._database = Database(as_path(real(path)), furnish if create else None)
         try:
             with self._database.reading() as connection:
-                recipe = levels.stored_spaces(connection)["pixels"].recipe
+                recipe = spaces.load(connection)["pixels"].recipe
             self.pyramid = Pyramid.parse(recipe["pyramid"])
             if pyramid is not None and wanted != self.pyramid:
                 raise ArgumentError(
@@ -60,7 +65,6 @@ class Library:
             self._database.close()
             raise
         self._searcher = Searcher(self._database, self.pyramid, memory)
-        self._queried = False
 
     @property
     def path(self) -> Path:
@@ -68,7 +72,7 @@ class Library:
 
     def close(self) -> None:
         self._database.close()
-        self._searcher.release()
+        self._searcher.reader.release()
 
     def __enter__(self) -> Self:
         return self
@@ -82,6 +86,8 @@ class Library:
     def index(
         self,
         *folders: PathLike,
+        space: str | None = None,
+        model: str | None = None,
         exclude: Iterable[str] = (),
         include: Iterable[str] = (),
         retry: bool = False,
@@ -92,6 +98,8 @@ class Library:
         """Bring `folders`, or else every known folder, up to date. Photos are only read.
 
         Args:
+            space: Build this space too. Spaces that the library has are always kept current.
+            model: The semantic space's model: a name on the Hugging Face hub, or a folder.
             exclude: Globs for names to pass over, in this run and later ones.
             include: Globs to take back out of that list.
             retry: Try again the files that failed before, even if they have not changed.
@@ -101,7 +109,31 @@ class Library:
         from cbir.ingest import run
 
         options = run.Options(_globs(exclude), _globs(include), retry, jobs, timeout)
-        return run.index(self._database, self.pyramid, list(map(real, folders)), options, progress)
+        space = space or ("semantic" if model else "pixels")
+        require_space(space)
+        if space != "pixels":
+            self._searcher.builder.begin(space, model)
+        report = run.index(
+            self._database, self.pyramid, list(map(real, folders)), options, progress
+        )
+        for name in self._vector_spaces():
+            try:
+                self._searcher.builder.update(name, progress)
+            except ArgumentError as error:  # such as an extra that this machine lacks
+                report.stale_spaces[name] = str(error)
+        return report
+
+    def refit(self, space: str, *, model: str | None = None, progress: Progress = silent) -> None:
+        """Fit a space's scaling to today's photos, or change its model. Distances will change."""
+        require_space(space)
+        if space == "pixels":
+            raise ArgumentError("pixels are not fitted to anything")
+        self._searcher.builder.refit(space, progress, model)
+
+    def _vector_spaces(self) -> dict[str, dict[str, Any]]:
+        with self._database.reading() as connection:
+            found = spaces.load(connection)
+        return {name: stored.recipe for name, stored in found.items() if name != "pixels"}
 
     def query(
         self,
@@ -110,6 +142,8 @@ class Library:
         *,
         epsilon: float | None = None,
         metric: Metric = "l2",
+        space: str = "pixels",
+        weights: Mapping[str, float] | None = None,
         within: PathLike | None = None,
         exclude_self: bool = False,
     ) -> QueryResult:
@@ -120,13 +154,13 @@ class Library:
             k: How many images to return. With neither `k` nor `epsilon`, 10.
             epsilon: Return only images at this distance or nearer.
             metric: `"l2"` for Euclidean distance or `"l1"` for Manhattan.
+            space: `"pixels"`, `"appearance"` or `"semantic"`. It is built at first use.
+            weights: What to multiply each of the space's feature groups by.
             within: Search only this folder.
             exclude_self: Leave out the query's own file. Copies of it stay.
         """
-        (result,) = self.query_many(
-            [image], k, epsilon=epsilon, metric=metric, within=within, exclude_self=exclude_self
-        )
-        return result
+        request = Request(k, epsilon, metric, _folder(within), space, weights)
+        return self._searcher.query([image], request, exclude_self, silent)[0]
 
     def query_many(
         self,
@@ -135,29 +169,101 @@ class Library:
         *,
         epsilon: float | None = None,
         metric: Metric = "l2",
+        space: str = "pixels",
+        weights: Mapping[str, float] | None = None,
         within: PathLike | None = None,
         exclude_self: bool = False,
+        progress: Progress = silent,
     ) -> list[QueryResult]:
         """Run `query` for each of `images`."""
         if isinstance(images, str | bytes | os.PathLike):
             raise ArgumentError("query_many takes a list of images; use query for one")
-        request = Request(k, epsilon, metric, None if within is None else real(within))
-        images = list(images)
-        if self._queried or len(images) >= _BATCH_WORTH_WARMING:
-            self._searcher.want_warm()
-        self._queried = True
-        return [
-            self._searcher.query(
-                self.pyramid.encode(load_image(image, self.pyramid.top)),
-                request,
-                image if exclude_self and isinstance(image, str | os.PathLike) else None,
-            )
-            for image in images
-        ]
+        request = Request(k, epsilon, metric, _folder(within), space, weights)
+        return self._searcher.query(list(images), request, exclude_self, progress)
 
-    def warm(self) -> None:
+    def warm(self, space: str = "pixels") -> None:
         """Load levels into memory now. Otherwise the second query, or a large batch, does it."""
-        self._searcher.warm()
+        self._searcher.warm(space)
+
+    @cached_property
+    def annotations(self) -> "Annotations":
+        from cbir.annotate.book import Annotations
+
+        return Annotations(self._database)
+
+    def label(
+        self,
+        *images: ImageLike,
+        field: str | None = None,
+        min_confidence: float = 0,
+        max_distance: float = math.inf,
+        prototypes: int | None = None,
+        explain: bool = False,
+        save: bool = False,
+        progress: Progress = silent,
+        **choices: "Unpack[VoteChoices]",
+    ) -> "Predictions[Labelled]":
+        """Label images and folders, or else every unlabelled image, by their neighbours' vote.
+
+        Args:
+            min_confidence: Abstain where the winner has a smaller share of the vote.
+            max_distance: Abstain where the nearest example is farther.
+            prototypes: Vote over this many LVQ prototypes for each class, not the examples.
+            explain: List the voters.
+            save: Keep the predictions. They do not vote until accepted.
+            choices: `space`, `k`, `kernel`, `width` and `weights`, in place of the tuned ones.
+        """
+        from cbir.predict.predictor import Predictor
+
+        predictor = Predictor(self._searcher, "label", field, choices, images, progress)
+        found = predictor.label(min_confidence, max_distance, prototypes, explain)
+        if save:
+            predictor.save()
+        return found
+
+    def score(
+        self,
+        *images: ImageLike,
+        field: str | None = None,
+        explain: bool = False,
+        save: bool = False,
+        progress: Progress = silent,
+        **choices: "Unpack[FitChoices]",
+    ) -> "Predictions[Scored]":
+        """Score images by local regression. Like `label`, with `method`, `basis` and `ridge`."""
+        from cbir.predict.predictor import Predictor
+
+        predictor = Predictor(self._searcher, "score", field, choices, images, progress)
+        found = predictor.score(explain)
+        if save:
+            predictor.save()
+        return found
+
+    def tune(
+        self,
+        field: str | None = None,
+        *,
+        space: str | None = None,
+        save: bool = True,
+        progress: Progress = silent,
+    ) -> "Tuning":
+        """Choose a field's settings by leave-one-out error, in `space` or in all available."""
+        from cbir.predict.tuner import tune
+
+        return tune(self._searcher, field, space, save, progress)
+
+    def audit(
+        self,
+        field: str | None = None,
+        *,
+        space: str | None = None,
+        limit: int = 20,
+        progress: Progress = silent,
+    ) -> "list[Finding]":
+        """Return up to `limit` each of suspect values, outliers, and images to annotate next."""
+        from cbir.predict.auditor import audit
+
+        return audit(self._searcher, field, space, limit, progress)
 
     def rms(self, distance: float) -> float:
         """Express a Euclidean distance between pixels as RMS per sample, from 0 to 255."""
@@ -179,6 +285,7 @@ class Library:
                 failures=len(folders.failures(connection)),
                 bytes=self.path.stat().st_size,
                 pyramid=str(self.pyramid),
+                spaces=self._vector_spaces(),
                 folders=list(map(as_path, folders.folders.all(connection))),
                 excludes=list(map(os.fsdecode, folders.excludes.all(connection))),
             )
@@ -193,7 +300,7 @@ class Library:
         """Verify the file and every level. A sound library has no problems."""
         from cbir.upkeep.check import check
 
-        return check(self._database, self.pyramid, repair, progress)
+        return check(self._database, repair, progress)
 
     def forget(
         self,
@@ -213,7 +320,6 @@ class Library:
 
         return forget(
             self._database,
-            self.pyramid,
             paths,
             missing=missing,
             with_annotations=annotations,
@@ -235,3 +341,7 @@ class Library:
 
 def _globs(globs: Iterable[str]) -> list[bytes]:
     return list(map(os.fsencode, [globs] if isinstance(globs, str) else globs))
+
+
+def _folder(path: PathLike | None) -> bytes | None:
+    return None if path is None else real(path)

@@ -1,6 +1,7 @@
 """Paths are bytes inside cbir, because not every file name is text."""
 
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,9 +10,15 @@ from cbir.errors import ArgumentError
 PathLike = str | os.PathLike[str]
 
 
+def to_bytes(text: PathLike) -> bytes:
+    """Like `os.fsencode`, but a bare ASCII locale is taken to mean UTF-8."""
+    encoding = sys.getfilesystemencoding().replace("ascii", "utf-8")
+    return os.fspath(text).encode(encoding, sys.getfilesystemencodeerrors())
+
+
 def real(path: PathLike) -> bytes:
     """Return the absolute path, with `~` and links resolved."""
-    return os.path.realpath(os.path.expanduser(os.fsencode(path)))
+    return os.path.realpath(os.path.expanduser(to_bytes(path)))
 
 
 def as_path(path: bytes) -> Path:
@@ -42,7 +49,7 @@ def spellings(path: PathLike) -> list[bytes]:
 
     A folder given to `index` is resolved, but links found inside it keep their names.
     """
-    typed = os.path.abspath(os.path.expanduser(os.fsencode(path)))
+    typed = os.path.abspath(os.path.expanduser(to_bytes(path)))
     folder, name = os.path.split(typed)
     in_real_folder = os.path.join(os.path.realpath(folder), name)
     return list(dict.fromkeys((typed, in_real_folder, os.path.realpath(typed))))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Match(NamedTuple):
@@ -60,6 +60,8 @@ class IndexReport:
     """Folders that seem to be unplugged. Their photos stay searchable."""
     replaced: list[Path] = field(default_factory=list)
     """Paths where a new picture took the place of an annotated one."""
+    stale_spaces: dict[str, str] = field(default_factory=dict)
+    """Spaces that could not be brought up to date, and why."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Info:
     failures: int
     bytes: int
     pyramid: str
+    spaces: dict[str, dict[str, Any]]
+    """How each vector space is made: its groups, model, and how many photos set its scaling."""
     folders: list[Path]
     excludes: list[str]
 

@@ -36,8 +36,9 @@ def test_a_library_of_every_version_opens_whole(db, version):
         gradient = np.indices((18, 24, 3)).sum(axis=0).astype(np.uint8)
         found = [(str(m.path), m.distance) for m in library.query(gradient).matches]
         assert found == [("/photos/0.png", 0), ("/photos/1.png", 50 * 36)]
-    rows = sql(db, "SELECT picture_id, label, score FROM annotations ORDER BY field_id")
-    assert rows == [(1, "dark", None), (1, None, 2.5)]
+        assert [each.value for each in library.annotations.export()] == ["dark", 2.5]
+        assert [each.value for each in library.annotations.export(predicted=True)] == ["dark"]
+        assert library.query(gradient, space="appearance").matches[0].distance == 0
 
 
 @pytest.fixture

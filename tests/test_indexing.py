@@ -7,7 +7,7 @@ import pytest
 from PIL import PngImagePlugin
 
 import cbir
-from cbir.ingest import pool
+from cbir.workers import pool
 from tests.helpers import (
     counts,
     encoded,
@@ -27,7 +27,7 @@ def sabotage(monkeypatch):
 
     def sabotage(statement):
         hook = (
-            "import os, time, cbir.ingest.worker as w\nreal = w.decode\n"
+            "import os, time, cbir.ingest.read as w\nreal = w.decode\n"
             f"def decode(stream, name, size):\n {statement}\n return real(stream, name, size)\n"
             "w.decode = decode\n"
         )
@@ -289,23 +289,14 @@ def test_originals_are_never_written_to(library, photos):
     assert state() == before
 
 
-def label(library, path, value):
-    sql(library.path, "INSERT OR IGNORE INTO fields VALUES (1, 'label', 'label')")
-    statement = "INSERT INTO annotations SELECT 1, picture_id, ?, NULL FROM files WHERE path = ?"
-    sql(library.path, statement, value, bytes(path))
-
-
 def labels(library):
-    statement = "SELECT path, label FROM files JOIN annotations USING (picture_id) WHERE state = ?"
-    return {
-        os.path.basename(path): value for path, value in sql(library.path, statement, "present")
-    }
+    return {each.path.name: each.value for each in library.annotations.export()}
 
 
 def test_labels_survive_a_move_a_metadata_edit_and_an_absence(library, photos, tmp_path):
     library.index(photos)
     for seed in range(3):
-        label(library, photos / f"{seed}.png", f"is {seed}")
+        library.annotations.set(f"is {seed}", photos / f"{seed}.png")
     (photos / "0.png").rename(photos / "moved.png")
     caption = PngImagePlugin.PngInfo()
     caption.add_text("Title", "Beach")
@@ -314,28 +305,28 @@ def test_labels_survive_a_move_a_metadata_edit_and_an_absence(library, photos, t
     assert not library.index().replaced
     (tmp_path / "2.png").rename(photos / "2.png")
     library.index()
-    assert labels(library) == {b"moved.png": "is 0", b"1.png": "is 1", b"2.png": "is 2"}
+    assert labels(library) == {"moved.png": "is 0", "1.png": "is 1", "2.png": "is 2"}
 
 
 def test_a_new_picture_inherits_labels_only_when_carried(run, library, photos):
     library.index(photos)
-    label(library, photos / "0.png", "cat")
+    library.annotations.set("cat", photos / "0.png")
     photo(50).save(photos / "0.png")
     assert "cbir carry" in run("index").stderr
     assert labels(library) == {}
     assert run("carry").stdout == "Carried over 1 annotation.\n"
-    assert labels(library) == {b"0.png": "cat"}
+    assert labels(library) == {"0.png": "cat"}
     photo(0).save(photos / "original.png")
     library.index()
-    assert labels(library) == {b"0.png": "cat", b"original.png": "cat"}
+    assert labels(library) == {"0.png": "cat", "original.png": "cat"}
 
 
 def test_forget_asks_before_destroying_annotations(run, library, photos):
     library.index(photos)
-    label(library, photos / "0.png", "cat")
+    library.annotations.set("cat", photos / "0.png")
     with pytest.raises(cbir.ArgumentError, match="1 annotation"):
         library.forget(photos)
     for reply in ("", "n\n"):
         assert "destroys 1 annotation" in run("forget", photos, input=reply, status=1).stderr
-    assert labels(library) == {b"0.png": "cat"}
+    assert labels(library) == {"0.png": "cat"}
     assert run("forget", photos, input="y\n").stdout == "Forgot 6 files and 1 annotation.\n"

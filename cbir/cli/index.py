@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import cbir
-from cbir.cli.options import ANY_PATH, db_option, default_library
+from cbir.cli.options import ANY_PATH, SPACE, db_option, default_library, model_option
 from cbir.cli.output import Output, note, output_options, plural, progress_bar, say
 from cbir.paths import real, require_folder
 from cbir.results import IndexReport
@@ -15,6 +15,8 @@ _COUNTS = ("added", "updated", "moved", "missing", "unchanged")
 
 @click.command()
 @click.argument("folders", nargs=-1, type=ANY_PATH)
+@click.option("--space", type=SPACE, help="Build this space too, and keep it current.")
+@model_option
 @click.option("--pyramid", metavar="CHAIN", help="Levels for a new library: 120x90,24x18,4x3.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Pass over these, from now on.")
 @click.option("--include", multiple=True, metavar="GLOB", help="Take back an earlier --exclude.")
@@ -31,6 +33,8 @@ _COUNTS = ("added", "updated", "moved", "missing", "unchanged")
 @output_options
 def index(
     folders: tuple[Path, ...],
+    space: str | None,
+    model: str | None,
     pyramid: str | None,
     exclude: tuple[str, ...],
     include: tuple[str, ...],
@@ -48,7 +52,7 @@ def index(
     Examples:
       cbir index ~/Pictures /mnt/archive
       cbir index ~/Pictures --exclude 'Screenshots' --exclude '*.gif'
-      cbir index
+      cbir index --space semantic
     """
     db = db or default_library()
     if not db.exists():
@@ -57,6 +61,8 @@ def index(
     with cbir.Library(db, create=bool(folders), pyramid=pyramid) as library, progress_bar() as bar:
         report = library.index(
             *folders,
+            space=space,
+            model=model,
             exclude=exclude,
             include=include,
             retry=retry,
@@ -86,6 +92,8 @@ def print_notes(report: IndexReport) -> None:
             f"{folder} is absent or empty, as if unplugged, so its photos stay searchable. "
             "If they are gone for good, use `cbir forget`; if they moved, `cbir relocate`."
         )
+    for space, reason in report.stale_spaces.items():
+        note(f"The {space} space was not brought up to date: {reason}")
     for path in report.replaced:
         note(f"{path} holds a different picture now; the replaced one keeps its annotations.")
     if report.replaced:

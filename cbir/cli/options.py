@@ -27,6 +27,29 @@ db_option = click.option(
 )
 
 
+SPACE = click.Choice(["pixels", "appearance", "semantic"])
+model_option = click.option(
+    "--model", metavar="NAME", help="The semantic space's model: a hub name or a folder."
+)
+field_option = click.option("--field", metavar="NAME", help="The field, if there are several.")
+
+
+def _parse_weights(ctx: click.Context, param: object, text: str | None) -> dict[str, float] | None:
+    try:
+        pairs = (pair.split("=") for pair in (text or "").split(",") if pair.strip())
+        return {group.strip().lower(): float(weight) for group, weight in pairs} or None
+    except ValueError:
+        raise click.BadParameter("write them as colour=1,shape=0.5") from None
+
+
+weights_option = click.option(
+    "--weights",
+    callback=_parse_weights,
+    metavar="GROUP=W,...",
+    help="Weights of the appearance space's colour, texture and shape.",
+)
+
+
 def default_library() -> Path:
     import platformdirs
 

@@ -5,16 +5,16 @@ import dataclasses
 import functools
 import io
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
+from cbir.paths import to_bytes
 from cbir.progress import Progress
 from cbir.text import defuse, printable
 
@@ -93,6 +93,12 @@ def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
+def confirm(warning: str) -> None:
+    click.echo(f"{printable(warning)} Go on? [y/N]: ", err=True, nl=False)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise click.ClickException("nothing was changed. Answer y, or pass --yes, to go on.")
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -104,16 +110,13 @@ def progress_bar() -> Iterator[Progress]:
         note_once = functools.cache(note)
         yield lambda job, done, total: note_once(f"{job}.") if job.startswith("Waiting") else None
         return
-    from rich import console, progress
-
-    columns = *progress.Progress.get_default_columns()[:2], progress.MofNCompleteColumn()
-    screen = console.Console(stderr=True)
-    with progress.Progress(
-        *columns, progress.TimeRemainingColumn(), console=screen, transient=True
-    ) as bar:
-        tasks: dict[str, progress.TaskID] = {}
+    with ExitStack() as drawn:
+        bar: Any = None
+        tasks: dict[str, int] = {}
 
         def update(job: str, done: int, total: int | None) -> None:
+            nonlocal bar
+            bar = bar or drawn.enter_context(_new_bar())  # only now: quick commands never need it
             if job not in tasks:
                 while tasks:
                     bar.remove_task(tasks.popitem()[1])
@@ -123,9 +126,21 @@ def progress_bar() -> Iterator[Progress]:
         yield update
 
 
+def _new_bar() -> Any:
+    from rich import console, progress
+
+    return progress.Progress(
+        *progress.Progress.get_default_columns()[:2],
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+    )
+
+
 def _write(text: str) -> None:
     sys.stdout.flush()
-    sys.stdout.buffer.write(os.fsencode(text))
+    sys.stdout.buffer.write(to_bytes(text))
     sys.stdout.buffer.flush()
 
 

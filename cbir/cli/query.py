@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import cbir
-from cbir.cli.options import ANY_PATH, db_option, library_for, open_library
+from cbir.cli.options import ANY_PATH, SPACE, db_option, library_for, open_library, weights_option
 from cbir.cli.output import Output, note, output_options, progress_bar, say, table
 from cbir.errors import ArgumentError, ImageError
 from cbir.paths import as_path, real, require_folder
@@ -37,6 +37,8 @@ STDIN = "-"
 @click.option(
     "--in", "folder", type=ANY_PATH, metavar="FOLDER", help="Index this folder and search only it."
 )
+@click.option("--space", type=SPACE, default="pixels", help="What to compare. Default: pixels.")
+@weights_option
 @click.option("--exclude-self", is_flag=True, help="Leave out the query's own file.")
 @click.option("--explain", is_flag=True, help="Show the candidates and cost at each level.")
 @db_option
@@ -48,6 +50,8 @@ def query(
     rms: float | None,
     metric: "Metric",
     folder: Path | None,
+    space: str,
+    weights: dict[str, float] | None,
     exclude_self: bool,
     explain: bool,
     db: Path | None,
@@ -59,17 +63,30 @@ def query(
     Examples:
       cbir query beach.jpg -k 5 --explain
       cbir query beach.jpg --rms 20 --format paths
+      cbir query beach.jpg --space appearance
       cbir query beach.jpg --in ~/Downloads
     """
-    _check_settings(k, epsilon, rms, metric)
+    has_rms = (space, metric) == ("pixels", "l2")
+    _check_settings(k, epsilon, rms, has_rms)
     piped = sys.stdin.buffer.read() if STDIN in images else b""
     sources = [piped if image == STDIN else image for image in images]
     try:
-        with _indexed(folder, db, sources) if folder else open_library(db) as library:
+        with (
+            _indexed(folder, db, sources) if folder else open_library(db) as library,
+            progress_bar() as bar,
+        ):
             if rms is not None:
                 epsilon = library.epsilon_for_rms(rms)
             results = library.query_many(
-                sources, k, epsilon=epsilon, metric=metric, within=folder, exclude_self=exclude_self
+                sources,
+                k,
+                epsilon=epsilon,
+                metric=metric,
+                space=space,
+                weights=weights,
+                within=folder,
+                exclude_self=exclude_self,
+                progress=bar,
             )
     except ImageError as error:
         raise (
@@ -77,10 +94,10 @@ def query(
         ) from None
     names = [image if image == STDIN else str(Path(image).absolute()) for image in images]
     answers = [
-        _answer(name, result, library.rms if metric == "l2" else None)
+        _answer(name, result, library.rms if has_rms else None)
         for name, result in zip(names, results, strict=True)
     ]
-    columns = ["rank", "distance", *["rms"][: metric == "l2"], "path"]
+    columns = ["rank", "distance", *["rms"][:has_rms], "path"]
 
     def rows(answer: dict[str, Any]) -> list[list[object]]:
         ranked = enumerate(answer["matches"], 1)
@@ -105,11 +122,11 @@ def query(
             _explain(result.cost, err=True)
 
 
-def _check_settings(k: int | None, epsilon: float | None, rms: float | None, metric: str) -> None:
+def _check_settings(k: int | None, epsilon: float | None, rms: float | None, has_rms: bool) -> None:
     if rms is not None and epsilon is not None:
         raise click.UsageError("give the radius as --epsilon or as --rms, not both")
-    if rms is not None and metric != "l2":
-        raise click.UsageError("--rms is a Euclidean radius; use --epsilon with --metric l1")
+    if rms is not None and not has_rms:
+        raise click.UsageError("--rms is for Euclidean distance between pixels; use --epsilon")
     for name, value, least in (("k", k, 1), ("epsilon", epsilon, 0), ("rms", rms, 0)):
         if value is not None and not least <= value <= math.inf:
             raise ArgumentError(f"{name} must be a number of at least {least}, not {value}")

@@ -1,13 +1,11 @@
 """The commands that look after a library."""
 
-import sys
 from pathlib import Path
 
 import click
 
-from cbir.cli.options import ANY_PATH, db_option, open_library
-from cbir.cli.output import Output, note, output_options, plural, progress_bar, say, table
-from cbir.errors import ArgumentError
+from cbir.cli.options import ANY_PATH, SPACE, db_option, model_option, open_library
+from cbir.cli.output import Output, confirm, note, output_options, plural, progress_bar, say, table
 
 
 @click.command()
@@ -26,7 +24,11 @@ def info(db: Path | None, output: Output) -> None:
         (name, item)
         for name, value in vars(facts).items()
         for item in (value if isinstance(value, list) else [value])
+        if name != "spaces"
     ]
+    for name, recipe in facts.spaces.items():
+        model = "{name} in {precision}".format(**recipe["model"]) if "model" in recipe else None
+        rows.append((name, model or f"scaled on {plural(recipe.get('scaled_on', 0), 'picture')}"))
     output.show(facts, ["name", "value"], rows, facts.folders, lambda: table(["", ""], rows))
 
 
@@ -68,6 +70,25 @@ def check(repair: bool, db: Path | None, output: Output) -> None:
 
 
 @click.command()
+@click.option("--space", type=SPACE, default="appearance", help="Default: appearance.")
+@model_option
+@db_option
+def refit(space: str, model: str | None, db: Path | None) -> None:
+    """Fit a space's scaling to today's photos, or compute it with another model.
+
+    This is the only way in which the distances between indexed photos ever change.
+
+    \b
+    Examples:
+      cbir refit
+      cbir refit --model google/vit-base-patch16-224
+    """
+    with open_library(db) as library, progress_bar() as bar:
+        library.refit("semantic" if model else space, model=model, progress=bar)
+    say("Refitted. Run `cbir tune` again for fields that were tuned.")
+
+
+@click.command()
 @click.argument("old", type=ANY_PATH)
 @click.argument("new", type=ANY_PATH)
 @db_option
@@ -98,15 +119,9 @@ def forget(paths: tuple[Path, ...], missing: bool, yes: bool, db: Path | None) -
     with open_library(db) as library:
         at_stake = library.forget(*paths, missing=missing, dry_run=True).annotations
         if at_stake and not yes:
-            _confirm(f"This destroys {plural(at_stake, 'annotation')}.")
+            confirm(f"This destroys {plural(at_stake, 'annotation')}.")
         done = library.forget(*paths, missing=missing, annotations=yes or bool(at_stake))
     say(f"Forgot {plural(done.files, 'file')} and {plural(done.annotations, 'annotation')}.")
-
-
-def _confirm(warning: str) -> None:
-    click.echo(f"{warning} Go on? [y/N]: ", err=True, nl=False)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise ArgumentError("nothing was forgotten. Answer y, or pass --yes, to go on.")
 
 
 @click.command()

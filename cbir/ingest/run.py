@@ -14,9 +14,8 @@ from cbir.errors import ArgumentError
 from cbir.imaging import LOADER_VERSION
 from cbir.ingest import absence
 from cbir.ingest.ledger import Change, Ledger
-from cbir.ingest.pool import core_count, read_all
+from cbir.ingest.read import Failed, Outcome, Picture, Read, Task, read_all
 from cbir.ingest.walk import Seen, Walk, walk
-from cbir.ingest.worker import Failed, Outcome, Picture, Read, Task
 from cbir.paths import as_path, is_under, outermost, require_folder
 from cbir.progress import Progress
 from cbir.results import Failure, IndexReport
@@ -129,11 +128,11 @@ class _Run:
 
     def read(self, todo: list[Seen]) -> None:
         tasks = (Task(seen.path, self.ledger.digests_like(seen)) for seen in todo)
-        jobs = self.options.jobs or core_count()
+        outcomes = read_all(tasks, self.pyramid, self.options.jobs, self.options.timeout)
         batch: list[tuple[Seen, Outcome]] = []
         batch_size = _COMMIT_BYTES // self.pyramid.dimensions
         due = time.monotonic() + _COMMIT_SECONDS
-        with closing(read_all(tasks, self.pyramid, jobs, self.options.timeout)) as outcomes:
+        with closing(outcomes):
             for done, result in enumerate(zip(todo, outcomes, strict=True), 1):
                 batch.append(result)
                 if len(batch) >= batch_size or time.monotonic() > due or done == len(todo):

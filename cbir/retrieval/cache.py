@@ -1,6 +1,7 @@
 """Levels kept in memory, within a budget."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -8,34 +9,50 @@ from cbir.search.ladder import Records, Rows
 from cbir.store import Connection
 from cbir.store.levels import StoredLevel
 
-_HEADROOM = 1.25  # untouched zeros cost no memory, and spare a copy at each catch-up
+_HEADROOM = 1.25  # untouched zeros cost no memory, and spare a reload at each catch-up
 
 
 class LevelCache:
     """The levels of one version of one space. Records never change, so catching up only adds."""
 
     def __init__(self, levels: Sequence[StoredLevel]) -> None:
-        self.levels = levels
+        self._levels = levels
+        self._narrowest_first = sorted(levels, key=lambda stored: stored.layout.itemsize)
         self._arrays: dict[int, Records] = {}
         self._loaded: dict[int, Rows] = {}
 
-    @property
-    def bytes(self) -> int:
-        return sum(
-            len(self._loaded[level]) * array.itemsize for level, array in self._arrays.items()
-        )
+    def read(
+        self, connection: Connection, level: int, rows: Rows
+    ) -> Iterable[tuple[Records, Rows]]:
+        """Feed the engine from memory where possible, and otherwise from the file."""
+        if level in self._arrays:
+            return ((self._arrays[level], rows),)
+        return self._levels[level].read(connection, rows)
+
+    def bytes_for(self, count: int, budget: int) -> int:
+        return sum(count * stored.layout.itemsize for stored in self._fitting(count, budget))
 
     def fill(self, connection: Connection, rows: Rows, budget: int) -> None:
-        """Hold `rows`, which are sorted, at as many levels as fit, narrowest first."""
-        for stored in sorted(self.levels, key=lambda stored: stored.layout.itemsize):
-            budget -= len(rows) * stored.layout.itemsize
-            if budget < 0 or not len(rows):
-                self._arrays.pop(stored.level, None)
-            else:
-                self._load(connection, stored, rows)
+        """Hold `rows`, which are sorted, at as many whole levels as fit."""
+        fitting = self._fitting(len(rows), budget)
+        self._keep(fitting)
+        for stored in fitting:
+            self._load(connection, stored, rows)
 
-    def source(self, connection: Connection) -> "CachedSource":
-        return CachedSource(connection, self.levels, self._arrays)
+    def shrink(self, budget: int) -> int:
+        """Let go of whatever does not fit, and return the bytes still held."""
+        count = max(map(len, self._loaded.values()), default=0)
+        self._keep(self._fitting(count, budget))
+        return sum(count * array.itemsize for array in self._arrays.values())
+
+    def _fitting(self, count: int, budget: int) -> list[StoredLevel]:
+        totals = accumulate(count * stored.layout.itemsize for stored in self._narrowest_first)
+        levels = zip(self._narrowest_first, totals, strict=True)
+        return [stored for stored, total in levels if 0 < total <= budget]
+
+    def _keep(self, levels: Sequence[StoredLevel]) -> None:
+        for level in self._arrays.keys() - {stored.level for stored in levels}:
+            del self._arrays[level], self._loaded[level]
 
     def _load(self, connection: Connection, stored: StoredLevel, rows: Rows) -> None:
         array = self._arrays.pop(stored.level, None)
@@ -47,19 +64,3 @@ class LevelCache:
             new = np.setdiff1d(rows, self._loaded[stored.level], assume_unique=True)
         stored.copy_into(array, connection, new)
         self._arrays[stored.level], self._loaded[stored.level] = array, rows
-
-
-class CachedSource:
-    """Feeds the engine from memory where it can, and otherwise from the file."""
-
-    def __init__(
-        self, connection: Connection, levels: Sequence[StoredLevel], arrays: dict[int, Records]
-    ) -> None:
-        self._connection = connection
-        self._levels = levels
-        self._arrays = arrays
-
-    def read(self, level: int, rows: Rows) -> Iterable[tuple[Records, Rows]]:
-        if level in self._arrays:
-            return ((self._arrays[level], rows),)
-        return self._levels[level].read(self._connection, rows)

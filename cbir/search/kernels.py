@@ -14,6 +14,7 @@ Bytes = NDArray[np.uint8]
 
 # NumKong sums in 32 bits, which 66,052 differences of 255 would overflow.
 _SAFE_WIDTH = 65_536
+_PRODUCT_WIDTH = 32_400
 _WIDE = 16_000  # from here, a call for each row is cheaper than gathering the rows
 _BLOCK_BYTES = 1 << 18  # gathered rows should still be in cache when they are compared
 
@@ -43,6 +44,27 @@ def distances(metric: Metric, records: Records, rows: Rows, query: Bytes) -> Dis
             add_up(vectors[row], query, out=part)
         sums = parts.sum(axis=1)
     return np.sqrt(sums, out=sums) if metric == "l2" else sums
+
+
+def squared_euclidean(vectors: Bytes, query: Bytes) -> Distances:
+    """Return each row's squared distance to `query`, for rows too short to overflow."""
+    sums = np.empty(len(vectors))
+    numkong.sqeuclidean(vectors, query, out=sums)
+    return sums
+
+
+def all_pairs(a: Bytes, b: Bytes) -> Distances:
+    """Return the squared distance from each row of `a` to each row of `b`."""
+    squares = np.zeros((len(a), len(b)))
+    for start in range(0, a.shape[1], _PRODUCT_WIDTH):
+        x, y = (np.ascontiguousarray(m[:, start : start + _PRODUCT_WIDTH]) for m in (a, b))
+        products = np.asarray(numkong.dots_packed(x, numkong.dots_pack(y, dtype="uint8")))
+        squares += _squared_lengths(x)[:, None] + _squared_lengths(y) - 2.0 * products
+    return squares
+
+
+def _squared_lengths(vectors: Bytes) -> Distances:
+    return squared_euclidean(vectors, np.zeros(vectors.shape[1], np.uint8))
 
 
 def blocks(records: Records, rows: Rows) -> Iterator[tuple[slice, Records]]:

@@ -7,6 +7,8 @@ from cbir.search.ladder import Distances, Metric, Records, Rows
 
 FLOAT_MARGIN = 1 - 1e-9
 """A tight bound could come out above the true distance by rounding alone."""
+ROUND_UP = 1 + 1e-6
+"""More than float32 can lose when it stores a rounding error."""
 
 
 @dataclass(frozen=True)

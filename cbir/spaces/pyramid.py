@@ -12,24 +12,25 @@ the plane of spreads, all rounded to bytes, and the length of that rounding for 
 import hashlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
 from cbir.imaging import Pixels, Size
-from cbir.search.ladder import Encoded, Ladder, Metric, Records
-from cbir.search.rungs import RoundedBound, TrueDistance
+from cbir.search.kernels import all_pairs
+from cbir.search.ladder import Distances, Encoded, Ladder, Metric, Records
+from cbir.search.rungs import ROUND_UP, RoundedBound, TrueDistance
 
 DEFAULT_PYRAMID = "240x180,48x36,24x18,12x9,4x3"
 CLASSIC_PYRAMID = "240x180,40x30,8x6,4x3"
 MAX_SIDE = 1024
-_ROUND_UP = 1 + 1e-6  # more than float32 can lose when it stores an error
+_POINT_BLOCKS = 500
 
 Sums = NDArray[np.float64]
 """Planes of block sums: R, G, B and all squares. They are whole numbers below 2^53, so exact."""
@@ -40,6 +41,7 @@ class Pyramid:
     """A chain of nested grids, finest first."""
 
     sizes: tuple[Size, ...]
+    name: ClassVar[str] = "pixels"
 
     def __post_init__(self) -> None:
         if max(self.top) > MAX_SIDE:
@@ -110,9 +112,34 @@ class Pyramid:
                 level[row] = record[0]
         return levels
 
-    def image(self, record: Records) -> Pixels:
-        """Return the pixels in a record of level 0."""
-        return record["vector"].reshape(self.top.height, self.top.width, 3)
+    def rederive(self, full: Records) -> Encoded:
+        return self.encode_all(self.images(full))
+
+    def squared_distances(self, a: Records, b: Records) -> dict[str, Distances]:
+        return {"pixels": all_pairs(a["vector"], b["vector"])}
+
+    @property
+    def weights(self) -> Mapping[str, float]:
+        return {"pixels": 1.0}
+
+    @property
+    def point_level(self) -> int:
+        small = (n for n, size in enumerate(self.sizes) if math.prod(size) <= _POINT_BLOCKS)
+        return next(small, len(self.sizes) - 1)
+
+    def points(self, records: Records) -> NDArray[np.float32]:
+        blocks = math.prod(self.sizes[self.point_level])
+        means: NDArray[np.float32] = records["vector"][:, : 3 * blocks].astype(np.float32)
+        return means * np.float32(math.sqrt(math.prod(self.top) / blocks))
+
+    def weighted(self, weights: Mapping[str, float]) -> Self:
+        if weights != self.weights:
+            raise ArgumentError("pixels have no groups to weight; the appearance space has")
+        return self
+
+    def images(self, full: Records) -> Pixels:
+        """Return the stack of images in records of level 0."""
+        return full["vector"].reshape(-1, self.top.height, self.top.width, 3)
 
     def _sums(self, pixels: Pixels) -> Iterator[Sums]:
         if len(self.sizes) > 1:
@@ -128,9 +155,9 @@ class Pyramid:
         ]
 
 
-def pixel_digest(levels: Encoded) -> bytes:
+def pixel_digest(pixels: Pixels) -> bytes:
     """Return what identifies a picture."""
-    return hashlib.sha256(levels[0]["vector"].data).digest()
+    return hashlib.sha256(pixels.data).digest()
 
 
 def _adder(length: int, groups: int) -> Sums:
@@ -159,4 +186,4 @@ def _record(sums: Sums, block: int, layout: np.dtype[np.void]) -> Records:
     error = (exact - rounded).reshape(-1)
     l2_error = math.sqrt(error @ error)
     l1_error = np.abs(error[: 3 * exact.shape[1]]).sum()
-    return np.array([(l2_error * _ROUND_UP, l1_error * _ROUND_UP, rounded.reshape(-1))], layout)
+    return np.array([(l2_error * ROUND_UP, l1_error * ROUND_UP, rounded.reshape(-1))], layout)

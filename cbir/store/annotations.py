@@ -1,12 +1,91 @@
 """Labels and scores. They belong to pictures, so they follow a file wherever it goes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, exists, func, insert, literal, select
+from sqlalchemy import Connection, Table, delete, exists, func, insert, literal, select, update
 
 from cbir.store.files import ON_DISK
-from cbir.store.schema import annotations, files
+from cbir.store.schema import annotations, fields, files, predictions
 from cbir.store.sql import among
+
+Value = str | float
+
+
+class StoredField(NamedTuple):
+    id: int
+    name: str
+    kind: Any
+    tuned: dict[str, Any] | None
+
+
+def all_fields(connection: Connection) -> dict[str, StoredField]:
+    rows = connection.execute(select(fields).order_by(fields.c.name))
+    return {row.name: StoredField(*row) for row in rows}
+
+
+def add_field(connection: Connection, name: str, kind: str) -> StoredField:
+    connection.execute(insert(fields).values(name=name, kind=kind))
+    return all_fields(connection)[name]
+
+
+def drop_field(connection: Connection, field: StoredField) -> None:
+    for table in (annotations, predictions):
+        connection.execute(delete(table).where(table.c.field_id == field.id))
+    connection.execute(delete(fields).where(fields.c.id == field.id))
+
+
+def save_tuned(connection: Connection, field: StoredField, tuned: dict[str, Any]) -> None:
+    connection.execute(update(fields).where(fields.c.id == field.id).values(tuned=tuned))
+
+
+def given(connection: Connection, field: StoredField) -> dict[int, Any]:
+    """Return what the user gave, by picture."""
+    values = select(annotations.c.picture_id, annotations.c[field.kind])
+    return dict(connection.execute(values.where(annotations.c.field_id == field.id)).all())
+
+
+def predicted(connection: Connection, field: StoredField) -> dict[int, tuple[Any, float | None]]:
+    """Return each saved prediction and its confidence, by picture."""
+    values = select(predictions.c.picture_id, predictions.c[field.kind], predictions.c.confidence)
+    rows = connection.execute(values.where(predictions.c.field_id == field.id))
+    return {picture: (value, confidence) for picture, value, confidence in rows}
+
+
+def give(connection: Connection, field: StoredField, values: Mapping[int, Value]) -> None:
+    """Store the user's values. They supersede any predictions for those pictures."""
+    rows = [{"picture_id": picture, field.kind: value} for picture, value in values.items()]
+    _put(connection, annotations, field, rows)
+    withdraw(connection, field, values)
+
+
+def predict(
+    connection: Connection, field: StoredField, values: Iterable[tuple[int, Value, float | None]]
+) -> None:
+    rows = [{"picture_id": p, field.kind: value, "confidence": c} for p, value, c in values]
+    _put(connection, predictions, field, rows)
+
+
+def take(connection: Connection, field: StoredField, pictures: Iterable[int]) -> int:
+    """Remove the user's values; return how many there were."""
+    return _delete(connection, annotations, field, pictures)
+
+
+def withdraw(connection: Connection, field: StoredField, pictures: Iterable[int]) -> int:
+    """Remove predictions; return how many there were."""
+    return _delete(connection, predictions, field, pictures)
+
+
+def _put(connection: Connection, table: Table, field: StoredField, rows: list[Any]) -> None:
+    if rows:
+        connection.execute(insert(table).prefix_with("OR REPLACE").values(field_id=field.id), rows)
+
+
+def _delete(
+    connection: Connection, table: Table, field: StoredField, pictures: Iterable[int]
+) -> int:
+    doomed = delete(table).where(table.c.field_id == field.id, among(table.c.picture_id, pictures))
+    return connection.execute(doomed).rowcount
 
 
 def stranded(connection: Connection) -> set[int]:

@@ -1,12 +1,13 @@
-"""Spaces and their records.
+"""The records of every level.
 
 Records are packed by picture id into chunks of about one database page, which SQLite would
 read whole anyway. A coarse level is thus a few hundred reads, and a full-size image is one.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from cbir.errors import LibraryError
 from cbir.search.ladder import Records, Rows
-from cbir.store.schema import chunks, spaces
+from cbir.store.schema import chunks
 from cbir.store.sql import among, run_hot
 
 _CHUNK_BYTES = 16_000  # part of the file format: it decides which chunk holds which picture
@@ -27,22 +28,8 @@ _DELETE = delete(chunks).where(_IN_LEVEL, chunks.c.number == bindparam("number")
 _WRITE = insert(chunks).prefix_with("OR REPLACE")
 
 
-@dataclass(frozen=True)
-class StoredSpace:
-    name: str
-    recipe: dict[str, Any]
-    version: int
-
-
-def stored_spaces(connection: Connection) -> dict[str, StoredSpace]:
-    return {row.name: StoredSpace(*row) for row in connection.execute(select(spaces))}
-
-
-def save_space(connection: Connection, name: str, recipe: dict[str, Any]) -> None:
-    """Record how a space is made, and tell every cache that its records have changed."""
-    new = insert(spaces).values(name=name, recipe=recipe, version=1)
-    changes = {"recipe": new.excluded.recipe, "version": spaces.c.version + 1}
-    connection.execute(new.on_conflict_do_update(["name"], set_=changes))
+def levels_of(space: str, layouts: Sequence[np.dtype[np.void]]) -> list["StoredLevel"]:
+    return [StoredLevel(space, level, layout) for level, layout in enumerate(layouts)]
 
 
 @dataclass(frozen=True)
@@ -83,11 +70,11 @@ class StoredLevel:
 
     def write(self, connection: Connection, rows: Rows, records: Records | list[np.void]) -> None:
         numbers, slots = np.divmod(rows, self.per_chunk)
-        for number in np.unique(numbers).tolist():
+        for number, places in groupby(range(len(rows)), numbers.tolist().__getitem__):
             old = self._chunks(connection, [number]).get(number) or bytes(self._chunk_bytes)
             chunk = np.frombuffer(bytearray(old), self.layout)
-            for index in np.flatnonzero(numbers == number).tolist():
-                chunk[slots[index]] = records[index]
+            for place in places:
+                chunk[slots[place]] = records[place]
             self._run(connection, _WRITE, number=number, records=chunk.view(np.uint8))
 
     def erase(self, connection: Connection, rows: Rows, remaining: Rows) -> None:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, delete, exists, insert, select
+from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select
 
 from cbir.search.ladder import Rows
-from cbir.store.schema import annotations, files, pictures
+from cbir.store.schema import annotations, files, pictures, predictions
 from cbir.store.sql import among, id_array, run_hot
 
 _FIND = select(pictures.c.id).where(pictures.c.digest == bindparam("digest"))
@@ -21,8 +21,12 @@ def add(connection: Connection, digest: bytes) -> int:
     return run_hot(connection, _ADD, digest=digest).lastrowid or 0
 
 
-def all_ids(connection: Connection) -> Rows:
-    return id_array(connection, select(pictures.c.id))
+def all_ids(connection: Connection, after: int = 0) -> Rows:
+    return id_array(connection, select(pictures.c.id).where(pictures.c.id > after))
+
+
+def last_id(connection: Connection) -> int:
+    return connection.scalar(select(func.max(pictures.c.id))) or 0
 
 
 def digests(connection: Connection, ids: Sequence[int]) -> dict[int, bytes]:
@@ -34,6 +38,7 @@ def delete_orphans(connection: Connection) -> Rows:
     """Delete the pictures that no file refers to, with their annotations; return their ids."""
     orphaned = ~exists().where(files.c.picture_id == pictures.c.id)
     ids = id_array(connection, select(pictures.c.id).where(orphaned))
-    connection.execute(delete(annotations).where(among(annotations.c.picture_id, ids.tolist())))
+    for table in (annotations, predictions):
+        connection.execute(delete(table).where(among(table.c.picture_id, ids.tolist())))
     connection.execute(delete(pictures).where(among(pictures.c.id, ids.tolist())))
     return ids

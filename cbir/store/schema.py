@@ -40,6 +40,8 @@ spaces = Table(
     Column("recipe", JSON, nullable=False),
     # Raised whenever stored records change, so that caches know to start again.
     Column("version", Integer, nullable=False),
+    Column("built_through", Integer),  # the last picture with records; null where all have them
+    Column("arrays", LargeBinary),  # what was fitted to the data, as an .npz file
 )
 
 pictures = Table(
@@ -99,6 +101,7 @@ fields = Table(
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     Column("kind", Text, nullable=False),  # "label" or "score"
+    Column("tuned", JSON),
     sqlite_autoincrement=True,
 )
 
@@ -109,4 +112,14 @@ annotations = Table(
     Column("picture_id", ForeignKey("pictures.id"), primary_key=True, index=True),
     Column("label", Text),
     Column("score", Float),
+)
+
+predictions = Table(
+    "predictions",
+    metadata,
+    Column("field_id", ForeignKey("fields.id"), primary_key=True),
+    Column("picture_id", ForeignKey("pictures.id"), primary_key=True, index=True),
+    Column("label", Text),
+    Column("score", Float),
+    Column("confidence", Float),
 )

@@ -1,103 +1,134 @@
 """Verify a library, and rebuild what can be derived."""
 
 import os
-from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cbir.catalogue import is_fitted, open_space
 from cbir.errors import ImageError, LibraryError
-from cbir.imaging import load_image
+from cbir.imaging import Pixels, load_image
 from cbir.paths import as_path
 from cbir.progress import Progress
 from cbir.results import Problem
 from cbir.search.ladder import Encoded, Records, Rows
+from cbir.spaces import Space
 from cbir.spaces.pyramid import Pyramid, pixel_digest
-from cbir.store import Connection, files, health, pictures
+from cbir.store import Connection, files, health, pictures, spaces
 from cbir.store.database import Database
-from cbir.store.levels import StoredLevel, save_space, stored_spaces
+from cbir.store.levels import StoredLevel, levels_of
 
 _BATCH = 128
 
 
-def check(database: Database, pyramid: Pyramid, repair: bool, progress: Progress) -> list[Problem]:
+def check(database: Database, repair: bool, progress: Progress) -> list[Problem]:
     progress("Checking the file's structure", 0, None)
     with database.reading() as connection:
         if damage := health.damage(connection):
             return [Problem(f"the file is damaged: {line}") for line in damage]
-        ids = pictures.all_ids(connection)
-    levels = [StoredLevel("pixels", *level) for level in enumerate(pyramid.layouts)]
+        ids = pictures.all_ids(connection).tolist()
     problems = []
     for start in range(0, len(ids), _BATCH):
         with database.writing() if repair else database.reading() as connection:
-            problems += _check_pictures(
-                connection, pyramid, levels, ids[start : start + _BATCH], repair
-            )
+            digests = pictures.digests(connection, ids[start : start + _BATCH])
+            for stored in filter(is_fitted, spaces.load(connection).values()):
+                problems += _Inspection(connection, stored, repair).run(digests)
         progress("Checking every level", min(start + _BATCH, len(ids)), len(ids))
     return problems
 
 
-def _check_pictures(
-    connection: Connection, pyramid: Pyramid, levels: Sequence[StoredLevel], ids: Rows, repair: bool
-) -> list[Problem]:
-    digests = pictures.digests(connection, ids.tolist())
-    stored = [_salvage(connection, level, np.fromiter(digests, np.intp)) for level in levels]
-    problems = []
-    for place, (picture_id, digest) in enumerate(digests.items()):
-        held = [records[place : place + 1] for records in stored]
-        right: Encoded | None
-        if pixel_digest(held) == digest:
-            right = pyramid.encode(pyramid.image(held[0]))
-            wrong = [
-                str(size)
-                for size, *pair in zip(pyramid.sizes, held, right, strict=True)
-                if not _agree(*pair)
-            ]
-            if not wrong:
-                continue
-            fault = f"level {', '.join(wrong)} disagrees with the image"
+class _Inspection:
+    """Of some pictures, in one space."""
+
+    def __init__(self, connection: Connection, stored: spaces.StoredSpace, repair: bool) -> None:
+        self.connection = connection
+        self.stored = stored
+        self.repair = repair
+        self.space: Space = open_space(connection, stored)
+        self.levels = levels_of(stored.name, self.space.layouts)
+
+    def run(self, digests: dict[int, bytes]) -> list[Problem]:
+        rows = np.fromiter(digests, np.intp)
+        if self.stored.built_through is not None:
+            rows = rows[rows <= self.stored.built_through]
+        if not len(rows):
+            return []
+        held = [self.salvage(level, rows) for level in self.levels]
+        if isinstance(self.space, Pyramid):
+            problems, sound = self.check_images(self.space, rows, held[0], digests)
         else:
-            right = _from_originals(connection, pyramid, picture_id, digest)
-            fault = "the stored image is damaged" + (
-                "" if right else ", and no original matches it"
-            )
-        if repair and right:
-            for level, record in zip(levels, right, strict=True):
-                level.write(connection, np.array([picture_id]), record)
-            save_space(connection, "pixels", stored_spaces(connection)["pixels"].recipe)
-        names = files.names(connection, [picture_id])
-        name = as_path(names[0].path) if names else f"picture {picture_id}"
-        problems.append(Problem(f"{name}: {fault}", repaired=repair and right is not None))
-    return problems
+            # Features have no hash, but level 1 is a second copy of them, to the nearest byte.
+            if not np.isfinite(held[0]["vector"]).all():
+                return [self.start_again()]
+            if _disagree(held[1], self.space.rederive(held[0])[1]).any():
+                return [self.start_again()]
+            problems, sound = [], np.ones(len(rows), bool)
+        if not sound.any():
+            return problems
+        rows, held = rows[sound], [records[sound] for records in held]
+        right = self.space.rederive(held[0])
+        wrong = np.any([_disagree(*pair) for pair in zip(held, right, strict=True)], axis=0)
+        if self.repair and wrong.any():
+            self.rewrite(rows[wrong], [records[wrong] for records in right])
+        fault = f"its {self.space.name} levels disagree with each other"
+        return problems + [self.problem(row, fault, self.repair) for row in rows[wrong].tolist()]
 
+    def check_images(
+        self, pyramid: Pyramid, rows: Rows, full: Records, digests: dict[int, bytes]
+    ) -> tuple[list[Problem], NDArray[np.bool_]]:
+        images = zip(rows.tolist(), pyramid.images(full), strict=True)
+        sound = np.array([pixel_digest(image) == digests[row] for row, image in images])
+        problems = []
+        for row in rows[~sound].tolist():
+            original = self.original(pyramid, row, digests[row])
+            if self.repair and original is not None:
+                self.rewrite(np.array([row]), pyramid.encode(original))
+            fault = "the stored image is damaged"
+            if original is None:
+                fault += ", and no original matches it"
+            problems.append(self.problem(row, fault, self.repair and original is not None))
+        return problems, sound
 
-def _salvage(connection: Connection, level: StoredLevel, rows: Rows) -> Records:
-    """Read `rows`, with an impossible record in place of each that is lost."""
-    try:
-        return level.gather(connection, rows)
-    except LibraryError:
-        if len(rows) == 1:
-            return np.frombuffer(b"\xff\x00" * level.layout.itemsize, level.layout, 1)
-        return np.concatenate([_salvage(connection, level, row) for row in rows[:, None]])
+    def original(self, pyramid: Pyramid, row: int, digest: bytes) -> Pixels | None:
+        for name in files.names(self.connection, [row]):
+            with suppress(ImageError):
+                if os.path.isfile(name.path):
+                    pixels = load_image(as_path(name.path), pyramid.top)
+                    if pixel_digest(pixels) == digest:
+                        return pixels
+        return None
 
-
-def _agree(held: Records, right: Records) -> bool:
-    # Errors are sums of floats, whose last bit may differ between machines.
-    errors = (name for name in held.dtype.names or () if name != "vector")
-    return np.array_equal(held["vector"], right["vector"]) and all(
-        abs(held[name].item() - right[name].item()) <= 3e-7 * right[name].item() for name in errors
-    )
-
-
-def _from_originals(
-    connection: Connection, pyramid: Pyramid, picture_id: int, digest: bytes
-) -> Encoded | None:
-    for name in files.names(connection, [picture_id]):
-        if not os.path.isfile(name.path):
-            continue
+    def salvage(self, level: StoredLevel, rows: Rows) -> Records:
+        """Read `rows`, with an impossible record in place of each that is lost."""
         try:
-            levels = pyramid.encode(load_image(as_path(name.path), pyramid.top))
-        except ImageError:
-            continue
-        if pixel_digest(levels) == digest:
-            return levels
-    return None
+            return level.gather(self.connection, rows)
+        except LibraryError:
+            if len(rows) == 1:
+                return np.frombuffer(b"\xfe\xff" * level.layout.itemsize, level.layout, 1)
+            return np.concatenate([self.salvage(level, row) for row in rows[:, None]])
+
+    def rewrite(self, rows: Rows, levels: Encoded) -> None:
+        for level, records in zip(self.levels, levels, strict=True):
+            level.write(self.connection, rows, records)
+        spaces.save(self.connection, self.stored.name, self.stored.recipe)
+
+    def start_again(self) -> Problem:
+        """Damaged features are computed anew when the space is next used."""
+        if self.repair:
+            spaces.save(self.connection, self.stored.name, self.stored.recipe)
+            spaces.advance(self.connection, self.stored.name, 0)
+        return Problem(f"some {self.stored.name} features are damaged", self.repair)
+
+    def problem(self, row: int, fault: str, repaired: bool) -> Problem:
+        names = files.names(self.connection, [row])
+        return Problem(f"{as_path(names[0].path) if names else row}: {fault}", repaired)
+
+
+def _disagree(held: Records, right: Records) -> NDArray[np.bool_]:
+    differs = (held["vector"] != right["vector"]).any(axis=1)
+    for name in set(held.dtype.names or ()) - {"vector"}:
+        # Errors are sums of floats, whose last bit may differ between machines.
+        close = np.isclose(held[name], right[name], rtol=3e-7, atol=0)
+        differs |= ~close.reshape(len(held), -1).all(axis=1)
+    return np.asarray(differs)

@@ -3,19 +3,17 @@
 import os
 from collections.abc import Sequence
 
+from cbir.catalogue import stored_levels
 from cbir.errors import ArgumentError
 from cbir.paths import PathLike, as_path, is_under, real, require_folder, spellings
 from cbir.results import Forgotten
-from cbir.spaces.pyramid import Pyramid
-from cbir.store import annotations, files, folders, pictures
+from cbir.store import annotations, files, folders, pictures, spaces
 from cbir.store.database import Database
-from cbir.store.levels import StoredLevel
 from cbir.store.schema import State
 
 
 def forget(
     database: Database,
-    pyramid: Pyramid,
     paths: Sequence[PathLike],
     *,
     missing: bool,
@@ -48,8 +46,9 @@ def forget(
             folders.folders.remove(connection, inside)
             folders.clear_failures(connection, places)
         orphans, remaining = pictures.delete_orphans(connection), pictures.all_ids(connection)
-        for level in enumerate(pyramid.layouts):
-            StoredLevel("pixels", *level).erase(connection, orphans, remaining)
+        for stored in spaces.load(connection).values():
+            for level in stored_levels(connection, stored):
+                level.erase(connection, orphans, remaining)
     return result
 
 

@@ -13,6 +13,8 @@ def upgrade() -> None:
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("recipe", sa.JSON, nullable=False),
         sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("built_through", sa.Integer),
+        sa.Column("arrays", sa.LargeBinary),
     )
     op.create_table(
         "pictures",
@@ -62,14 +64,17 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("name", sa.Text, nullable=False, unique=True),
         sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("tuned", sa.JSON),
         sqlite_autoincrement=True,
     )
-    op.create_table(
-        "annotations",
-        sa.Column("field_id", sa.Integer, sa.ForeignKey("fields.id"), primary_key=True),
-        sa.Column(
-            "picture_id", sa.Integer, sa.ForeignKey("pictures.id"), primary_key=True, index=True
-        ),
-        sa.Column("label", sa.Text),
-        sa.Column("score", sa.Float),
-    )
+    for name, extra in (("annotations", []), ("predictions", [sa.Column("confidence", sa.Float)])):
+        op.create_table(
+            name,
+            sa.Column("field_id", sa.Integer, sa.ForeignKey("fields.id"), primary_key=True),
+            sa.Column(
+                "picture_id", sa.Integer, sa.ForeignKey("pictures.id"), primary_key=True, index=True
+            ),
+            sa.Column("label", sa.Text),
+            sa.Column("score", sa.Float),
+            *extra,
+        )

@@ -1,20 +1,20 @@
-"""The process that reads files, so that a decoder's crash or hang costs only one of them."""
+"""Hash, decode and encode files."""
 
 import io
 import os
-import pickle
-import queue
-import sys
-import threading
-from typing import IO, NamedTuple
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
 
 from blake3 import blake3
 
 from cbir.errors import ImageError
 from cbir.imaging import Size, decode
 from cbir.spaces.pyramid import Pyramid, pixel_digest
+from cbir.workers.pool import Lost, run_all
 
-READY = b"ready"
+_AHEAD_BYTES = 24 << 20  # keeps the workers busy while the caller commits
 _READ_WHOLE_BYTES = 32 << 20
 
 
@@ -64,29 +64,18 @@ def read(task: Task, pyramid: Pyramid) -> Outcome:
         return Failed(error.reason, lasting=True)
     except OSError as error:
         return Failed(error.strerror or str(error), lasting=False)
-    levels = pyramid.encode(image.pixels)
-    records = [level.tobytes() for level in levels]
+    records = [level.tobytes() for level in pyramid.encode(image.pixels)]
     return Read(
-        digest, Picture(pixel_digest(levels), records, image.size, image.format, image.quality)
+        digest,
+        Picture(pixel_digest(image.pixels), records, image.size, image.format, image.quality),
     )
 
 
-def serve(pyramid_text: str) -> None:
-    """Answer pickled tasks from standard input until it closes."""
-    pyramid = Pyramid.parse(pyramid_text)
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a decoder that prints must not be heard
-    tasks: queue.SimpleQueue[Task] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, tasks), daemon=True).start()
-    answers.write(READY)
-    while True:
-        answers.flush()
-        answers.write(pickle.dumps(read(tasks.get(), pyramid)))
-
-
-def _listen(requests: IO[bytes], tasks: "queue.SimpleQueue[Task]") -> None:
-    try:
-        while True:
-            tasks.put(pickle.load(requests))
-    finally:
-        os._exit(0)  # the parent is done or dead: leave at once, even in mid-decode
+def read_all(
+    tasks: Iterable[Task], pyramid: Pyramid, jobs: int | None = None, timeout: float = 60
+) -> Generator[Outcome, None, None]:
+    """Read files in worker processes, so that a decoder's crash or hang costs only one."""
+    ahead = min(256, _AHEAD_BYTES // pyramid.dimensions)
+    with closing(run_all(partial(read, pyramid=pyramid), tasks, jobs, timeout, ahead)) as outcomes:
+        for each in outcomes:
+            yield Failed(f"the decoder {each.how}", True) if isinstance(each, Lost) else each

@@ -1,0 +1,1 @@
+"""Labels and scores that the user gives: by hand, from folder names and from tables."""

@@ -1,0 +1,66 @@
+"""Match the names in a table to indexed files."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from cbir.paths import spellings, to_bytes
+from cbir.store.files import File
+from cbir.store.schema import State
+
+
+def as_text(path: bytes) -> str:
+    """Write a path so that any table can hold it: bytes that are not UTF-8 become escapes."""
+    return path.decode(errors="backslashreplace")
+
+
+def _parts(name: str) -> list[str]:
+    """Split a name, blind to what other systems change: slashes, case and Unicode form."""
+    folded = unicodedata.normalize("NFC", name.strip()).casefold().replace("\\", "/")
+    return [part for part in folded.split("/") if part not in ("", ".")]
+
+
+class Names:
+    def __init__(self, records: Iterable[File], folder: Path) -> None:
+        self._by_path = {file.path: file for file in records if file.state != State.REPLACED}
+        self._folder = folder
+
+    def picture(self, name: str) -> File:
+        """Return the file that `name` means, or raise a ValueError that says why there is none."""
+        if "\0" in name:
+            raise ValueError("is not a file name")
+        for typed in dict.fromkeys((name, name.strip(), name.strip().replace("\\", "/"))):
+            place = self._folder / os.path.expanduser(typed)
+            if file := self._by_path.get(to_bytes(place)):
+                return file
+            if file := next(filter(None, map(self._by_path.get, spellings(place))), None):
+                return file
+        if place.is_file():
+            raise ValueError("is not indexed. Run `cbir index` on its folder")
+        return self._by_ending(name.strip())
+
+    def _by_ending(self, name: str) -> File:
+        wanted = _parts(name)
+        found = [
+            file
+            for parts, file in self._by_last_part.get(wanted[-1] if wanted else "", ())
+            if parts[-len(wanted) :] == wanted and (len(parts) == len(wanted) or name[0] != "/")
+        ]
+        found = [file for file in found if file.state != State.MISSING] or found
+        found = [file for file in found if as_text(file.path).endswith(name)] or found
+        if not found:
+            raise ValueError("matches no indexed image")
+        if len({file.picture_id for file in found}) > 1:
+            raise ValueError(f"matches {len(found)} indexed images. Give its folder too")
+        return found[0]
+
+    @cached_property
+    def _by_last_part(self) -> dict[str, list[tuple[list[str], File]]]:
+        index = defaultdict(list)
+        for file in self._by_path.values():
+            parts = _parts(as_text(file.path))
+            index[parts[-1]].append((parts, file))
+        return index

@@ -1,0 +1,206 @@
+"""`cbir annotate`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cbir.cli.options import ANY_PATH, db_option, field_option, open_library
+from cbir.cli.output import Output, confirm, note, output_options, plural, say
+
+if TYPE_CHECKING:
+    from cbir.annotate.book import Written
+
+paths_argument = click.argument("paths", nargs=-1, required=True, type=ANY_PATH)
+
+
+@click.group()
+def annotate() -> None:
+    """Give photos labels and scores, in named fields.
+
+    \b
+    Example:
+      cbir annotate folders ~/Pictures/sorted
+    """
+
+
+@annotate.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("value")
+@paths_argument
+@click.option("--field", default="label", metavar="NAME", help="Default: label.")
+@click.option("--kind", type=click.Choice(["label", "score"]), help="What a new field holds.")
+@db_option
+@output_options
+def set_(
+    value: str, paths: tuple[Path, ...], field: str, kind: Any, db: Path | None, output: Output
+) -> None:
+    """Give VALUE to files and folders.
+
+    \b
+    Examples:
+      cbir annotate set cat IMG_01.jpg IMG_07.jpg
+      cbir annotate set --field score 4.5 IMG_01.jpg
+    """
+    if value.startswith("--"):  # let through so that a score may be negative
+        raise click.NoSuchOption(value)
+    with open_library(db) as library:
+        _report(library.annotations.set(value, *paths, field=field, kind=kind), output)
+
+
+@annotate.command()
+@paths_argument
+@click.option("--field", default="label", metavar="NAME", help="Default: label.")
+@db_option
+@output_options
+def folders(paths: tuple[Path, ...], field: str, db: Path | None, output: Output) -> None:
+    """Label images by the subfolder that they are under.
+
+    \b
+    Example:
+      cbir annotate folders pets/      # pets/cats/..., pets/dogs/...
+    """
+    with open_library(db) as library:
+        _report(library.annotations.from_folders(*paths, field=field), output)
+
+
+@annotate.command("import")
+@click.argument("table", type=ANY_PATH)
+@click.option("--labels", multiple=True, metavar="COLUMN", help="This new field holds labels.")
+@click.option("--scores", multiple=True, metavar="COLUMN", help="This new field holds scores.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="For numbers such as 1,234.")
+@click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")
+@click.option("--sheet", metavar="NAME", help="For a workbook with several tables.")
+@db_option
+@output_options
+def import_(
+    table: Path,
+    labels: tuple[str, ...],
+    scores: tuple[str, ...],
+    db: Path | None,
+    output: Output,
+    **how: Any,
+) -> None:
+    """Read a CSV, TSV or xlsx table with a path column and a column for each field.
+
+    \b
+    Example:
+      cbir annotate import ratings.xlsx
+    """
+    kinds: dict[str, Any] = dict.fromkeys(labels, "label") | dict.fromkeys(scores, "score")
+    with open_library(db) as library:
+        written = library.annotations.from_table(table, kinds=kinds, **how)
+    if written.encoding == "cp1252" and not how["encoding"]:
+        note("Read as Windows-1252. If accents look wrong, import again with --encoding.")
+    _report(written, output)
+
+
+@annotate.command()
+@click.option("--field", metavar="NAME", help="Only this field.")
+@click.option("--predicted", is_flag=True, help="The saved predictions instead.")
+@db_option
+@output_options
+def export(field: str | None, predicted: bool, db: Path | None, output: Output) -> None:
+    """List the annotations. As CSV, they import back unchanged.
+
+    \b
+    Example:
+      cbir annotate export --format csv > annotations.csv
+    """
+    from cbir.annotate.names import as_text
+
+    with open_library(db) as library:
+        found = library.annotations.export(field, predicted=predicted)
+    columns = ["path", "field", "value", "kind", *["confidence"][:predicted]]
+    data = [dict(zip(columns, each, strict=False)) for each in found]
+    rows = ([as_text(os.fsencode(each.path)), *each[1 : len(columns)]] for each in found)
+    output.show(data, columns, rows, dict.fromkeys(each.path for each in found))
+
+
+@annotate.command()
+@paths_argument
+@field_option
+@click.option("--predicted", is_flag=True, help="Remove only the saved predictions.")
+@db_option
+def remove(paths: tuple[Path, ...], field: str | None, predicted: bool, db: Path | None) -> None:
+    """Take a field's values off files and folders.
+
+    \b
+    Example:
+      cbir annotate remove --field score IMG_01.jpg
+    """
+    with open_library(db) as library:
+        removed = library.annotations.remove(*paths, field=field, predicted=predicted)
+    say(f"Removed {plural(removed, 'value')}.")
+
+
+@annotate.command()
+@click.argument("paths", nargs=-1, type=ANY_PATH)
+@field_option
+@click.option("--min-confidence", type=click.FloatRange(0, 1), default=0.0, metavar="C")
+@db_option
+def accept(
+    paths: tuple[Path, ...], field: str | None, min_confidence: float, db: Path | None
+) -> None:
+    """Make saved predictions your own, so that they vote. Without PATHS, all of them.
+
+    \b
+    Example:
+      cbir annotate accept --min-confidence 0.9
+    """
+    with open_library(db) as library:
+        accepted = library.annotations.accept(*paths, field=field, min_confidence=min_confidence)
+    say(f"Accepted {plural(accepted, 'prediction')}.")
+
+
+@annotate.command()
+@db_option
+@output_options
+def fields(db: Path | None, output: Output) -> None:
+    """List the fields, and how many pictures have a value in each.
+
+    \b
+    Example:
+      cbir annotate fields
+    """
+    with open_library(db) as library:
+        found = library.annotations.fields()
+    output.show(
+        [each._asdict() for each in found], ["name", "kind", "given", "predicted"], found, ()
+    )
+
+
+@annotate.command()
+@click.argument("field")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@db_option
+def drop(field: str, yes: bool, db: Path | None) -> None:
+    """Destroy a whole FIELD.
+
+    \b
+    Example:
+      cbir annotate drop old-ratings
+    """
+    with open_library(db) as library:
+        if (at_stake := len(library.annotations.export(field))) and not yes:
+            confirm(f"This destroys {plural(at_stake, 'annotation')}.")
+        library.annotations.drop(field)
+    say(f"Dropped {field}.")
+
+
+def _report(written: "Written", output: Output) -> None:
+    for group in written.conflicts:
+        said = "; ".join(f"{each.path} = {each.value}" for each in group)
+        note(f"Left out: one picture has different values of {group[0].field}: {said}")
+    rows = [(name, written.kinds[name], count) for name, count in written.fields.items()]
+    conflicts = [[each._asdict() for each in group] for group in written.conflicts]
+
+    def for_people() -> None:
+        for name, kind, count in rows:
+            say(f"{name}: {plural(count, kind)} set")
+        if not rows:
+            note("There were no values to set.")
+
+    data = {"fields": written.fields, "conflicts": conflicts}
+    left_out = (each.path for group in written.conflicts for each in group)
+    output.show(data, ["field", "kind", "set"], rows, left_out, for_people)

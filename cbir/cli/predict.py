@@ -1,0 +1,193 @@
+"""`cbir label`, `score`, `tune` and `audit`."""
+
+import math
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cbir.cli.options import SPACE, db_option, field_option, open_library, weights_option
+from cbir.cli.output import Output, note, output_options, plural, progress_bar, say, table
+
+if TYPE_CHECKING:
+    from cbir.learn.settings import Kind
+    from cbir.predict.results import Predictions
+
+space_option = click.option("--space", type=SPACE, help="Default: as tuned, else the best built.")
+
+
+def _parse_k(ctx: click.Context, param: object, text: str | None) -> int | str | None:
+    try:
+        return text if text is None or text == "all" else int(text)
+    except ValueError:
+        raise click.BadParameter('give a whole number, or "all"') from None
+
+
+def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed([
+        click.argument("images", nargs=-1, type=click.Path(readable=False, allow_dash=True)),
+        field_option,
+        space_option,
+        click.option("-k", callback=_parse_k, metavar="N|all", help="How many neighbours."),
+        click.option(
+            "--kernel",
+            type=click.Choice(["plain", "inverse", "shifted", "gaussian"]),
+            help="A neighbour's weight: 1, 1/d^2, 1/(width+d)^2 or exp(-d^2/2width^2).",
+        ),
+        click.option("--width", type=float, help="Default: adapted to each image."),
+        weights_option,
+        click.option("--explain", is_flag=True, help="List the neighbours and their weights."),
+        click.option("--save", is_flag=True, help="Keep the predictions, apart from your own."),
+    ]):  # fmt: skip
+        command = option(command)
+    return command
+
+
+@click.command()
+@_prediction_options
+@click.option("--min-confidence", type=float, default=0.0, metavar="C", help="Abstain below C.")
+@click.option(
+    "--max-distance",
+    type=float,
+    default=math.inf,
+    metavar="D",
+    help="Abstain beyond D of every example.",
+)
+@click.option("--prototypes", type=int, metavar="N", help="Vote over N LVQ prototypes a class.")
+@db_option
+@output_options
+def label(images: tuple[str, ...], db: Path | None, output: Output, **how: Any) -> None:
+    """Label files and folders by a vote of the nearest labelled images.
+
+    They need not be indexed. Without IMAGES, label every unlabelled image in the library.
+
+    \b
+    Examples:
+      cbir label ~/Downloads/new.jpg --explain
+      cbir label --min-confidence 0.8 --save
+    """
+    with open_library(db) as library, progress_bar() as bar:
+        found = library.label(*_sources(images), progress=bar, **how)
+    _show(found, "label", ["label", "confidence"], how, output)
+
+
+@click.command()
+@_prediction_options
+@click.option(
+    "--method",
+    type=click.Choice(["mean", "weighted", "linear", "lwr"]),
+    help="Default: as tuned, else lwr.",
+)
+@click.option("--basis", type=click.Choice(["linear", "quadratic"]), help="Of a fit.")
+@click.option(
+    "--ridge", type=float, help="The penalty on a fit's slope. Default: as tuned, else 0.01."
+)
+@db_option
+@output_options
+def score(images: tuple[str, ...], db: Path | None, output: Output, **how: Any) -> None:
+    """Score files and folders by regression on the nearest scored images.
+
+    They need not be indexed. Without IMAGES, score every unscored image in the library.
+
+    \b
+    Examples:
+      cbir score ~/Downloads
+      cbir score --field rating --method weighted -k 5
+    """
+    with open_library(db) as library, progress_bar() as bar:
+        found = library.score(*_sources(images), progress=bar, **how)
+    _show(found, "score", ["score", "uncertainty"], how, output)
+
+
+@click.command()
+@field_option
+@click.option("--space", type=SPACE, help="Try only this one. Default: all that are available.")
+@db_option
+@output_options
+def tune(field: str | None, space: str | None, db: Path | None, output: Output) -> None:
+    """Choose and save the best settings for a field, and estimate their error.
+
+    \b
+    Example:
+      cbir tune --field rating
+    """
+    with open_library(db) as library, progress_bar() as bar:
+        tuned = library.tune(field, space=space, progress=bar)
+    measure, shown = ("Error rate", "{:.1%}") if tuned.kind == "label" else ("Mean error", "{:.3g}")
+    error, margin, baseline = map(shown.format, (tuned.error, tuned.standard_error, tuned.baseline))
+
+    def for_people() -> None:
+        table(["space", "leave-one-out"], [(s, shown.format(e)) for s, e in tuned.by_space.items()])
+        say(f"Saved for {tuned.field}: {tuned.settings.describe(tuned.kind)}.")
+        say(
+            f"{measure} on examples that the choice did not see: {error} \u00b1 {margin} "
+            f"({plural(tuned.examples, 'example')}; guessing gives {baseline})."
+        )
+
+    row = [tuned.field, tuned.settings.describe(tuned.kind), tuned.error, tuned.standard_error]
+    output.show(tuned, ["field", "settings", "error", "standard_error"], [row], (), for_people)
+
+
+@click.command()
+@field_option
+@space_option
+@click.option("--limit", default=20, metavar="N", help="Of each kind of finding. Default: 20.")
+@db_option
+@output_options
+def audit(
+    field: str | None, space: str | None, limit: int, db: Path | None, output: Output
+) -> None:
+    """List likely wrong values, outliers, and the images most worth annotating next.
+
+    \b
+    Example:
+      cbir audit --limit 50
+    """
+    with open_library(db) as library, progress_bar() as bar:
+        found = library.audit(field, space=space, limit=limit, progress=bar)
+    columns = ["finding", "given", "suggested", "strength", "path"]
+    rows = ([getattr(each, column) for column in columns] for each in found)
+    output.show(found, columns, rows, dict.fromkeys(each.path for each in found))
+    if not found:
+        note("Nothing stands out, and every image has a value.")
+
+
+def _sources(images: tuple[str, ...]) -> list[str | bytes]:
+    return [sys.stdin.buffer.read() if image == "-" else image for image in images]
+
+
+def _show(
+    found: "Predictions[Any]", kind: "Kind", columns: list[str], how: dict[str, Any], output: Output
+) -> None:
+    origin = "Tuned" if found.tuned else "Untuned"
+    note(f"{origin} settings for {found.field}: {found.settings.describe(kind)}.")
+    for failure in found.failed:
+        note(f"Could not read {failure.path}: {failure.reason}")
+    if not found and not found.failed:
+        note(f"There is nothing to {kind}.")
+    data = [
+        {"path": each.path or "-"}
+        | {column: getattr(each, column) for column in columns}
+        | ({"voters": [voter._asdict() for voter in each.voters]} if how["explain"] else {})
+        for each in found
+    ]
+    columns = [*columns, "path"]
+    rows = [[each[column] for column in columns] for each in data]
+
+    def with_voters() -> None:
+        for row, each in zip(rows, found, strict=True):
+            table(columns, [row])
+            voters = [
+                ("", v.value, v.weight, v.distance, v.path or "prototype") for v in each.voters
+            ]
+            table(["  ", "voter", "weight", "distance", ""], voters)
+            click.echo()
+
+    paths = (each.path for each in found if each.path and getattr(each, kind) is not None)
+    output.show(data, columns, rows, paths, with_voters if how["explain"] else None)
+    if how["save"]:
+        note(
+            "Saved for the indexed images. They do not vote until you `cbir annotate accept` them."
+        )

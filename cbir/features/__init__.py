@@ -1,0 +1,1 @@
+"""Compute a library's vector spaces from its stored images, and keep them current."""

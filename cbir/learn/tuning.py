@@ -1,0 +1,111 @@
+"""Choose settings by leave-one-out error, and estimate the error of that whole procedure."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from cbir.learn.kernels import Floats
+from cbir.learn.settings import DEFAULTS, Kind, Settings
+from cbir.learn.validation import Trial, Validator
+
+FOLDS = 5
+_PASSES = 2
+_GROUP_WEIGHTS = (1.0, 0.7, 0.5, 0.0)
+
+Axis = Sequence[dict[str, Any]]
+_KERNELS: Axis = [
+    *({"kernel": "gaussian", "focus": focus} for focus in (0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 1, 2)),
+    *({"kernel": "shifted", "focus": focus} for focus in (0.3, 1)),
+    {"kernel": "inverse"},
+    {"kernel": "plain"},
+]
+_AXES: dict[Kind, list[Axis]] = {
+    "label": [[{"k": k} for k in (1, 3, 5, 7, 9, 13, 17, 23, 31)], _KERNELS],
+    "score": [
+        [{"k": k} for k in (1, 2, 3, 5, 8, 12, 20, 31)],
+        _KERNELS,
+        [
+            *({"method": method} for method in ("mean", "weighted")),
+            *(
+                {"method": method, "basis": basis, "ridge": ridge}
+                for method, basis in (("lwr", "linear"), ("lwr", "quadratic"), ("linear", "linear"))
+                for ridge in (0.001, 0.01, 0.1, 1)
+            ),
+        ],
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Tuned:
+    by_space: dict[str, tuple[Settings, float]]
+    """The best settings in each space, best space first, with their leave-one-out errors."""
+    errors: Floats
+    """Each example's error, under settings that were chosen without it."""
+
+
+def tune(validator: Validator, kind: Kind, step: Callable[[], None] = lambda: None) -> Tuned:
+    """Errors are 0 or 1 for labels, and absolute differences for scores."""
+    families, family = np.unique(validator.family, return_inverse=True)
+    fold = np.random.default_rng(0).permutation(len(families))[family] % FOLDS
+    errors = np.empty(len(fold))
+    for number in np.unique(fold):
+        known = fold != number
+        settings = _ranked(validator, kind, Trial(np.flatnonzero(known), known))[0]
+        # As in use, a held-out example may have any other for a neighbour.
+        held_out = replace(validator.everyone, asked=np.flatnonzero(~known))
+        errors[~known] = _errors(validator, kind, settings, held_out)[0]
+        step()
+    best = _ranked(validator, kind, validator.everyone)
+    seen = (float(_errors(validator, kind, each, validator.everyone)[0].mean()) for each in best)
+    return Tuned(
+        {each.space: (each, error) for each, error in zip(best, seen, strict=True)}, errors
+    )
+
+
+def _errors(
+    validator: Validator, kind: Kind, settings: Settings, trial: Trial
+) -> tuple[Floats, Floats]:
+    """Return each example's error, and the loss by which settings are compared."""
+    truth = validator.values[trial.asked]
+    if kind == "score":
+        errors = np.abs(validator.scores(settings, trial) - truth)
+        return errors, errors
+    votes, brier = validator.votes(settings, trial)
+    errors = (votes.winners != truth).astype(float)
+    # Counts of errors are coarse, and many settings tie by luck; the Brier score tells them apart.
+    return errors, errors + brier
+
+
+def _ranked(validator: Validator, kind: Kind, trial: Trial) -> list[Settings]:
+    """Return the best settings in each space, best first, by improving one axis at a time."""
+    losses: dict[str, Floats] = {}
+
+    def loss(settings: Settings) -> Floats:
+        if (key := repr(settings)) not in losses:
+            losses[key] = _errors(validator, kind, settings, trial)[1]
+        return losses[key]
+
+    def sure_gain(old: Settings, new: Settings) -> float:
+        """Discount a gain by its standard error, so that luck does not displace a default."""
+        gains = loss(old) - loss(new)
+        return float(gains.mean() - gains.std() / math.sqrt(len(gains)))
+
+    found = []
+    for space, groups in validator.spaces.items():
+        best = replace(DEFAULTS[kind], space=space)
+        for axis in [list(_weightings(list(groups))), *_AXES[kind]] * _PASSES:
+            better = (new for change in axis if sure_gain(best, new := replace(best, **change)) > 0)
+            best = min(better, key=lambda settings: loss(settings).mean(), default=best)
+        found.append(best)
+    return sorted(found, key=lambda settings: loss(settings).mean())
+
+
+def _weightings(groups: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for weights in product(_GROUP_WEIGHTS, repeat=len(groups)):
+        if max(weights) == 1 and len(groups) > 1:  # only the ratios matter
+            yield {"weights": dict(zip(groups, weights, strict=True))}

@@ -1,0 +1,91 @@
+"""Leave-one-out predictions for many settings, from distances that are computed once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.learn.kernels import Floats, neighbour_weights
+from cbir.learn.regression import regress
+from cbir.learn.settings import Settings
+from cbir.learn.vote import Votes, vote
+
+Squares = Mapping[str, NDArray[np.float32]]
+"""For each feature group, the squared distance between every two examples."""
+Indices = NDArray[np.intp]
+
+_DEPTH = 96  # enough neighbours for the largest k, after a fold has been taken out
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Predict the examples `asked` from the examples `known`."""
+
+    asked: Indices
+    known: NDArray[np.bool_]
+
+
+class Validator:
+    """An example is never predicted from itself, nor from another of its `family` of copies."""
+
+    def __init__(
+        self, spaces: Mapping[str, Squares], values: NDArray[Any], family: Indices
+    ) -> None:
+        self.spaces = spaces
+        self.values = values
+        self.family = family
+        self._ranked: dict[object, tuple[Indices, Floats]] = {}
+
+    @property
+    def everyone(self) -> Trial:
+        return Trial(np.arange(len(self.values)), np.ones(len(self.values), bool))
+
+    def neighbours(self, settings: Settings, trial: Trial) -> tuple[Indices, Floats]:
+        assert settings.k != "all"
+        indices, distances = self._ranking(settings)
+        indices, distances = indices[trial.asked], distances[trial.asked]
+        if not trial.known.all():
+            distances = np.where(trial.known[indices], distances, np.inf)
+            order = np.isinf(distances).argsort(axis=1, kind="stable")[:, : settings.k]
+            return np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1)
+        return indices[:, : settings.k], distances[:, : settings.k]
+
+    def votes(self, settings: Settings, trial: Trial) -> tuple[Votes, Floats]:
+        """Return the votes, and each one's Brier score: how wrong its confidence was."""
+        indices, distances = self.neighbours(settings, trial)
+        classes, weights = self.values[indices], neighbour_weights(distances, settings)
+        votes = vote(classes, weights)
+        for_truth = (weights * (classes == self.values[trial.asked, None])).sum(axis=1)
+        return votes, (weights * votes.support).sum(axis=1) - 2 * for_truth + 1
+
+    def scores(self, settings: Settings, trial: Trial) -> Floats:
+        indices, distances = self.neighbours(settings, trial)
+        pairs = indices[:, :, None], indices[:, None, :]
+        between = self._squares(settings, pairs).astype(float) if settings.fits else None
+        return regress(distances, self.values[indices], between, settings)
+
+    def _squares(self, settings: Settings, where: Any) -> NDArray[np.float32]:
+        weights = settings.weights or {}
+        groups = self.spaces[settings.space].items()
+        return np.asarray(
+            sum(weights.get(name, 1) ** 2 * squares[where] for name, squares in groups)
+        )
+
+    def _ranking(self, settings: Settings) -> tuple[Indices, Floats]:
+        key = settings.space, tuple((settings.weights or {}).items())
+        if key not in self._ranked:
+            count, parts = len(self.values), []
+            for start in range(0, count, 256):
+                squares = self._squares(settings, np.s_[start : start + 256])
+                squares[self.family[start : start + 256, None] == self.family] = np.inf
+                nearest = squares.argpartition(min(_DEPTH, count) - 1, axis=1)[:, :_DEPTH]
+                order = np.take_along_axis(squares, nearest, 1).argsort(axis=1, kind="stable")
+                nearest = np.take_along_axis(nearest, order, 1)
+                parts.append(
+                    (nearest, np.sqrt(np.take_along_axis(squares, nearest, 1), dtype=float))
+                )
+            indices, distances = map(np.concatenate, zip(*parts, strict=True))
+            self._ranked[key] = indices, distances
+        return self._ranked[key]

@@ -1,0 +1,1 @@
+"""Label, score, tune and audit: `learn`, applied to a library."""

@@ -1,0 +1,126 @@
+"""The annotated pictures of one field, and exact search among them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.annotate.fields import HOW_TO_BEGIN
+from cbir.errors import ArgumentError
+from cbir.learn.kernels import Floats
+from cbir.learn.settings import Settings
+from cbir.learn.validation import Indices, Squares
+from cbir.paths import as_path
+from cbir.retrieval.reader import View
+from cbir.retrieval.searcher import Description, Searcher, batched
+from cbir.search.engine import search
+from cbir.search.ladder import Rows
+from cbir.store import annotations, files, pictures
+from cbir.store.annotations import StoredField
+from cbir.store.schema import State
+
+_BLOCK = 512
+
+
+class Examples:
+    """Numbered in order of path, which is how ties in distance are broken."""
+
+    def __init__(self, searcher: Searcher, field: StoredField) -> None:
+        self.searcher = searcher
+        self.field = field
+        with searcher.reader.snapshot() as reader:
+            given = annotations.given(reader.connection, field)
+            names = files.names(reader.connection, list(given))
+            digests = pictures.digests(reader.connection, list(given))
+        first: dict[int, bytes] = {}
+        for name in sorted(names, key=lambda name: name.path):
+            if name.state == State.PRESENT:
+                first.setdefault(name.picture_id, name.path)
+        self.rows: Rows = np.fromiter(first, np.intp)
+        self.paths = list(map(as_path, first.values()))
+        self.values = [given[row] for row in first]
+        self.index_of = {digests[row]: index for index, row in enumerate(first)}
+        self._by_row = self.rows.argsort()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def require(self, least: int) -> None:
+        if len(self) < least:
+            have = f"only {len(self)}" if len(self) else "no"
+            need = f" At least {least} are needed." if len(self) else ""
+            what = f'the field "{self.field.name}" has {have} {self.field.kind}s on indexed images'
+            raise ArgumentError(f"{what}.{need} {HOW_TO_BEGIN}")
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return sorted(set(self.values))
+
+    @cached_property
+    def numbers(self) -> NDArray[np.intp] | Floats:
+        """The scores, or each label's place in `labels`."""
+        if self.field.kind == "score":
+            return np.array(self.values, float)
+        place = {label: number for number, label in enumerate(self.labels)}
+        return np.array([place[label] for label in self.values], np.intp)
+
+    def nearest(
+        self, queries: Sequence[Description], skip: Sequence[int | None], k: int, settings: Settings
+    ) -> tuple[Indices, Floats]:
+        """Return each query's `k` nearest examples but `skip`, padded with infinite distances."""
+        indices, distances = (
+            np.zeros((len(queries), k), np.intp),
+            np.full((len(queries), k), np.inf),
+        )
+        rows = self.rows[self._by_row]
+        with self.searcher.reader.snapshot() as reader:
+            view = reader.view(settings.space, settings.weights)
+            ladder = view.ladder("l2")
+            for place, (query, own) in enumerate(zip(queries, skip, strict=True)):
+                others = rows if own is None else rows[rows != self.rows[own]]
+                found = search(ladder, view, others, view.space.encode(query), k)
+                examples = self._by_row[rows.searchsorted(found.rows)]
+                order = np.lexsort((examples, found.distances))[:k]
+                indices[place, : len(order)] = examples[order]
+                distances[place, : len(order)] = found.distances[order]
+        return indices, distances
+
+    def descriptions(self, indices: Indices, space: str) -> Sequence[Description]:
+        return self.searcher.stored(space, self.rows[indices])
+
+    def between(self, indices: Indices, settings: Settings) -> Floats:
+        """Return the squared distances among some examples."""
+        return squares_among(self.searcher, self.rows[indices], settings)
+
+
+def squares_among(searcher: Searcher, rows: Rows, settings: Settings) -> Floats:
+    groups = group_squares(searcher, rows, settings.space, np.float64)
+    weights = settings.weights or {}
+    return np.asarray(sum(weights.get(name, 1) ** 2 * part for name, part in groups.items()))
+
+
+def group_squares(searcher: Searcher, rows: Rows, space: str, dtype: type = np.float32) -> Squares:
+    """Compare every two pictures, in each group of features, a block at a time."""
+    squares: dict[str, NDArray[np.float32]] = {}
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK)]
+    for number, down in enumerate(blocks):
+        for across in blocks[: number + 1]:
+            with searcher.reader.snapshot() as reader:
+                view: View = reader.view(space)
+                a = view.records(0, rows[down])
+                b = a if across == down else view.records(0, rows[across])
+            for group, part in view.space.squared_distances(a, b).items():
+                if group not in squares:
+                    squares[group] = np.empty((len(rows), len(rows)), dtype)
+                squares[group][down, across], squares[group][across, down] = part, part.T
+    return squares
+
+
+def points_of(searcher: Searcher, rows: Rows, settings: Settings) -> NDArray[np.float32]:
+    parts = []
+    for batch in batched(rows.tolist(), _BLOCK):
+        with searcher.reader.snapshot() as reader:
+            view = reader.view(settings.space, settings.weights)
+            parts.append(view.space.points(view.records(view.space.point_level, np.array(batch))))
+    return np.concatenate(parts)

@@ -1,0 +1,126 @@
+"""One consistent state of the library at a time, with caches that outlive it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cbir.catalogue import is_fitted, open_space
+from cbir.errors import ArgumentError
+from cbir.retrieval.cache import LevelCache
+from cbir.retrieval.scope import Scope
+from cbir.search.ladder import Ladder, Metric, Records, Rows
+from cbir.spaces import Space
+from cbir.store import Connection, pictures, spaces
+from cbir.store.database import Database
+from cbir.store.levels import levels_of
+from cbir.store.spaces import StoredSpace
+
+
+@dataclass
+class _Shelf:
+    """What is kept of one version of one space."""
+
+    version: int
+    space: Space
+    cache: LevelCache
+    filled_at: object = None
+    ladders: dict[Metric, Ladder] = field(default_factory=dict)
+
+
+class View:
+    """One space within a snapshot. It is the engine's source of records."""
+
+    def __init__(
+        self, connection: Connection, shelf: _Shelf, space: Space, last: int | None
+    ) -> None:
+        self.space = space
+        self._connection = connection
+        self._shelf = shelf
+        self._last = last
+
+    def ladder(self, metric: Metric) -> Ladder:
+        ladders = self._shelf.ladders if self.space is self._shelf.space else {}
+        if metric not in ladders:
+            ladders[metric] = self.space.ladder(metric)
+        return ladders[metric]
+
+    def built(self, rows: Rows) -> Rows:
+        """Drop the pictures that a running `index` has yet to compute features for."""
+        return rows if self._last is None else rows[: rows.searchsorted(self._last, "right")]
+
+    def read(self, level: int, rows: Rows) -> Iterable[tuple[Records, Rows]]:
+        return self._shelf.cache.read(self._connection, level, rows)
+
+    def records(self, level: int, rows: Rows) -> Records:
+        parts = [records.take(places) for records, places in self.read(level, rows)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+class Reader:
+    """Reads from the file until it is set `warm`, and then from memory as far as `budget` goes.
+
+    Use its other methods only inside `snapshot`, which also keeps other threads out.
+    """
+
+    connection: Connection
+    stored: dict[str, StoredSpace]
+
+    def __init__(self, database: Database, budget: int) -> None:
+        self.warm = False
+        self._database = database
+        self._budget = budget
+        self._revision: object = None
+        self._last_picture = 0
+        self._scopes: dict[bytes | None, Scope] = {}
+        self._shelves: dict[str, _Shelf] = {}
+
+    @contextmanager
+    def snapshot(self) -> Iterator["Reader"]:
+        with self._database.reading() as self.connection:
+            if (revision := self._database.revision()) != self._revision:
+                self.stored = spaces.load(self.connection)
+                self._last_picture = pictures.last_id(self.connection)
+                self._scopes, self._revision = {}, revision
+            yield self
+
+    def release(self) -> None:
+        self._shelves = {}
+
+    def is_current(self, name: str) -> bool:
+        """Whether every picture has its records in the space."""
+        stored = self.stored.get(name)
+        if stored is None or not is_fitted(stored):
+            return False
+        return stored.built_through is None or stored.built_through >= self._last_picture
+
+    def scope(self, folder: bytes | None = None) -> Scope:
+        if folder not in self._scopes:
+            # Keep the whole library and the latest folder: callers repeat one, or roam over many.
+            self._scopes = {key: scope for key, scope in self._scopes.items() if key is None}
+            self._scopes[folder] = Scope(self.connection, folder)
+        return self._scopes[folder]
+
+    def view(self, name: str, weights: Mapping[str, float] | None = None) -> View:
+        stored, shelf = self.stored[name], self._shelves.get(name)
+        if not is_fitted(stored):
+            raise ArgumentError("the library has no images yet; index a folder first")
+        if shelf is None or shelf.version != stored.version:
+            space = open_space(self.connection, stored)
+            cache = LevelCache(levels_of(name, space.layouts))
+            shelf = self._shelves[name] = _Shelf(stored.version, space, cache)
+        space = shelf.space.weighted(weights) if weights else shelf.space
+        view = View(self.connection, shelf, space, stored.built_through)
+        if self.warm and shelf.filled_at != self._revision:
+            self._fill(shelf, view.built(self.scope().rows))
+        return view
+
+    def _fill(self, shelf: _Shelf, rows: Rows) -> None:
+        spare = self._budget - shelf.cache.bytes_for(len(rows), self._budget)
+        # What another space gives up stays out until the next change, or the two would thrash.
+        for other in self._shelves.values():
+            if other is not shelf:
+                spare -= other.cache.shrink(spare)
+        shelf.cache.fill(self.connection, rows, self._budget)
+        shelf.filled_at = self._revision

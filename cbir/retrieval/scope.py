@@ -1,0 +1,35 @@
+"""Which files a search covers."""
+
+from functools import cached_property
+
+import numpy as np
+
+from cbir.paths import is_under
+from cbir.search.ladder import Rows
+from cbir.store import Connection, files
+from cbir.store.files import Name
+from cbir.store.schema import State
+
+
+class Scope:
+    """The searchable files of the library or of one folder, and their distinct pictures."""
+
+    def __init__(self, connection: Connection, folder: bytes | None) -> None:
+        self.folder = folder
+        self._pictures = files.searchable(connection, folder)
+        self.files = len(self._pictures)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self._pictures[np.diff(self._pictures, prepend=-1) > 0]
+
+    def admits(self, names: list[Name]) -> list[Name]:
+        if self.folder is None:
+            return [name for name in names if name.state == State.PRESENT]
+        # A link stands in for a file whose main name lies outside the folder.
+        distinct: dict[object, Name] = {}
+        for state in (State.PRESENT, State.LINK):
+            for name in names:
+                if name.state == state and is_under(name.path, self.folder):
+                    distinct.setdefault((name.inode or name.id, name.picture_id), name)
+        return list(distinct.values())

@@ -1,0 +1,94 @@
+"""The `appearance` features: colour, texture and shape, with no model to download.
+
+Histograms are square-rooted, which makes the Euclidean distance between them Hellinger's.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from skimage.color import rgb2hsv
+from skimage.feature import hog, local_binary_pattern
+
+from cbir.imaging import Pixels
+
+Features = NDArray[np.float32]
+Bins = NDArray[np.intp]
+
+_WORKING_SIZE = (120, 90)
+_FINE_HSV = (24, 6, 6)
+# Uniform patterns of eight neighbours, with a bin for all others: by direction, and regardless.
+_PATTERNS = {"nri_uniform": 59, "uniform": 10}
+_GREY_CONTRASTS = (10, 40)
+_TINT_CONTRASTS = (1, 3, 6, 12, 23)
+
+
+def describe(images: Pixels) -> Features:
+    """Return a row for each image: 324 numbers for colour, 651 for texture, 180 for shape."""
+    rows = []
+    for pixels in images:
+        image = Image.fromarray(pixels)
+        whole = image.size == (2 * _WORKING_SIZE[0], 2 * _WORKING_SIZE[1])
+        image = image.reduce(2) if whole else image.resize(_WORKING_SIZE, Image.Resampling.BILINEAR)
+        small, grey = image.reduce(2), np.asarray(image.convert("L"))
+        histograms = [*_colour(small), *_texture(grey, small), _shape(grey)]
+        rows.append(np.sqrt(np.concatenate(histograms)))
+    return np.array(rows, np.float32)
+
+
+def _sharing(bins: int, circular: bool) -> Features:
+    """Return how each of twice as many fine bins is shared between its two nearest bins."""
+    # Hue's bins are centred on red, which straddles zero.
+    gaps = abs(
+        (np.arange(2 * bins) + 0.5) / 2 - np.arange(bins)[:, None] - (0 if circular else 0.5)
+    )
+    shares = (1 - (np.minimum(gaps, bins - gaps) if circular else gaps)).clip(0)
+    return np.asarray(shares / shares.sum(axis=0), np.float32)
+
+
+_HSV_SHARING = np.kron(_sharing(12, True), np.kron(_sharing(3, False), _sharing(3, False)))
+
+
+def _colour(image: Image.Image) -> list[Features]:
+    """HSV histograms of the top, middle and bottom, which tell sky from ground.
+
+    A pixel counts partly in neighbouring bins, so a slight tint makes only a slight difference.
+    """
+    hsv = rgb2hsv(np.asarray(image, np.float32) / 255)
+    bins = np.ravel_multi_index(tuple((hsv * _FINE_HSV).astype(int).T), _FINE_HSV, mode="clip").T
+    bands = (_shares(band, math.prod(_FINE_HSV)) for band in np.array_split(bins, 3))
+    return [_HSV_SHARING @ band for band in bands]
+
+
+def _texture(grey: Pixels, small: Image.Image) -> list[Features]:
+    """Local binary patterns of brightness at two scales and in the middle, and of each tint."""
+    brightness, *tints = map(np.asarray, small.convert("YCbCr").split())
+    fine, count = _patterns(grey, "nri_uniform", _GREY_CONTRASTS)
+    middle = fine[len(fine) // 4 : -len(fine) // 4, fine.shape[1] // 4 : -fine.shape[1] // 4]
+    return [
+        _shares(fine, count),
+        _shares(middle, count),
+        _shares(*_patterns(brightness, "nri_uniform", _GREY_CONTRASTS)),
+        *(_shares(*_patterns(plane, "uniform", _TINT_CONTRASTS)) for plane in tints),
+    ]
+
+
+def _patterns(plane: Pixels, method: str, contrasts: tuple[int, ...]) -> tuple[Bins, int]:
+    """Bin by pattern and by its strength: alone, it cannot tell noise in a sky from foliage."""
+    codes = local_binary_pattern(plane, 8, 1, method)[1:-1, 1:-1].astype(int)
+    wide = plane.astype(np.int16)
+    contrast = abs(wide[1:-1, 2:] - wide[1:-1, :-2]) + abs(wide[2:, 1:-1] - wide[:-2, 1:-1])
+    strength = sum(contrast >= threshold for threshold in contrasts)
+    grades = len(contrasts) + 1
+    return codes * grades + strength, _PATTERNS[method] * grades
+
+
+def _shape(grey: Pixels) -> Features:
+    """Histograms of oriented gradients, on a 5x4 grid."""
+    cells: Features = hog(grey.astype(np.float32), 9, (22, 24), (4, 5), "L1")
+    return cells
+
+
+def _shares(bins: Bins, count: int) -> Features:
+    return (np.bincount(bins.ravel(), minlength=count) / bins.size).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Run a function in other processes, one for each core."""

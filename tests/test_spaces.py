@@ -1,0 +1,199 @@
+"""Vector spaces: exact, pruned, current, and never mixed."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import cbir
+from cbir.features import builder
+from cbir.search.engine import search
+from cbir.search.ladder import InMemory
+from cbir.spaces import appearance, semantic
+from cbir.spaces.vectors import VectorSpace, fit_scaling
+from tests.helpers import answer, photo, sql, write_photos
+
+GROUPS = {"a": 40, "b": 17, "c": 1}
+needs_semantic = pytest.mark.skipif(not semantic.installed(), reason="needs the semantic extra")
+
+
+def oracle(features, query, scaling, weights, groups, metric="l2"):
+    both = np.vstack([features, query]).astype(float)
+    parts = np.split(
+        (both - scaling["mean"]) * scaling["scale"], np.cumsum(list(groups.values()))[:-1], 1
+    )
+    unit = [
+        w * z / np.sqrt((z**2).sum(1, keepdims=True) + 0.1)
+        for w, z in zip(weights, parts, strict=True)
+    ]
+    points = np.hstack(unit)
+    return np.linalg.norm(points[:-1] - points[-1], int(metric[1]), axis=1)
+
+
+def clustered(rng, count):
+    return (
+        rng.normal(size=(count, 3)) @ rng.normal(size=(3, 58)) + rng.normal(0, 0.05, (count, 58))
+    ).astype("f4")
+
+
+@pytest.mark.parametrize("fitted_on", [1, 3, 300])
+@pytest.mark.parametrize("weights", [(1, 1, 1), (0.2, 5, 0), (0, 0, 1)])
+def test_search_equals_a_scan_however_stale_the_levels(fitted_on, weights):
+    rng = np.random.default_rng(fitted_on)
+    features = clustered(rng, 400)
+    features[350:380], features[380:] = features[:30], 1000 * features[380:]
+    sample, rows = features[:fitted_on], np.arange(400)
+    scaling = fit_scaling(sample, GROUPS)
+    space = VectorSpace.fit("test", GROUPS, sample, scaling)
+    space = replace(space, fitted={**space.fitted, "useful": np.array([3, 2, 1])})
+    space = space.weighted(dict(zip(GROUPS, weights, strict=True)))
+    levels = space.rederive(features.view(space.layouts[0]).ravel())
+    for metric in ("l2", "l1"):
+        ladder = space.ladder(metric)
+        for query in features[::40]:
+            asked = space.encode(query)
+            *bounds, truth = (
+                rung.measure(levels[rung.level], rows, asked[rung.level]) for rung in ladder
+            )
+            assert truth == pytest.approx(oracle(features, query, scaling, weights, GROUPS, metric))
+            assert all((bound <= truth).all() for bound in bounds)
+            edge = np.sort(truth)[6]
+            for k, radius in ((7, np.inf), (None, edge)):
+                found = search(ladder, InMemory(levels), rows, asked, k, radius)
+                assert sorted(found.rows) == np.flatnonzero(truth <= edge).tolist()
+                assert found.distances.tolist() == truth[found.rows].tolist()
+
+
+def test_structure_is_pruned_and_noise_is_scanned():
+    rng = np.random.default_rng(0)
+    space = VectorSpace.fit("test", GROUPS, features := clustered(rng, 2000), {})
+    source = InMemory(space.rederive(features.view(space.layouts[0]).ravel()))
+    found = search(space.ladder("l2"), source, np.arange(2000), space.encode(features[0]), 5)
+    assert (
+        np.dot(found.measured, [rung.coordinates for rung in space.ladder("l2")])
+        < features.size / 2
+    )
+    noise = VectorSpace.fit("test", {"x": 400}, rng.normal(size=(500, 400)).astype("f4"), {})
+    assert [rung.coordinates for rung in noise.ladder("l2")] == [400, 400]
+
+
+@pytest.mark.parametrize("memory", [0, 1 << 30])
+def test_appearance_needs_no_originals_and_equals_an_oracle(db, tmp_path, memory):
+    paths = write_photos(tmp_path / "many", 60, suffix="bmp")
+    groups = {"colour": 324, "texture": 651, "shape": 180}
+    features = appearance.describe(np.stack([photo(seed) for seed in [*range(60), 99]]))
+    scaling = fit_scaling(features[:60], groups)
+    with cbir.Library(db, memory=memory) as library:
+        library.index(tmp_path / "many")
+        (tmp_path / "many").rename(tmp_path / "unplugged")
+        for weights in ((1, 1, 1), (2, 0, 0.5)):
+            truth = oracle(features[:60], features[60], scaling, weights, groups)
+            named = dict(zip(groups, weights, strict=True))
+            found = answer(library.query(photo(99), 5, space="appearance", weights=named))
+            assert found == [(paths[n], pytest.approx(truth[n])) for n in truth.argsort()[:5]]
+
+
+def test_index_keeps_a_space_current_and_only_refit_changes_distances(library, photos):
+    assert library.query(photo(0), space="appearance").matches == []
+    library.index(photos, space="appearance")
+    before = dict(answer(library.query(photo(0), space="appearance")))
+    new = write_photos(photos, 30, first=10, suffix="bmp")
+    library.index()
+    assert sql(library.path, "SELECT built_through FROM spaces WHERE name != 'pixels'") == [(36,)]
+    assert answer(library.query(new[3], 1, space="appearance")) == [(new[3], 0)]
+    assert dict(answer(library.query(photo(0), 99, space="appearance"))).items() > before.items()
+    library.refit("appearance")
+    assert (
+        not dict(answer(library.query(photo(0), 99, space="appearance"))).items() > before.items()
+    )
+    library.forget(new[0])
+    assert library.check() == []
+
+
+def test_an_interrupted_build_goes_on_from_where_it_stopped(library, tmp_path, monkeypatch):
+    write_photos(tmp_path / "many", 70, suffix="bmp")
+    monkeypatch.setattr(builder, "_COMMIT_SECONDS", -1)
+
+    def interrupt(job, done, total):
+        if "features" in job and done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        library.index(tmp_path / "many", space="appearance", progress=interrupt)
+    assert library.check() == []
+    totals = set()
+    library.index(progress=lambda job, done, total: "features" in job and totals.add(total))
+    assert totals == {70 - 32}
+
+
+@pytest.mark.parametrize("level", [0, 1, 3])
+def test_damaged_features_are_found_and_computed_again(library, photos, level):
+    library.index(photos, space="appearance")
+    before = answer(library.query(photo(9), space="appearance"))
+    blank = "UPDATE chunks SET records = zeroblob(length(records))"
+    sql(
+        library.path,
+        f"{blank} WHERE space = 'appearance' AND level = ?",
+        level,
+    )
+    assert library.check()
+    assert all(problem.repaired for problem in library.check(repair=True))
+    assert answer(library.query(photo(9), space="appearance")) == before
+    assert library.check() == []
+
+
+def test_wrong_spaces_and_weights_are_refused(run, photos, monkeypatch):
+    run("index", photos)
+    query = "query", photos / "0.png", "--space"
+    assert "colour, texture" in run(*query, "appearance", "--weights=smell=1", status=1).stderr
+    assert "no groups" in run(*query, "pixels", "--weights=colour=1", status=1).stderr
+    monkeypatch.setattr(semantic, "installed", lambda: False)
+    assert "[semantic]" in run(*query, "semantic", status=1).stderr
+    assert list(run.json("info")["spaces"]) == ["appearance"]
+
+
+@needs_semantic
+def test_the_default_model_sees_subjects_and_is_recorded(library, tmp_path):
+    import skimage.data
+    from PIL import Image
+
+    for name in ("chelsea", "coffee", "rocket", "astronaut"):
+        Image.fromarray(getattr(skimage.data, name)()).save(tmp_path / f"{name}.jpg")
+    library.index(tmp_path, space="semantic")
+    grey_cat = skimage.data.chelsea()[20:260, 380:60:-1, 1] // 2
+    assert library.query(grey_cat, space="semantic").matches[0].path.stem == "chelsea"
+    assert library.query(tmp_path / "rocket.jpg", space="semantic").matches[0].distance == 0
+    model = library.info().spaces["semantic"]["model"]
+    assert (model["name"], "float" in model["precision"]) == ("facebook/dinov2-small", True)
+
+
+@needs_semantic
+def test_one_model_is_never_mixed_with_another(db, photos, tmp_path, monkeypatch):
+    import torch
+    import transformers
+
+    def tiny_model(name, seed):
+        torch.manual_seed(seed)
+        sizes = {"hidden_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
+        config = transformers.ViTConfig(image_size=32, intermediate_size=16, **sizes)
+        transformers.ViTForImageClassification(config).save_pretrained(tmp_path / name)
+        processor = '{"image_processor_type": "ViTImageProcessor", "size": 32}'
+        (tmp_path / name / "preprocessor_config.json").write_text(processor)
+        return os.fspath(tmp_path / name)
+
+    first, second = tiny_model("first", 1), tiny_model("second", 2)
+    with cbir.Library(db) as library:
+        library.index(photos, model=first)
+        before = answer(library.query(photo(9), space="semantic"))
+        with pytest.raises(cbir.ArgumentError, match="cbir refit"):
+            library.index(model=second)
+    with cbir.Library(db) as library:
+        assert answer(library.query(photo(9), space="semantic")) == before
+    tiny_model("first", 3)
+    photo(20).save(photos / "20.png")
+    with cbir.Library(db) as library:
+        assert "not the one" in library.index().stale_spaces["semantic"]
+        library.refit("semantic", model=second)
+        assert len(after := answer(library.query(photo(9), space="semantic"))) == 7
+        assert not set(after) & set(before)
