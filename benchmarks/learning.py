@@ -100,7 +100,7 @@ def run_accuracy(data: Path, work: Path) -> Iterator[Row]:
         teach(library, "label", {path: path.parent.name for path in even})
         for space in ("pixels", "appearance", *["semantic"][: semantic.installed()]):
             library.tune(space=space)
-            right = [each.path and each.label == each.path.parent.name for each in library.label()]
+            right = [each.label == each.path.parent.name for each in library.label() if each.path]
             yield Row(
                 f"Corel-1k, odd files from even, accuracy in `{space}`", "", [np.mean(right).item()]
             )

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from cbir.annotate.book import Annotations
     from cbir.predict.choices import FitChoices, VoteChoices
     from cbir.predict.results import Finding, Labelled, Predictions, Scored, Tuning
+    from cbir.reports.report import Written
 
 DEFAULT_MEMORY = 2 << 30
 DEFAULT_TIMEOUT = 60.0
@@ -264,6 +265,33 @@ class Library:
         from cbir.predict.auditor import audit
 
         return audit(self._searcher, field, space, limit, progress)
+
+    def report(
+        self,
+        name: str,
+        out: PathLike,
+        *,
+        queries: PathLike | None = None,
+        samples: int = 30,
+        images: int = 10_000,
+        seed: int = 0,
+        field: str | None = None,
+        progress: Progress = silent,
+    ) -> "Written":
+        """Run the experiment `name`, or `"all"`, and write its page, figures and tables to `out`.
+
+        Args:
+            queries: A folder to draw the queries from, instead of the library.
+            samples: How many queries to ask.
+            images: How many images to study at most. They are held in memory.
+        """
+        from cbir.reports.run import write_reports
+        from cbir.reports.study import Study
+
+        # A searcher that keeps nothing, or the images would be in memory twice.
+        searcher = Searcher(self._database, self.pyramid, memory=0)
+        study = Study(searcher, seed, samples, images, queries, field, progress)
+        return write_reports(study, name, as_path(real(out)))
 
     def rms(self, distance: float) -> float:
         """Express a Euclidean distance between pixels as RMS per sample, from 0 to 255."""

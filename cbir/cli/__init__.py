@@ -19,6 +19,7 @@ _MODULES = {
     "score": "predict",
     "tune": "predict",
     "audit": "predict",
+    "report": "report",
     "info": "upkeep",
     "failures": "upkeep",
     "check": "upkeep",

@@ -14,6 +14,7 @@ from cbir.learn.validation import Trial, Validator
 
 FOLDS = 5
 _PASSES = 2
+_MOST_JUDGES = 1200  # examples on which settings are compared; more would only cost time
 _GROUP_WEIGHTS = (1.0, 0.7, 0.5, 0.0)
 
 Axis = Sequence[dict[str, Any]]
@@ -84,6 +85,7 @@ def _errors(
 def _ranked(validator: Validator, kind: Kind, trial: Trial) -> list[Settings]:
     """Return the best settings in each space, best first, by improving one axis at a time."""
     losses: dict[str, Floats] = {}
+    trial = replace(trial, asked=trial.asked[:: -(-len(trial.asked) // _MOST_JUDGES)])
 
     def loss(settings: Settings) -> Floats:
         if (key := repr(settings)) not in losses:

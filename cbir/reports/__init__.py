@@ -1,0 +1,1 @@
+"""Experiments on a library, written up as figures, tables and computed conclusions."""
