@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import indexing, learning, process, pyramids, search
+from benchmarks import duplicates, indexing, learning, process, pyramids, reports, search
 from benchmarks.harness import CORES, Corpus, Row
 
 ROOT = Path(__file__).parents[1]
@@ -20,6 +20,8 @@ SUITES: dict[str, Callable[[Corpus], Iterator[Row]]] = {
     "process": process.run,
     "indexing": indexing.run,
     "learning": learning.run,
+    "duplicates": duplicates.run,
+    "reports": reports.run,
     "pyramids": pyramids.run,
 }
 
@@ -63,7 +65,10 @@ def main(
     if camera.is_dir() and (not only or "camera" in only):
         section("Camera files", [partial(indexing.run_camera, camera, work)])
     if DATA.is_dir() and (not only or "accuracy" in only):
-        section("Accuracy after `tune`", [partial(learning.run_accuracy, DATA, work)])
+        section(
+            "Accuracy",
+            [partial(suite.run_accuracy, DATA, work) for suite in (learning, duplicates)],
+        )
 
 
 main()

@@ -1,10 +1,18 @@
-"""From a library's record of a space to the space itself."""
+"""From names to what a library holds: its spaces and its files."""
 
-from cbir.spaces import Space
+from collections.abc import Sequence
+
+from cbir.errors import ArgumentError
+from cbir.paths import PathLike, as_path, spellings
+from cbir.spaces import Space, sketch
 from cbir.spaces.pyramid import Pyramid
-from cbir.store import Connection, spaces
+from cbir.store import Connection, files, spaces
+from cbir.store.files import File
 from cbir.store.levels import StoredLevel, levels_of
+from cbir.store.schema import State
 from cbir.store.spaces import StoredSpace
+
+SKETCHES = StoredLevel(sketch.NAME, 0, sketch.LAYOUT)
 
 
 def is_fitted(stored: StoredSpace) -> bool:
@@ -25,6 +33,21 @@ def open_space(connection: Connection, stored: StoredSpace) -> Space:
 def stored_levels(connection: Connection, stored: StoredSpace) -> list[StoredLevel]:
     from cbir.spaces.vectors import full_layout
 
+    if stored.name == sketch.NAME:
+        return [SKETCHES]
     if is_fitted(stored):
         return levels_of(stored.name, open_space(connection, stored).layouts)
     return levels_of(stored.name, [full_layout(stored.recipe["groups"])])
+
+
+def indexed(connection: Connection, paths: Sequence[PathLike], missing: bool = False) -> list[File]:
+    """Return the records of these files and folders, each of which must have some."""
+    states = (State.PRESENT, State.LINK, *[State.MISSING][:missing])
+    found = []
+    for path in paths:
+        names = spellings(path)
+        matches = ([f for f in files.inside(connection, [n]) if f.state in states] for n in names)
+        if not (inside := next(filter(None, matches), None)):
+            raise ArgumentError(f"{as_path(names[0])} is not indexed. Run `cbir index` first.")
+        found += inside
+    return found

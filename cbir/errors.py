@@ -13,6 +13,10 @@ class LibraryError(CbirError):
     """The library file is absent, foreign, damaged or cannot be written."""
 
 
+class ReadOnlyError(LibraryError):
+    """The library can be read, but not changed."""
+
+
 class ImageError(CbirError):
     """An image cannot be read."""
 

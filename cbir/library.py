@@ -11,10 +11,11 @@ from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike
 from cbir.paths import PathLike, as_path, real
 from cbir.progress import Progress, silent
-from cbir.results import Failure, Forgotten, IndexReport, Info, Problem, QueryResult
+from cbir.results import Failure, Forgotten, IndexReport, Info, Match, Problem, QueryResult
 from cbir.retrieval.query import Request
 from cbir.retrieval.searcher import Searcher, require_space
 from cbir.search.ladder import Metric
+from cbir.spaces import SPACES
 from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
 from cbir.store import files, folders, spaces
 from cbir.store.database import Database
@@ -22,6 +23,7 @@ from cbir.store.schema import State
 
 if TYPE_CHECKING:
     from cbir.annotate.book import Annotations
+    from cbir.duplicates.results import Duplicates, Strictness
     from cbir.predict.choices import FitChoices, VoteChoices
     from cbir.predict.results import Finding, Labelled, Predictions, Scored, Tuning
     from cbir.reports.report import Written
@@ -134,7 +136,7 @@ class Library:
     def _vector_spaces(self) -> dict[str, dict[str, Any]]:
         with self._database.reading() as connection:
             found = spaces.load(connection)
-        return {name: stored.recipe for name, stored in found.items() if name != "pixels"}
+        return {name: stored.recipe for name, stored in found.items() if name in SPACES[1:]}
 
     def query(
         self,
@@ -145,6 +147,7 @@ class Library:
         metric: Metric = "l2",
         space: str = "pixels",
         weights: Mapping[str, float] | None = None,
+        any_orientation: bool = False,
         within: PathLike | None = None,
         exclude_self: bool = False,
     ) -> QueryResult:
@@ -157,10 +160,11 @@ class Library:
             metric: `"l2"` for Euclidean distance or `"l1"` for Manhattan.
             space: `"pixels"`, `"appearance"` or `"semantic"`. It is built at first use.
             weights: What to multiply each of the space's feature groups by.
+            any_orientation: Take the least distance over the image's eight turns and mirrorings.
             within: Search only this folder.
             exclude_self: Leave out the query's own file. Copies of it stay.
         """
-        request = Request(k, epsilon, metric, _folder(within), space, weights)
+        request = Request(k, epsilon, metric, _folder(within), space, weights, any_orientation)
         return self._searcher.query([image], request, exclude_self, silent)[0]
 
     def query_many(
@@ -172,6 +176,7 @@ class Library:
         metric: Metric = "l2",
         space: str = "pixels",
         weights: Mapping[str, float] | None = None,
+        any_orientation: bool = False,
         within: PathLike | None = None,
         exclude_self: bool = False,
         progress: Progress = silent,
@@ -179,7 +184,7 @@ class Library:
         """Run `query` for each of `images`."""
         if isinstance(images, str | bytes | os.PathLike):
             raise ArgumentError("query_many takes a list of images; use query for one")
-        request = Request(k, epsilon, metric, _folder(within), space, weights)
+        request = Request(k, epsilon, metric, _folder(within), space, weights, any_orientation)
         return self._searcher.query(list(images), request, exclude_self, progress)
 
     def warm(self, space: str = "pixels") -> None:
@@ -265,6 +270,52 @@ class Library:
         from cbir.predict.auditor import audit
 
         return audit(self._searcher, field, space, limit, progress)
+
+    def duplicates(
+        self,
+        strictness: "Strictness" = "copies",
+        *,
+        within: PathLike | None = None,
+        against: PathLike | None = None,
+        progress: Progress = silent,
+    ) -> "Duplicates":
+        """Group the copies of each picture, and suggest which to keep. Nothing is deleted.
+
+        Args:
+            strictness: `"identical"` files, edited `"copies"` too, or `"similar"` shots too.
+            within: Look only in this folder.
+            against: Report only what already has a copy in this folder, which is the one kept.
+        """
+        from cbir.duplicates.groups import find_duplicates
+
+        return find_duplicates(
+            self._searcher, strictness, _folder(within), _folder(against), progress
+        )
+
+    def not_duplicates(self, *paths: PathLike, undo: bool = False) -> None:
+        """Remember that these files are not duplicates of each other, or take that back."""
+        from cbir.duplicates.groups import dismiss
+
+        dismiss(self._database, paths, undo)
+
+    def copies_of(
+        self,
+        image: ImageLike,
+        *,
+        within: PathLike | None = None,
+        exclude_self: bool = False,
+        progress: Progress = silent,
+    ) -> list[Match]:
+        """Return the edited copies of an image. A distance runs from 0 to 1, for their edges."""
+        from cbir.duplicates.query import copies_of
+
+        return copies_of(self._searcher, image, _folder(within), exclude_self, progress)
+
+    def thumbnail(self, path: PathLike, side: int = 240) -> bytes:
+        """Return a JPEG of an indexed image in its true proportions, without its original."""
+        from cbir.retrieval.thumbnails import thumbnail
+
+        return thumbnail(self._searcher, path, side)
 
     def report(
         self,

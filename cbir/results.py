@@ -10,6 +10,8 @@ class Match(NamedTuple):
     distance: float
     id: int
     """The file's id in this library."""
+    change: str | None = None
+    """How it differs from the query, in a search for copies or in any orientation."""
 
 
 class Stage(NamedTuple):

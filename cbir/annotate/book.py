@@ -3,7 +3,7 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +13,13 @@ from cbir.annotate.fields import find_field
 from cbir.annotate.names import Names
 from cbir.annotate.sheets import read_sheet, text
 from cbir.annotate.tables import Entry, TableReader, field_name, guess_kind
+from cbir.catalogue import indexed
 from cbir.errors import ArgumentError
 from cbir.learn.settings import Kind
 from cbir.paths import PathLike, as_path, real, spellings
 from cbir.store import Connection, annotations, files
 from cbir.store.annotations import Value
 from cbir.store.database import Database
-from cbir.store.files import File
 from cbir.store.schema import State
 
 
@@ -76,14 +76,14 @@ class Annotations:
             known = annotations.all_fields(connection).get(name)
             kind = kind or (known.kind if known else guess_kind(name, [_cell(value)]))
             value = _checked(value, name, kind)
-            entries = (Entry(file, name, value) for file in _indexed(connection, paths))
+            entries = (Entry(file, name, value) for file in indexed(connection, paths))
             return _write(connection, entries, {name: kind})
 
     def remove(self, *paths: PathLike, field: str | None = None, predicted: bool = False) -> int:
         """Remove a field's values, or only its predictions, from files and folders."""
         with self._database.writing() as connection:
             stored = find_field(connection, field)
-            pictures = [file.picture_id for file in _indexed(connection, paths, missing=True)]
+            pictures = [file.picture_id for file in indexed(connection, paths, missing=True)]
             removed = annotations.withdraw(connection, stored, pictures)
             if not predicted:
                 removed += annotations.take(connection, stored, pictures)
@@ -99,7 +99,7 @@ class Annotations:
         name, entries = field_name(field), []
         with self._database.writing() as connection:
             for folder in folders:
-                inside = _indexed(connection, [folder])
+                inside = indexed(connection, [folder])
                 root = next(filter(inside[0].path.startswith, spellings(folder)))
                 below = [as_path(file.path).relative_to(as_path(root)).parts for file in inside]
                 if not all(below):
@@ -168,7 +168,7 @@ class Annotations:
         """Make saved predictions the user's own, so that they vote. Without `paths`, all."""
         with self._database.writing() as connection:
             stored = find_field(connection, field)
-            chosen = {file.picture_id for file in _indexed(connection, paths)} if paths else None
+            chosen = {file.picture_id for file in indexed(connection, paths)} if paths else None
             given = annotations.given(connection, stored)
             values = {
                 picture: value
@@ -199,20 +199,6 @@ def _checked(value: Value, field: str, kind: Kind) -> Value:
     except ValueError as error:
         raise ArgumentError(f'the {field} "{value}" {error}') from error
     return number
-
-
-def _indexed(
-    connection: Connection, paths: Sequence[PathLike], missing: bool = False
-) -> list[File]:
-    states = (State.PRESENT, State.LINK, *[State.MISSING][:missing])
-    found = []
-    for path in paths:
-        names = spellings(path)
-        matches = ([f for f in files.inside(connection, [n]) if f.state in states] for n in names)
-        if not (inside := next(filter(None, matches), None)):
-            raise ArgumentError(f"{as_path(names[0])} is not indexed. Run `cbir index` first.")
-        found += inside
-    return found
 
 
 def _write(connection: Connection, entries: Iterable[Entry], kinds: Mapping[str, Kind]) -> Written:

@@ -19,6 +19,8 @@ _MODULES = {
     "score": "predict",
     "tune": "predict",
     "audit": "predict",
+    "duplicates": "duplicates",
+    "distinct": "duplicates",
     "report": "report",
     "info": "upkeep",
     "failures": "upkeep",

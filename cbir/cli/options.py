@@ -31,6 +31,9 @@ SPACE = click.Choice(["pixels", "appearance", "semantic"])
 model_option = click.option(
     "--model", metavar="NAME", help="The semantic space's model: a hub name or a folder."
 )
+html_option = click.option(
+    "--html", type=ANY_PATH, metavar="FILE", help="Also write a self-contained page of pictures."
+)
 field_option = click.option("--field", metavar="NAME", help="The field, if there are several.")
 
 

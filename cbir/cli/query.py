@@ -4,28 +4,31 @@ import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import cbir
-from cbir.cli.options import ANY_PATH, SPACE, db_option, library_for, open_library, weights_option
-from cbir.cli.output import Output, note, output_options, progress_bar, say, table
+from cbir.cli.matches import Answer, show_answers, write_page
+from cbir.cli.options import (
+    ANY_PATH,
+    SPACE,
+    db_option,
+    html_option,
+    library_for,
+    open_library,
+    weights_option,
+)
+from cbir.cli.output import Output, output_options, progress_bar
 from cbir.errors import ArgumentError, ImageError
 from cbir.paths import as_path, real, require_folder
-from cbir.results import Cost, QueryResult
-
-if TYPE_CHECKING:
-    from cbir.search.ladder import Metric
 
 STDIN = "-"
 
 
 @click.command()
 @click.argument("images", nargs=-1, required=True, type=click.Path(readable=False, allow_dash=True))
-@click.option(
-    "-k", type=int, metavar="N", help="How many matches. Default: 10, or all in a radius."
-)
+@click.option("-k", type=int, metavar="N", help="How many. Default: 10, or all within a radius.")
 @click.option("--epsilon", type=float, metavar="E", help="Only matches at distance E or nearer.")
 @click.option("--rms", type=float, metavar="R", help="The radius as RMS per sample, 0 to 255.")
 @click.option(
@@ -34,92 +37,84 @@ STDIN = "-"
     default="l2",
     help="Euclidean (l2, the default) or Manhattan (l1) distance.",
 )
+@click.option("--space", type=SPACE, default="pixels", help="What to compare. Default: pixels.")
+@weights_option
+@click.option("--any-orientation", is_flag=True, help="Try the image turned and mirrored too.")
+@click.option("--copies", is_flag=True, help="Find edited copies instead of neighbours.")
 @click.option(
     "--in", "folder", type=ANY_PATH, metavar="FOLDER", help="Index this folder and search only it."
 )
-@click.option("--space", type=SPACE, default="pixels", help="What to compare. Default: pixels.")
-@weights_option
 @click.option("--exclude-self", is_flag=True, help="Leave out the query's own file.")
 @click.option("--explain", is_flag=True, help="Show the candidates and cost at each level.")
+@click.option("--preview", is_flag=True, help="Draw the matches in the terminal.")
+@html_option
 @db_option
 @output_options
 def query(
     images: tuple[str, ...],
-    k: int | None,
-    epsilon: float | None,
     rms: float | None,
-    metric: "Metric",
+    copies: bool,
     folder: Path | None,
-    space: str,
-    weights: dict[str, float] | None,
     exclude_self: bool,
     explain: bool,
+    preview: bool,
+    html: Path | None,
     db: Path | None,
     output: Output,
+    **how: Any,
 ) -> None:
     """Find the images nearest to each of IMAGES (- reads one from stdin).
 
     \b
     Examples:
-      cbir query beach.jpg -k 5 --explain
+      cbir query beach.jpg -k 5 --preview
       cbir query beach.jpg --rms 20 --format paths
-      cbir query beach.jpg --space appearance
-      cbir query beach.jpg --in ~/Downloads
+      cbir query beach.jpg --space appearance --html matches.html
+      cbir query beach.jpg --copies --in ~/Downloads
     """
-    has_rms = (space, metric) == ("pixels", "l2")
-    _check_settings(k, epsilon, rms, has_rms)
+    has_rms = (how["space"], how["metric"], copies) == ("pixels", "l2", False)
+    _check_settings(how["k"], how["epsilon"], rms, has_rms)
+    if copies and (
+        explain
+        or how["weights"]
+        or how["epsilon"] is not None
+        or (how["space"], how["metric"]) != ("pixels", "l2")
+    ):
+        raise click.UsageError("--copies has its own measure, with no space, radius or funnel")
+    if preview and output.format != "table":
+        raise click.UsageError("--preview goes only with --format table")
     piped = sys.stdin.buffer.read() if STDIN in images else b""
     sources = [piped if image == STDIN else image for image in images]
-    try:
-        with (
-            _indexed(folder, db, sources) if folder else open_library(db) as library,
-            progress_bar() as bar,
-        ):
-            if rms is not None:
-                epsilon = library.epsilon_for_rms(rms)
-            results = library.query_many(
-                sources,
-                k,
-                epsilon=epsilon,
-                metric=metric,
-                space=space,
-                weights=weights,
-                within=folder,
-                exclude_self=exclude_self,
-                progress=bar,
-            )
-    except ImageError as error:
-        raise (
-            error if error.name in images else ImageError("standard input", error.reason)
-        ) from None
     names = [image if image == STDIN else str(Path(image).absolute()) for image in images]
-    answers = [
-        _answer(name, result, library.rms if has_rms else None)
-        for name, result in zip(names, results, strict=True)
-    ]
-    columns = ["rank", "distance", *["rms"][:has_rms], "path"]
-
-    def rows(answer: dict[str, Any]) -> list[list[object]]:
-        ranked = enumerate(answer["matches"], 1)
-        return [[rank, *(match[name] for name in columns[1:])] for rank, match in ranked]
-
-    def for_people() -> None:
-        for number, (answer, result) in enumerate(zip(answers, results, strict=True)):
-            if len(answers) > 1:
-                click.echo("\n" * bool(number), nl=False)
-                say(f"{answer['query']}:")
-            table(columns, rows(answer))
-            if not result.matches:
-                note("No image is that near." if result.cost.full_scan else "No images to search.")
-            if explain:
-                _explain(result.cost, err=False)
-
-    flat = ([answer["query"], *row] for answer in answers for row in rows(answer))
-    paths = (match.path for result in results for match in result.matches)
-    output.show(answers, ["query", *columns], flat, paths, for_people)
-    if explain and output.format in ("csv", "paths"):
-        for result in results:
-            _explain(result.cost, err=True)
+    try:
+        with _indexed(folder, db, sources) if folder else open_library(db) as library:
+            if rms is not None:
+                how["epsilon"] = library.epsilon_for_rms(rms)
+            with progress_bar() as bar:
+                where: dict[str, Any] = {
+                    "within": folder,
+                    "exclude_self": exclude_self,
+                    "progress": bar,
+                }
+                if copies:
+                    answers = [
+                        Answer(name, library.copies_of(source, **where)[: how["k"]], None)
+                        for name, source in zip(names, sources, strict=True)
+                    ]
+                else:
+                    results = library.query_many(sources, **how, **where)
+                    answers = [
+                        Answer(name, each.matches, each.cost)
+                        for name, each in zip(names, results, strict=True)
+                    ]
+            if html:
+                write_page(library, answers, sources, html)
+            extras = [*["rms"][:has_rms], *["change"][: copies or how["any_orientation"]]]
+            show_answers(library, answers, extras, output, explain, preview)
+    except ImageError as error:
+        if error.name in images:
+            raise
+        raise ImageError("standard input", error.reason) from None
 
 
 def _check_settings(k: int | None, epsilon: float | None, rms: float | None, has_rms: bool) -> None:
@@ -147,26 +142,3 @@ def _indexed(folder: Path, db: Path | None, sources: Sequence[str | bytes]) -> "
         library.close()
         raise
     return library
-
-
-def _answer(name: str, result: QueryResult, rms: Any) -> dict[str, Any]:
-    matches = [
-        {"path": match.path, "distance": match.distance}
-        | ({"rms": rms(match.distance)} if rms else {})
-        for match in result.matches
-    ]
-    cost = vars(result.cost) | {"stages": [stage._asdict() for stage in result.cost.stages]}
-    return {"query": name, "matches": matches, "cost": cost}
-
-
-def _explain(cost: Cost, *, err: bool) -> None:
-    from contextlib import redirect_stdout
-
-    with redirect_stdout(sys.stderr if err else sys.stdout):
-        click.echo()
-        totals = [("total", None, cost.coordinates), ("full scan", None, cost.full_scan)]
-        table(["level", "candidates", "coordinates"], [*cost.stages, *totals])
-        if cost.coordinates:
-            ratio = cost.full_scan / cost.coordinates
-            verdict = f"{ratio:,.1f}x fewer" if ratio >= 1 else f"{1 / ratio:.2f}x more"
-            say(f"{verdict} coordinates than a full scan, for the same answer.")

@@ -5,6 +5,8 @@ Shrinking comes first, and turning and colour conversion last, when they cost al
 
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO
 
@@ -32,6 +34,8 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+TURNS = ("upright", "mirrored", "rotated", "mirrored", *("mirrored, rotated", "rotated") * 2)
+"""What each EXIF orientation does to a picture."""
 _SIDEWAYS = (5, 6, 7, 8)
 _OVERSAMPLING = 3  # box-average down to this many times the target, then filter properly
 _BAND_PIXELS = 1 << 20
@@ -59,28 +63,59 @@ def load_image(image: ImageLike, size: tuple[int, int] = FULL_SIZE) -> Pixels:
         return _from_array(image, size)
     if isinstance(image, Image.Image):
         return _from_pillow(image, size)
+    with opened(image) as (stream, name):
+        return decode(stream, name, size).pixels
+
+
+def load_turned(image: ImageLike, size: Size) -> list[Pixels]:
+    """Return the image in each of `TURNS`, turned before it is stretched."""
+    if not isinstance(image, np.ndarray | Image.Image):
+        with opened(image) as (stream, name), _blamed_on(name):
+            data = stream.read()
+            whole, _ = open_image(io.BytesIO(data), os.path.splitext(name)[1])
+            load_samples(whole)
+        plain = decode(io.BytesIO(data), name, size).pixels
+    else:
+        plain = load_image(image, size)
+        whole = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    with _blamed_on("the image"):
+        upright = eight_bit(whole)
+        if (orientation := _orientation(whole)) in _UPRIGHT:
+            upright = upright.transpose(_UPRIGHT[orientation])
+        return [plain, *(_stretch(upright.transpose(turn), size, 1) for turn in _UPRIGHT.values())]
+
+
+@contextmanager
+def opened(image: object) -> Iterator[tuple[IO[bytes], str]]:
     if isinstance(image, bytes):
-        return decode(io.BytesIO(image), "the image data", size).pixels
-    if not isinstance(image, str | os.PathLike):
+        yield io.BytesIO(image), "the image data"
+    elif isinstance(image, str | os.PathLike):
+        name = os.fspath(image)
+        try:
+            with open(name, "rb") as file:
+                yield file if file.seekable() else io.BytesIO(file.read()), name
+        except OSError as error:
+            raise ImageError(name, error.strerror or str(error)) from error
+    else:
         kinds = "a path, bytes, a Pillow image or a uint8 array"
         raise ImageError(f"the {type(image).__name__} given", f"an image must be {kinds}")
-    name = os.fspath(image)
+
+
+@contextmanager
+def _blamed_on(name: str) -> Iterator[None]:
     try:
-        with open(name, "rb") as file:
-            return decode(file if file.seekable() else io.BytesIO(file.read()), name, size).pixels
-    except OSError as error:
-        raise ImageError(name, error.strerror or str(error)) from error
+        with strict_pillow():
+            yield
+    except Exception as error:  # decoders raise every kind of exception on damaged files
+        raise ImageError(name, _reason(error)) from error
 
 
 def decode(stream: IO[bytes], name: str, size: Size) -> Decoded:
     """Decode the file in `stream`. Its `name` goes into errors and marks RAW files."""
-    try:
-        with strict_pillow():
-            image, kind = open_image(stream, os.path.splitext(name)[1])
-            with image:
-                return _decode_open(image, kind, size)
-    except Exception as error:  # decoders raise every kind of exception on damaged files
-        raise ImageError(name, _reason(error)) from error
+    with _blamed_on(name):
+        image, kind = open_image(stream, os.path.splitext(name)[1])
+        with image:
+            return _decode_open(image, kind, size)
 
 
 def _decode_open(image: Image.Image, kind: str, size: Size) -> Decoded:
@@ -109,12 +144,9 @@ def _from_pillow(image: Image.Image, size: Size) -> Pixels:
         stream.seek(0)
         if image.tell() == 0:
             return decode(io.BytesIO(stream.read()), name, size).pixels
-    try:
-        with strict_pillow():
-            image.load()
-            return _stretch(image, size, _orientation(image))
-    except Exception as error:
-        raise ImageError(name, _reason(error)) from error
+    with _blamed_on(name):
+        image.load()
+        return _stretch(image, size, _orientation(image))
 
 
 def _from_array(array: Pixels, size: Size) -> Pixels:

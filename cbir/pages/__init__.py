@@ -1,7 +1,9 @@
 """Self-contained HTML pages. Everything put into one is escaped."""
 
 from base64 import b64encode
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -42,3 +44,17 @@ def _shown(value: object) -> object:
 
 def _embedded(data: bytes, kind: str) -> Markup:
     return Markup(f"data:image/{kind};base64,{b64encode(data).decode()}")
+
+
+class Card(NamedTuple):
+    jpeg: bytes
+    title: str
+    path: object
+
+
+def write_sheet(
+    path: Path, title: str, summary: str, sections: Iterable[tuple[object, Iterable[Card]]]
+) -> None:
+    """Write a contact sheet. The first card of each section is marked."""
+    require_own_page(path)
+    path.write_bytes(render("sheet.html", title=title, summary=summary, sections=sections))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cbir.duplicates.finder import copy_families
 from cbir.errors import ArgumentError
 from cbir.learn.coverage import most_useful
 from cbir.learn.kernels import Floats, neighbour_weights
@@ -14,7 +15,6 @@ from cbir.predict.examples import Examples, squares_among
 from cbir.predict.predictor import Predictor
 from cbir.predict.results import Finding
 from cbir.predict.targets import Target
-from cbir.predict.tuner import families
 from cbir.progress import Progress
 from cbir.retrieval.searcher import Searcher, batched
 
@@ -102,7 +102,7 @@ def worth_annotating(
 def _other_families(predictor: Predictor) -> tuple[Indices, Floats]:
     examples, settings = predictor.examples, predictor.settings
     progress = predictor.progress
-    family, k = families(examples, progress), min(predictor.k, 100)
+    family, k = copy_families(examples.searcher, examples.rows, progress), min(predictor.k, 100)
     sizes = np.bincount(family)[family]
     examples.searcher.prepare(settings.space, len(examples), progress)
     parts = []

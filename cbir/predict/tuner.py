@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 
 from cbir.annotate.fields import find_field
+from cbir.duplicates.finder import copy_families
 from cbir.errors import ArgumentError
 from cbir.learn import tuning
 from cbir.learn.validation import Indices, Validator
@@ -22,11 +23,6 @@ LEAST_EXAMPLES = 5
 MOST_EXAMPLES = 5000
 
 
-def families(examples: Examples, progress: Progress) -> Indices:
-    """Number the examples so that copies of one picture share a number."""
-    return np.arange(len(examples))
-
-
 def validator_for(
     examples: Examples,
     spaces: Sequence[str],
@@ -37,7 +33,7 @@ def validator_for(
     """Compare all pairs of examples, or of a sample of them; return the sample too."""
     examples.require(LEAST_EXAMPLES)
     chosen = np.sort(np.random.default_rng(seed).permutation(len(examples))[:most])
-    family = families(examples, progress)[chosen]
+    family = copy_families(examples.searcher, examples.rows[chosen], progress)
     if len(np.unique(family)) < LEAST_EXAMPLES:
         raise ArgumentError(f"at least {LEAST_EXAMPLES} examples must not be copies of each other")
     squares = {}

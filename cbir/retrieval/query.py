@@ -10,6 +10,7 @@ from typing import Any, get_args
 from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
+from cbir.imaging.load import TURNS
 from cbir.paths import PathLike, as_path, spellings
 from cbir.results import Cost, Match, QueryResult, Stage
 from cbir.retrieval.reader import Reader
@@ -31,6 +32,7 @@ class Request:
     folder: bytes | None = None
     space: str = "pixels"
     weights: Mapping[str, float] | None = None
+    any_orientation: bool = False
 
     def __post_init__(self) -> None:
         if self.k is not None and not (isinstance(self.k, Integral) and self.k >= 1):
@@ -50,26 +52,43 @@ class Request:
 
 
 def answer(
-    reader: Reader, description: NDArray[Any], request: Request, skip: PathLike | None
+    reader: Reader, descriptions: Sequence[NDArray[Any]], request: Request, skip: PathLike | None
 ) -> QueryResult:
-    """Search for one image, given as its pixels or features, leaving out the file `skip`."""
+    """Search for one image, described in each of its turns, leaving out the file `skip`."""
     k = request.count
     with reader.snapshot():
         scope = reader.scope(request.folder)
         if not scope.files:
             return QueryResult([], Cost(0, 0, ()))
         view = reader.view(request.space, request.weights)
-        ladder, query = view.ladder(request.metric), view.space.encode(description)
+        ladder, rows = view.ladder(request.metric), view.built(scope.rows)
         # Every picture has a file, so the k nearest files are among the k nearest pictures.
-        wanted = k and k + bool(skip)
-        found = search(ladder, view, view.built(scope.rows), query, wanted, request.radius)
-        names = scope.admits(files.names(reader.connection, found.rows.tolist()))
-    if skip:
-        names = _without(names, skip)
-    return QueryResult(_matches(found, names, k), _cost(ladder, found, scope.files))
+        wanted, radius = k and k + bool(skip), request.radius
+        searches = []
+        for description in descriptions:
+            searches.append(
+                found := search(ladder, view, rows, view.space.encode(description), wanted, radius)
+            )
+            if wanted and len(found.rows) >= wanted:
+                radius = found.distances[-1]  # later turns can only bring images nearer
+        nearest: dict[int, tuple[float, int]] = {}
+        for turn, found in enumerate(searches):
+            for row, distance in zip(found.rows.tolist(), found.distances.tolist(), strict=True):
+                if row not in nearest or distance < nearest[row][0]:
+                    nearest[row] = distance, turn
+        names = scope.admits(files.names(reader.connection, list(nearest)))
+    ranked = sorted(
+        (nearest[n.picture_id][0], n.path, n.id, nearest[n.picture_id][1])
+        for n in (without(names, skip) if skip else names)
+    )
+    changes = TURNS if request.any_orientation else [None]
+    matches = [
+        Match(as_path(path), d, file_id, changes[turn]) for d, path, file_id, turn in ranked[:k]
+    ]
+    return QueryResult(matches, _cost(ladder, searches, scope.files))
 
 
-def _without(names: Sequence[Name], path: PathLike) -> list[Name]:
+def without(names: Sequence[Name], path: PathLike) -> list[Name]:
     """Drop the file at `path`, by whichever of its names it was indexed."""
     status, own = os.stat(path), spellings(path)
     inode = f"{status.st_dev}:{status.st_ino}"
@@ -80,15 +99,8 @@ def _without(names: Sequence[Name], path: PathLike) -> list[Name]:
     return [name for name in names if not is_own(name)]
 
 
-def _matches(found: Found, names: Sequence[Name], k: int | None) -> list[Match]:
-    distances = dict(zip(found.rows.tolist(), found.distances.tolist(), strict=True))
-    ranked = sorted((distances[name.picture_id], name.path, name.id) for name in names)
-    return [Match(as_path(path), distance, file_id) for distance, path, file_id in ranked[:k]]
-
-
-def _cost(ladder: Ladder, found: Found, images: int) -> Cost:
-    stages = tuple(
-        Stage(rung.name, count, count * rung.coordinates)
-        for rung, count in zip(ladder, found.measured, strict=True)
-    )
-    return Cost(sum(stage.coordinates for stage in stages), images * ladder[-1].coordinates, stages)
+def _cost(ladder: Ladder, searches: Sequence[Found], images: int) -> Cost:
+    counts = map(sum, zip(*(found.measured for found in searches), strict=True))
+    stages = tuple(Stage(r.name, n, n * r.coordinates) for r, n in zip(ladder, counts, strict=True))
+    full_scan = len(searches) * images * ladder[-1].coordinates
+    return Cost(sum(stage.coordinates for stage in stages), full_scan, stages)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike, Pixels, load_image
+from cbir.imaging.load import TURNS, load_turned
 from cbir.progress import Progress, silent
 from cbir.results import QueryResult
 from cbir.retrieval.query import Request, answer
@@ -84,13 +85,19 @@ class Searcher:
         self, images: Sequence[ImageLike], request: Request, exclude_self: bool, progress: Progress
     ) -> list[QueryResult]:
         results: list[QueryResult] = []
+        top, turns = self.pyramid.top, len(TURNS) if request.any_orientation else 1
         for batch in batched(images):
-            pixels = [load_image(image, self.pyramid.top) for image in batch]
+            pixels = [
+                each
+                for image in batch
+                for each in (load_turned(image, top) if turns > 1 else [load_image(image, top)])
+            ]
             if not results:  # only now, so that a bad first image builds nothing
                 self.prepare(request.space, len(images), progress)
-            for image, description in zip(batch, self.describe(request.space, pixels), strict=True):
+            described = batched(self.describe(request.space, pixels), turns)
+            for image, descriptions in zip(batch, described, strict=True):
                 skip = image if exclude_self and isinstance(image, str | os.PathLike) else None
-                results.append(answer(self.reader, description, request, skip))
+                results.append(answer(self.reader, descriptions, request, skip))
         return results
 
 

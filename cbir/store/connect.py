@@ -14,7 +14,7 @@ from typing import cast
 from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
-from cbir.errors import LibraryError
+from cbir.errors import LibraryError, ReadOnlyError
 
 PAGE_BYTES = 16_384
 BUSY_SECONDS = 120
@@ -70,4 +70,5 @@ def plain_errors(path: Path) -> Iterator[None]:
     except (DBAPIError, sqlite3.Error) as error:
         cause = getattr(error, "orig", error)
         code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
-        raise LibraryError(f"{path}: {_CAUSES.get(code, cause)}") from error
+        kind = ReadOnlyError if code == sqlite3.SQLITE_READONLY else LibraryError
+        raise kind(f"{path}: {_CAUSES.get(code, cause)}") from error

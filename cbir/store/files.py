@@ -4,7 +4,18 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, case, delete, func, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    TextClause,
+    case,
+    delete,
+    func,
+    or_,
+    select,
+    text,
+    update,
+)
 from sqlalchemy.dialects.sqlite import insert
 
 from cbir.search.ladder import Rows
@@ -46,7 +57,7 @@ _SAVE = insert(files).prefix_with("OR REPLACE")
 _NAMES = select(*(files.c[name] for name in Name._fields)).where(among(files.c.picture_id))
 
 
-def load(connection: Connection, *conditions: ColumnElement[bool]) -> list[File]:
+def load(connection: Connection, *conditions: ColumnElement[bool] | TextClause) -> list[File]:
     columns = select(*(files.c[name] for name in File._fields))
     return list(
         map(File._make, connection.execute(columns.where(*conditions).order_by(files.c.id)))
@@ -55,9 +66,12 @@ def load(connection: Connection, *conditions: ColumnElement[bool]) -> list[File]
 
 def inside(connection: Connection, paths: Iterable[bytes]) -> list[File]:
     """Return the records, in any state, at or under any of `paths`."""
-    found = {
-        file.id: file for path in paths for file in load(connection, under(files.c.path, path))
-    }
+    # Asked apart, because only the files that are not replaced have an index by path.
+    kinds = text("state != 'replaced'"), files.c.state == State.REPLACED
+    batches = (
+        load(connection, kind, under(files.c.path, path)) for path in paths for kind in kinds
+    )
+    found = {file.id: file for batch in batches for file in batch}
     return list(found.values())
 
 

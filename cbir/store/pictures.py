@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select
 
 from cbir.search.ladder import Rows
-from cbir.store.schema import annotations, files, pictures, predictions
+from cbir.store.schema import annotations, dismissals, files, links, pictures, predictions
 from cbir.store.sql import among, id_array, run_hot
 
 _FIND = select(pictures.c.id).where(pictures.c.digest == bindparam("digest"))
@@ -38,7 +38,8 @@ def delete_orphans(connection: Connection) -> Rows:
     """Delete the pictures that no file refers to, with their annotations; return their ids."""
     orphaned = ~exists().where(files.c.picture_id == pictures.c.id)
     ids = id_array(connection, select(pictures.c.id).where(orphaned))
-    for table in (annotations, predictions):
-        connection.execute(delete(table).where(among(table.c.picture_id, ids.tolist())))
+    for table in (annotations, predictions, links, dismissals):
+        for column in (column for column in table.c if column.references(pictures.c.id)):
+            connection.execute(delete(table).where(among(column, ids.tolist())))
     connection.execute(delete(pictures).where(among(pictures.c.id, ids.tolist())))
     return ids

@@ -123,3 +123,19 @@ predictions = Table(
     Column("score", Float),
     Column("confidence", Float),
 )
+
+links = Table(
+    "links",
+    metadata,
+    Column("first_id", ForeignKey("pictures.id"), primary_key=True),
+    Column("second_id", ForeignKey("pictures.id"), primary_key=True, index=True),
+    Column("link", JSON),  # how one is a copy of the other; null where it proved not to be
+)
+
+dismissals = Table(
+    "dismissals",
+    metadata,
+    Column("number", Integer, primary_key=True),  # pictures that share one are not duplicates
+    Column("picture_id", ForeignKey("pictures.id"), primary_key=True, index=True),
+    Column("repeated", Boolean, nullable=False),  # nor are this picture's own files
+)

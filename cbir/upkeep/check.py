@@ -6,14 +6,14 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.catalogue import is_fitted, open_space
+from cbir.catalogue import SKETCHES, is_fitted, open_space
 from cbir.errors import ImageError, LibraryError
 from cbir.imaging import Pixels, load_image
 from cbir.paths import as_path
 from cbir.progress import Progress
 from cbir.results import Problem
 from cbir.search.ladder import Encoded, Records, Rows
-from cbir.spaces import Space
+from cbir.spaces import Space, sketch
 from cbir.spaces.pyramid import Pyramid, pixel_digest
 from cbir.store import Connection, files, health, pictures, spaces
 from cbir.store.database import Database
@@ -64,6 +64,8 @@ class _Inspection:
             if _disagree(held[1], self.space.rederive(held[0])[1]).any():
                 return [self.start_again()]
             problems, sound = [], np.ones(len(rows), bool)
+        if isinstance(self.space, Pyramid) and sound.any():
+            problems += self.check_sketches(rows[sound], self.space.images(held[0][sound]))
         if not sound.any():
             return problems
         rows, held = rows[sound], [records[sound] for records in held]
@@ -89,6 +91,18 @@ class _Inspection:
                 fault += ", and no original matches it"
             problems.append(self.problem(row, fault, self.repair and original is not None))
         return problems, sound
+
+    def check_sketches(self, rows: Rows, images: Pixels) -> list[Problem]:
+        stored = spaces.load(self.connection).get(sketch.NAME)
+        made = rows <= ((stored and stored.built_through) or 0)
+        if (
+            not made.any()
+            or (self.salvage(SKETCHES, rows[made]) == sketch.sketch(images[made])).all()
+        ):
+            return []
+        if self.repair:
+            spaces.advance(self.connection, sketch.NAME, 0)
+        return [Problem("the sketches for finding duplicates are damaged", self.repair)]
 
     def original(self, pyramid: Pyramid, row: int, digest: bytes) -> Pixels | None:
         for name in files.names(self.connection, [row]):

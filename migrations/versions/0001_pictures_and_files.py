@@ -78,3 +78,19 @@ def upgrade() -> None:
             sa.Column("score", sa.Float),
             *extra,
         )
+    op.create_table(
+        "links",
+        sa.Column("first_id", sa.Integer, sa.ForeignKey("pictures.id"), primary_key=True),
+        sa.Column(
+            "second_id", sa.Integer, sa.ForeignKey("pictures.id"), primary_key=True, index=True
+        ),
+        sa.Column("link", sa.JSON),
+    )
+    op.create_table(
+        "dismissals",
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column(
+            "picture_id", sa.Integer, sa.ForeignKey("pictures.id"), primary_key=True, index=True
+        ),
+        sa.Column("repeated", sa.Boolean, nullable=False),
+    )

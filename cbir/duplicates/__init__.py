@@ -1,0 +1,1 @@
+"""Find the copies of each picture: candidates, verification, groups."""
