@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import duplicates, indexing, learning, process, pyramids, reports, search
+from benchmarks import duplicates, gallery, indexing, learning, process, pyramids, reports, search
 from benchmarks.harness import CORES, Corpus, Row
 
 ROOT = Path(__file__).parents[1]
@@ -21,6 +21,7 @@ SUITES: dict[str, Callable[[Corpus], Iterator[Row]]] = {
     "indexing": indexing.run,
     "learning": learning.run,
     "duplicates": duplicates.run,
+    "gallery": gallery.run,
     "reports": reports.run,
     "pyramids": pyramids.run,
 }

@@ -3,10 +3,13 @@
 import hashlib
 import os
 import random
+import shutil
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +17,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import psutil
+from playwright.sync_api import Browser, sync_playwright
 
 import cbir
 from cbir.imaging import Pixels
@@ -21,6 +25,9 @@ from cbir.imaging.formats import IMAGE_SUFFIXES
 
 T = TypeVar("T")
 CBIR = str(Path(sys.executable).with_name("cbir"))
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
 CORES = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else os.cpu_count() or 1
 
 
@@ -144,6 +151,29 @@ def peak_megabytes(*command: object) -> float:
             time.sleep(0.002)
     require(process.returncode == 0, f"{command} failed")
     return peak / 1e6
+
+
+@contextmanager
+def serving(db: Path) -> Iterator[str]:
+    """Run `cbir serve`, and yield its address."""
+    command = [CBIR, "serve", "--no-browser", "--db", str(db)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.send_signal(signal.SIGINT)
+
+
+@contextmanager
+def browser() -> Iterator[Browser]:
+    with sync_playwright() as playwright:
+        offline = [
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-quic",
+        ]
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=offline)
 
 
 def require(condition: object, complaint: str) -> None:

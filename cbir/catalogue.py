@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from cbir.errors import ArgumentError
+from cbir.errors import ArgumentError, UnknownImageError
+from cbir.imaging import Pixels
 from cbir.paths import PathLike, as_path, spellings
+from cbir.search.ladder import Rows
 from cbir.spaces import Space, sketch
 from cbir.spaces.pyramid import Pyramid
-from cbir.store import Connection, files, spaces
+from cbir.store import Connection, files, listing, spaces
 from cbir.store.files import File
 from cbir.store.levels import StoredLevel, levels_of
 from cbir.store.schema import State
@@ -51,3 +53,15 @@ def indexed(connection: Connection, paths: Sequence[PathLike], missing: bool = F
             raise ArgumentError(f"{as_path(names[0])} is not indexed. Run `cbir index` first.")
         found += inside
     return found
+
+
+def by_ids(connection: Connection, ids: list[int]) -> dict[int | None, File]:
+    found = {file.id: file for file in listing.by_id(connection, ids)} if ids else {}
+    if unknown := [number for number in ids if number not in found]:
+        raise UnknownImageError(f"the library has no image {unknown[0]}")
+    return found
+
+
+def stored_images(connection: Connection, pyramid: Pyramid, rows: Rows) -> Pixels:
+    """Read pictures straight from the file, past any cache."""
+    return pyramid.images(StoredLevel("pixels", 0, pyramid.layouts[0]).gather(connection, rows))

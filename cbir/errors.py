@@ -9,6 +9,10 @@ class ArgumentError(CbirError, ValueError):
     """A setting, name or folder makes no sense."""
 
 
+class UnknownImageError(ArgumentError):
+    """No image has this id."""
+
+
 class LibraryError(CbirError):
     """The library file is absent, foreign, damaged or cannot be written."""
 

@@ -23,6 +23,7 @@ from cbir.store.schema import State
 
 if TYPE_CHECKING:
     from cbir.annotate.book import Annotations
+    from cbir.browse import Images
     from cbir.duplicates.results import Duplicates, Strictness
     from cbir.predict.choices import FitChoices, VoteChoices
     from cbir.predict.results import Finding, Labelled, Predictions, Scored, Tuning
@@ -187,6 +188,12 @@ class Library:
         request = Request(k, epsilon, metric, _folder(within), space, weights, any_orientation)
         return self._searcher.query(list(images), request, exclude_self, progress)
 
+    def sample_distances(
+        self, image: ImageLike, *, space: str = "pixels", count: int = 500
+    ) -> list[float]:
+        """Return the Euclidean distances to a sample of the library, for choosing an epsilon."""
+        return self._searcher.sample_distances(image, space, count)
+
     def warm(self, space: str = "pixels") -> None:
         """Load levels into memory now. Otherwise the second query, or a large batch, does it."""
         self._searcher.warm(space)
@@ -196,6 +203,12 @@ class Library:
         from cbir.annotate.book import Annotations
 
         return Annotations(self._database)
+
+    @cached_property
+    def images(self) -> "Images":
+        from cbir.browse import Images
+
+        return Images(self._database, self.pyramid)
 
     def label(
         self,
@@ -264,12 +277,21 @@ class Library:
         *,
         space: str | None = None,
         limit: int = 20,
+        with_next: bool = True,
         progress: Progress = silent,
     ) -> "list[Finding]":
         """Return up to `limit` each of suspect values, outliers, and images to annotate next."""
         from cbir.predict.auditor import audit
 
-        return audit(self._searcher, field, space, limit, progress)
+        return audit(self._searcher, field, space, limit, with_next, progress)
+
+    def next_to_annotate(
+        self, field: str = "label", limit: int = 20, *, progress: Progress = silent
+    ) -> "list[Finding]":
+        """Return the `next` part of an audit. The field need not have any values yet."""
+        from cbir.predict.auditor import next_to_annotate
+
+        return next_to_annotate(self._searcher, field, limit, progress)
 
     def duplicates(
         self,
@@ -310,12 +332,6 @@ class Library:
         from cbir.duplicates.query import copies_of
 
         return copies_of(self._searcher, image, _folder(within), exclude_self, progress)
-
-    def thumbnail(self, path: PathLike, side: int = 240) -> bytes:
-        """Return a JPEG of an indexed image in its true proportions, without its original."""
-        from cbir.retrieval.thumbnails import thumbnail
-
-        return thumbnail(self._searcher, path, side)
 
     def report(
         self,

@@ -1,6 +1,10 @@
 """Users' text stays text, in a terminal and in a spreadsheet."""
 
+import csv
+import io
 import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 # Control characters, the marks that reorder a line, and bytes that were not text at all.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -21,6 +25,13 @@ def _escape(match: re.Match[str]) -> str:
 def defuse(cell: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would run. Numbers are left alone."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def as_csv(rows: Iterable[Iterable[object]], show: Callable[[object], str] = str) -> str:
+    """Write rows as CSV, with all text defused."""
+    cells = ([defuse(show(c)) if isinstance(c, str | Path) else c for c in row] for row in rows)
+    csv.writer(text := io.StringIO()).writerows(cells)
+    return text.getvalue()
 
 
 def restore(cell: str) -> str:

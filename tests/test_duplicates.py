@@ -305,4 +305,4 @@ def test_any_orientation_is_the_least_distance_over_turns_of_the_original(librar
         result = library.query(asked, 6, any_orientation=True)
         assert [pair[::-1] for pair in answer(result)] == truth[:6]
         assert result.matches[0].change == "rotated"
-    assert Image.open(io.BytesIO(library.thumbnail(tmp_path / "1.png"))).size == (160, 240)
+    assert Image.open(io.BytesIO(library.images.thumbnail(tmp_path / "1.png"))).size == (160, 240)

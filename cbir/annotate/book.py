@@ -13,7 +13,7 @@ from cbir.annotate.fields import find_field
 from cbir.annotate.names import Names
 from cbir.annotate.sheets import read_sheet, text
 from cbir.annotate.tables import Entry, TableReader, field_name, guess_kind
-from cbir.catalogue import indexed
+from cbir.catalogue import by_ids, indexed
 from cbir.errors import ArgumentError
 from cbir.learn.settings import Kind
 from cbir.paths import PathLike, as_path, real, spellings
@@ -78,6 +78,25 @@ class Annotations:
             value = _checked(value, name, kind)
             entries = (Entry(file, name, value) for file in indexed(connection, paths))
             return _write(connection, entries, {name: kind})
+
+    def update(
+        self, field: str, values: Mapping[int, Value | None], kind: Kind = "label"
+    ) -> dict[int, Value | None]:
+        """Set or clear a value for each image id. Passing back what this returns undoes it."""
+        name = field_name(field)
+        with self._database.writing() as connection:
+            stored = annotations.all_fields(connection).get(name)
+            stored = stored or annotations.add_field(connection, name, kind)
+            pictures = {n: f.picture_id for n, f in by_ids(connection, list(values)).items()}
+            before = annotations.given(connection, stored)
+            new = {
+                pictures[n]: _checked(v, name, stored.kind)
+                for n, v in values.items()
+                if v is not None
+            }
+            annotations.take(connection, stored, pictures.values())
+            annotations.give(connection, stored, new)
+        return {number: before.get(pictures[number]) for number in values}
 
     def remove(self, *paths: PathLike, field: str | None = None, predicted: bool = False) -> int:
         """Remove a field's values, or only its predictions, from files and folders."""

@@ -21,6 +21,7 @@ _MODULES = {
     "audit": "predict",
     "duplicates": "duplicates",
     "distinct": "duplicates",
+    "serve": "serve",
     "report": "report",
     "info": "upkeep",
     "failures": "upkeep",

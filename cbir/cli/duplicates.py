@@ -61,10 +61,7 @@ def duplicates(
             table(["", "", ""], [("  ", copy.change, copy.path) for copy in group.copies])
             click.echo()
 
-    rows = (
-        (g.keep, g.reason, copy.path, copy.change, copy.size) for g in groups for copy in g.copies
-    )
-    output.show(groups, ["keep", "reason", "path", "change", "size"], rows, surplus, for_people)
+    output.show(groups, groups.COLUMNS, groups.rows(), surplus, for_people)
     note(summary)
     if output.format == "paths" and len(surplus) < copies:
         note(f"Left out {plural(copies - len(surplus), 'file')} that might not be safe to delete.")
@@ -74,7 +71,7 @@ def _write_page(library: "Library", groups: "Duplicates", summary: str, path: Pa
     from cbir.pages import Card, write_sheet
 
     def card(file: Path, title: str) -> Card:
-        return Card(library.thumbnail(file), title, file)
+        return Card(library.images.thumbnail(file), title, file)
 
     sections = (
         (

@@ -47,7 +47,7 @@ def show_answers(
             if preview:
                 from cbir.cli.preview import draw
 
-                draw([library.thumbnail(match.path) for match in answer.matches])
+                draw([library.images.thumbnail(match.id) for match in answer.matches])
             table(["rank", *columns], rows(answer))
             if not answer.matches:
                 empty = answer.cost and not answer.cost.full_scan
@@ -82,7 +82,7 @@ def write_page(
     def cards(answer: Answer, source: str | bytes) -> list[Card]:
         return [Card(preview(source, 240), "The query", answer.query)] + [
             Card(
-                library.thumbnail(m.path),
+                library.images.thumbnail(m.id),
                 f"{rank}. {m.change or ''} distance {m.distance:,.2f}",
                 m.path,
             )

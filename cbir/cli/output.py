@@ -1,9 +1,7 @@
 """Results go to stdout in the chosen format; notes and progress go to stderr."""
 
-import csv
 import dataclasses
 import functools
-import io
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +14,7 @@ import click
 
 from cbir.paths import to_bytes
 from cbir.progress import Progress
-from cbir.text import defuse, printable
+from cbir.text import as_csv, printable
 
 Row = Sequence[object]
 
@@ -38,9 +36,7 @@ class Output:
         if self.format == "json":
             click.echo(json.dumps(data, indent=2, default=_plain, allow_nan=False))
         elif self.format == "csv":
-            text = io.StringIO()
-            csv.writer(text).writerows([columns, *(map(_csv_cell, row) for row in rows)])
-            _write(text.getvalue())
+            _write(as_csv([columns, *rows], _verbatim))
         elif self.format == "paths":
             _write("".join(_verbatim(path) + ("\0" if self.null else "\n") for path in paths))
         elif for_people:
@@ -146,10 +142,6 @@ def _write(text: str) -> None:
 
 def _verbatim(text: object) -> str:
     return printable(text) if sys.stdout.isatty() else str(text)
-
-
-def _csv_cell(value: object) -> object:
-    return defuse(_verbatim(value)) if isinstance(value, str | Path) else value
 
 
 def _table_cell(value: object) -> str:

@@ -1,10 +1,15 @@
 """Pictures in the terminal: sixel or kitty graphics where it has them, else coloured blocks."""
 
 import io
+import logging
+import os
+import sys
 from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageOps
 from rich.console import Console
+
+from cbir.cli.output import note
 
 _CELL = (248, 188)
 _COLUMNS_EACH = 20
@@ -13,6 +18,13 @@ _PAPER = "#181a1f"
 
 def draw(jpegs: Sequence[bytes]) -> None:
     """Draw the pictures in rows, numbered from one."""
+    logging.getLogger("textual_image").setLevel(logging.ERROR)  # a silent terminal is no fault
+    if sys.stdout.isatty():
+        if not all(os.get_terminal_size(sys.stdout.fileno())):
+            note("The terminal does not say how large it is, so there is no preview.")
+            return
+        if not sys.stdin.isatty():  # its replies are read from there, and any piped image is read
+            os.dup2(sys.stdout.fileno(), sys.stdin.fileno())
     from textual_image.renderable import Image as Picture  # the import itself asks the terminal
 
     console = Console()

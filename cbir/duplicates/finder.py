@@ -10,7 +10,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from threadpoolctl import ThreadpoolController
 
-from cbir.catalogue import SKETCHES
+from cbir.catalogue import SKETCHES, stored_images
 from cbir.duplicates import candidates
 from cbir.duplicates.link import Link
 from cbir.duplicates.verify import Screened, screen, verify
@@ -21,7 +21,6 @@ from cbir.retrieval.searcher import Searcher, batched
 from cbir.search.ladder import Records, Rows
 from cbir.spaces import sketch
 from cbir.store import Connection, links, pictures, spaces
-from cbir.store.levels import StoredLevel
 from cbir.store.links import Pair
 from cbir.workers.pool import core_count
 
@@ -67,11 +66,8 @@ class Finder:
         return sketches
 
     def images(self, rows: Rows) -> Pixels:
-        pyramid = self.searcher.pyramid
         with self.searcher.database.reading() as connection:
-            return pyramid.images(
-                StoredLevel("pixels", 0, pyramid.layouts[0]).gather(connection, rows)
-            )
+            return stored_images(connection, self.searcher.pyramid, rows)
 
     def scan(self) -> None:
         """Compare the pictures that are new since the last scan with all the others."""

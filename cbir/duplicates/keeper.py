@@ -24,8 +24,13 @@ def standing(file: File) -> tuple[Any, ...]:
 
 
 def seniority(file: File) -> tuple[Any, ...]:
-    modified = int(file.stamp.split(":")[1])
-    return file.symlink, bool(_NAMED_AS_COPY.search(file.path)), modified, len(file.path), file.path
+    return (
+        file.symlink,
+        bool(_NAMED_AS_COPY.search(file.path)),
+        file.modified,
+        len(file.path),
+        file.path,
+    )
 
 
 def judge(first: File, second: File, link: Link | None) -> tuple[bool, str]:

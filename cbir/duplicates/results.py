@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from cbir.imaging.formats import RAW_SUFFIXES
-from cbir.ingest.walk import see
+from cbir.ingest.walk import is_unchanged
 from cbir.paths import as_path, is_under
 from cbir.store.files import File
 
@@ -33,6 +33,8 @@ class Group:
 class Duplicates(list[Group]):
     """A list of groups, with the most space to be won first."""
 
+    COLUMNS = ("keep", "reason", "path", "change", "size")
+
     def __init__(
         self, groups: Iterable[Group], records: Iterable[File], against: bytes | None
     ) -> None:
@@ -43,6 +45,10 @@ class Duplicates(list[Group]):
     @property
     def size(self) -> int:
         return sum(copy.size for group in self for copy in group.copies)
+
+    def rows(self) -> Iterator[tuple[object, ...]]:
+        """Yield a row of `COLUMNS` for each copy."""
+        return ((g.keep, g.reason, c.path, c.change, c.size) for g in self for c in g.copies)
 
     def surplus(self) -> list[Path]:
         """Return the copies that could be deleted right now without losing a picture.
@@ -56,7 +62,7 @@ class Duplicates(list[Group]):
     def _surplus_of(self, group: Group, linked: set[bytes]) -> Iterator[Path]:
         keeper = self._records[group.keep_id]
         members = [keeper, *(self._records[copy.id] for copy in group.copies)]
-        intact = [file for file in members if _is_intact(file)]
+        intact = [file for file in members if is_unchanged(file)]
         survivor = next((file for file in intact if file.digest == keeper.digest), None)
         if survivor is None:
             return
@@ -72,13 +78,6 @@ class Duplicates(list[Group]):
                 or _is_half_of_a_pair(file, survivor)
             ):
                 yield as_path(file.path)
-
-
-def _is_intact(file: File) -> bool:
-    try:
-        return see(file.path, os.stat(file.path)).stamp == file.stamp
-    except OSError:
-        return False
 
 
 def _is_half_of_a_pair(file: File, survivor: File) -> bool:

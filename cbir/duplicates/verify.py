@@ -44,7 +44,7 @@ class _Comparison(NamedTuple):
     touched: float
     """The share that differ more than resaving explains."""
     surplus: float
-    """How much of the strays' difference is edges that only the first has (1), or the second (-1)."""
+    """How much of the strays' difference is edges of the first alone (1), or the second (-1)."""
     drift: float
     """How much the other tiles' strong edges disagree: above 1, more than resaving explains."""
 

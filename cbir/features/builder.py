@@ -8,7 +8,7 @@ from contextlib import closing
 
 import numpy as np
 
-from cbir.catalogue import is_fitted, open_space
+from cbir.catalogue import is_fitted, open_space, stored_images
 from cbir.errors import ArgumentError, LibraryError
 from cbir.features.extractors import Appearance, Extractor, Features, Semantic
 from cbir.imaging import Pixels
@@ -110,17 +110,16 @@ class Builder:
         job = f"Computing {stored.name} features"
         progress(job, 0, len(todo))
         sent: deque[Rows] = deque()
-        images = StoredLevel("pixels", 0, self._pyramid.layouts[0])
 
         def batches() -> Iterator[Pixels]:
             for part in _batched(todo.tolist()):
                 with self._database.reading() as connection:
                     # Some may have been forgotten since the list was made.
                     rows = np.fromiter(pictures.digests(connection, part), np.intp)
-                    records = images.gather(connection, rows)
+                    images = stored_images(connection, self._pyramid, rows)
                 if len(rows):
                     sent.append(rows)
-                    yield self._pyramid.images(records)
+                    yield images
 
         ready: list[tuple[Rows, Features]] = []
         done, due = 0, time.monotonic() + _COMMIT_SECONDS

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cbir.imaging.formats import HEADER_BYTES, IMAGE_SUFFIXES, RAW_SUFFIXES, identify, raw_supported
 from cbir.paths import is_under
 from cbir.progress import Progress
+from cbir.store.files import File
 
 _CLUTTER = frozenset({
     b"#recycle", b"#snapshot", b"$recycle.bin", b"@eadir", b"@recently-snapshot", b"@recycle",
@@ -40,6 +41,14 @@ def see(path: bytes, status: os.stat_result, symlink: bool = False) -> Seen:
     stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
     inode = f"{status.st_dev}:{status.st_ino}" if status.st_ino else None
     return Seen(path, status.st_size, stamp, inode, symlink)
+
+
+def is_unchanged(file: File) -> bool:
+    """Whether the file is on disk just as it was indexed."""
+    try:
+        return see(file.path, os.stat(file.path)).stamp == file.stamp
+    except OSError:
+        return False
 
 
 def is_clutter(name: bytes) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cbir.annotate.tables import field_name
 from cbir.duplicates.finder import copy_families
 from cbir.errors import ArgumentError
 from cbir.learn.coverage import most_useful
@@ -11,12 +12,15 @@ from cbir.learn.kernels import Floats, neighbour_weights
 from cbir.learn.settings import Settings
 from cbir.learn.validation import Indices
 from cbir.learn.vote import vote
+from cbir.predict.choices import settle
 from cbir.predict.examples import Examples, squares_among
 from cbir.predict.predictor import Predictor
 from cbir.predict.results import Finding
-from cbir.predict.targets import Target
+from cbir.predict.targets import Target, Targets
 from cbir.progress import Progress
 from cbir.retrieval.searcher import Searcher, batched
+from cbir.store import annotations
+from cbir.store.annotations import StoredField
 
 CANDIDATES = 2000
 _SUSPECT_CONFIDENCE = 0.6
@@ -25,17 +29,36 @@ _MAD_TO_SIGMA = 1.4826
 
 
 def audit(
-    searcher: Searcher, field: str | None, space: str | None, limit: int, progress: Progress
+    searcher: Searcher,
+    field: str | None,
+    space: str | None,
+    limit: int,
+    with_next: bool,
+    progress: Progress,
 ) -> list[Finding]:
     if limit < 1:
         raise ArgumentError(f"the limit must be at least 1, not {limit}")
     predictor = Predictor(searcher, None, field, {"space": space}, (), progress)
     found = list(doubtful(predictor, limit))
+    if not with_next:
+        return found
     progress("Choosing what to annotate next", 0, None)
     return [
         *found,
         *worth_annotating(predictor.examples, predictor.targets.items, predictor.settings, limit),
     ]
+
+
+def next_to_annotate(
+    searcher: Searcher, name: str, limit: int, progress: Progress
+) -> list[Finding]:
+    with searcher.database.reading() as connection:
+        known = annotations.all_fields(connection).get(field_name(name))
+    field = known or StoredField(0, name, "label", None)
+    settings, _ = settle(searcher, field, {})
+    targets = Targets.find(searcher, (), field).items
+    searcher.prepare(settings.space, len(targets), progress)
+    return list(worth_annotating(Examples(searcher, field), targets, settings, limit))
 
 
 def doubtful(predictor: Predictor, most: int) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ import numpy as np
 from cbir.errors import ImageError
 from cbir.imaging import ImageLike, Pixels, load_image
 from cbir.ingest.read import Failed, Task, read_all
-from cbir.ingest.walk import see, walk
+from cbir.ingest.walk import is_unchanged, walk
 from cbir.paths import as_path, real, spellings
 from cbir.progress import Progress, silent
 from cbir.results import Failure
@@ -72,7 +72,7 @@ class Targets:
             for name, seen in sorted(found.files.items()):
                 fresh = name in known and known[name].stamp == seen.stamp
                 self.items.append(_stored(known[name]) if fresh else Target(as_path(name)))
-        elif known and (not os.path.exists(path) or all(map(_is_unchanged, known.values()))):
+        elif known and (not os.path.exists(path) or all(map(is_unchanged, known.values()))):
             one = next(filter(None, map(known.get, spellings(path))), None)
             self.items += [_stored(one)] if one else [_stored(known[n]) for n in sorted(known)]
         elif os.path.exists(path):
@@ -136,7 +136,3 @@ class Targets:
 
 def _stored(file: File) -> Target:
     return Target(as_path(file.path), file.picture_id)
-
-
-def _is_unchanged(file: File) -> bool:
-    return os.path.exists(file.path) and see(file.path, os.stat(file.path)).stamp == file.stamp

@@ -1,6 +1,5 @@
 """Run experiments, and write them to a folder."""
 
-import csv
 import platform
 from importlib import import_module
 from importlib.metadata import version
@@ -9,9 +8,10 @@ from pathlib import Path
 from cbir.annotate.fields import find_field
 from cbir.errors import ArgumentError
 from cbir.pages import render, require_own_page
+from cbir.paths import to_bytes
 from cbir.reports.report import NotEnoughDataError, Report, Table, Written
 from cbir.reports.study import Study
-from cbir.text import defuse
+from cbir.text import as_csv
 from cbir.workers.pool import core_count
 
 NAMES = ("cost", "bounds", "scaling", "hierarchy", "dimensionality", "labels", "scores")
@@ -87,10 +87,4 @@ def _save(
 
 
 def _write_table(path: Path, table: Table) -> None:
-    with path.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file:
-        writer = csv.writer(file)
-        writer.writerow(table[0])
-        for row in table:
-            writer.writerow(
-                defuse(str(v)) if isinstance(v, str | Path) else v for v in row.values()
-            )
+    path.write_bytes(to_bytes(as_csv([table[0], *(row.values() for row in table)])))

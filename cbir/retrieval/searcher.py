@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
@@ -15,6 +16,7 @@ from cbir.progress import Progress, silent
 from cbir.results import QueryResult
 from cbir.retrieval.query import Request, answer
 from cbir.retrieval.reader import Reader
+from cbir.search.engine import search
 from cbir.search.ladder import Rows
 from cbir.spaces import SPACES
 from cbir.spaces.pyramid import Pyramid
@@ -80,6 +82,18 @@ class Searcher:
         with self.reader.snapshot():
             full = self.reader.view(space).records(0, rows)
         return list(self.pyramid.images(full) if space == "pixels" else full["vector"])
+
+    def sample_distances(self, image: ImageLike, space: str, count: int) -> list[float]:
+        pixels = load_image(image, self.pyramid.top)
+        self.prepare(space, 1, silent)
+        (description,) = self.describe(space, [pixels])
+        with self.reader.snapshot():
+            if not len(rows := self.reader.scope().rows):
+                return []
+            view = self.reader.view(space)
+            rows = np.sort(np.random.default_rng(0).permutation(view.built(rows))[:count])
+            found = search(view.ladder("l2"), view, rows, view.space.encode(description))
+        return list(found.distances.tolist())
 
     def query(
         self, images: Sequence[ImageLike], request: Request, exclude_self: bool, progress: Progress

@@ -41,6 +41,11 @@ class File(NamedTuple):
     inode: str | None = None
     symlink: bool = False
 
+    @property
+    def modified(self) -> int:
+        """In nanoseconds."""
+        return int(self.stamp.split(":")[1])
+
 
 class Name(NamedTuple):
     """Just enough of a file to list it in an answer."""

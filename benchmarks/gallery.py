@@ -1,0 +1,95 @@
+"""The gallery, over real HTTP and in a real browser."""
+
+import shutil
+import statistics
+import subprocess
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+import cbir
+from benchmarks import harness
+from benchmarks.harness import CBIR, Corpus, Row, require, time_each, timed
+
+_LOADED = """() => {
+    const seen = [...document.querySelectorAll(".tile img")].filter(
+        (image) => image.getBoundingClientRect().top < innerHeight);
+    return seen.length && seen.every((image) => image.naturalWidth);
+}"""
+
+
+def client(address: str) -> httpx.Client:
+    base, token = address.split("/?token=")
+    return httpx.Client(
+        base_url=f"{base}/api", headers={"Authorization": f"Bearer {token}"}, timeout=600
+    )
+
+
+def click(http: httpx.Client, image: int) -> list[tuple[int, float]]:
+    found: Any = http.get("search", params={"id": image}).raise_for_status().json()
+    return [(match["photo"]["id"], match["distance"]) for match in found["matches"]]
+
+
+def run(corpus: Corpus) -> Iterator[Row]:
+    with cbir.Library(corpus.db) as library:
+        ids = list(range(1, len(corpus.photos), max(1, len(corpus.photos) // 100)))[:100]
+        images = list(map(library.images.pixels, ids))
+        library.warm()
+        bare, results = time_each(library.query, images)
+    expected = [[(match.id, match.distance) for match in each.matches] for each in results]
+    with harness.serving(corpus.db) as address, client(address) as http:
+        if harness.CHROMIUM:
+            yield Row(
+                "First screen of the gallery, with its pictures", "s", [first_screen(address)]
+            )
+        time_each(partial(click, http), ids[:3])
+        seconds, answers = time_each(partial(click, http), ids)
+        require(answers == expected, "the gallery and the API disagree")
+        median = [statistics.median(each) for each in (seconds, bare)]
+        yield Row(
+            "A search over HTTP (median)", "s", median[:1], "bare `Library.query`", median[1:]
+        )
+        yield during_indexing(corpus, address, dict(zip(ids, expected, strict=True)))
+
+
+def first_screen(address: str) -> float:
+    with harness.browser() as browser:
+        page = browser.new_page(bypass_csp=True)
+        return timed(lambda: (page.goto(address), page.wait_for_function(_LOADED)))[0]
+
+
+def during_indexing(
+    corpus: Corpus, address: str, expected: dict[int, list[tuple[int, float]]]
+) -> Row:
+    """New photos may join an answer. The old ones must stay, in order, unless pushed out."""
+    arrivals = corpus.work / "arrivals"
+    arrivals.mkdir(exist_ok=True)
+    for number, photo in enumerate(corpus.queries):
+        shutil.copyfile(photo, Path(arrivals, f"{number}{photo.suffix}"))
+
+    def keep_asking(indexer: "subprocess.Popen[bytes]") -> list[float]:
+        seconds: list[float] = []
+        with client(address) as http:
+            while indexer.poll() is None:
+                image = list(expected)[len(seconds) % len(expected)]
+                elapsed, found = timed(partial(click, http, image))
+                old = [match for match in found if match[0] <= len(corpus.photos)]
+                require(len(found) == 10 and old == expected[image][: len(old)], "a wrong answer")
+                seconds.append(elapsed)
+        return seconds
+
+    command = [CBIR, "index", str(arrivals), "--db", str(corpus.db)]
+    try:
+        with (
+            subprocess.Popen(command, stdout=subprocess.DEVNULL) as indexer,
+            ThreadPoolExecutor(8) as pool,
+        ):
+            seconds = [each for some in pool.map(keep_asking, [indexer] * 8) for each in some]
+        require(indexer.returncode == 0, "indexing failed")
+    finally:
+        harness.run(CBIR, "forget", arrivals, "--db", corpus.db)
+    return Row("The same, from eight clients during `index`", "s", seconds)

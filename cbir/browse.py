@@ -1,0 +1,142 @@
+"""`Library.images`: what is in the library, for people to look through."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir.annotate.fields import find_field
+from cbir.catalogue import by_ids, indexed, stored_images
+from cbir.errors import ImageError
+from cbir.imaging import Pixels, Size
+from cbir.imaging.preview import as_jpeg, preview
+from cbir.ingest.walk import is_unchanged
+from cbir.paths import PathLike, as_path, is_under, outermost, spellings
+from cbir.spaces.pyramid import Pyramid
+from cbir.store import Connection, folders, listing
+from cbir.store.database import Database
+from cbir.store.files import File
+
+Which = int | PathLike
+"""An image's id, or its path."""
+
+
+@dataclass(frozen=True)
+class Image:
+    id: int
+    path: Path
+    width: int
+    height: int
+    format: str
+    size: int
+    modified: float
+    annotations: dict[str, str | float]
+
+
+class Page(NamedTuple):
+    total: int
+    images: list[Image]
+
+
+class Images:
+    def __init__(self, database: Database, pyramid: Pyramid) -> None:
+        self._database = database
+        self._pyramid = pyramid
+
+    def page(
+        self,
+        *,
+        within: PathLike | None = None,
+        field: str | None = None,
+        label: str | None = None,
+        low: float | None = None,
+        high: float | None = None,
+        without: bool = False,
+        offset: int = 0,
+        limit: int = 100,
+    ) -> Page:
+        """List images by path.
+
+        Args:
+            field: Only those with a value in this field: this `label`, or from `low` to `high`.
+            without: Only those with no such value instead.
+        """
+        conditions = [] if within is None else [listing.in_folder(spellings(within)[0])]
+        with self._database.reading() as connection:
+            if field is not None:
+                wanted = listing.annotated(find_field(connection, field), label, low, high)
+                conditions.append(~wanted if without else wanted)
+            total, found = listing.page(connection, conditions, offset, limit)
+            return Page(total, _described(connection, found))
+
+    def get(self, images: Iterable[Which]) -> list[Image]:
+        with self._database.reading() as connection:
+            return _described(connection, _records(connection, list(images)))
+
+    def folders(self) -> dict[Path, int]:
+        """Count the images under each folder, from the indexed ones down."""
+        with self._database.reading() as connection:
+            direct = Counter(map(os.path.dirname, listing.paths(connection)))
+            roots = outermost(folders.folders.all(connection))
+        totals: Counter[Path] = Counter()
+        for folder, count in direct.items():
+            above = as_path(folder), *as_path(folder).parents
+            totals.update({p: count for p in above if any(is_under(bytes(p), r) for r in roots)})
+        return dict(sorted(totals.items()))
+
+    def labels(self, field: str | None = None) -> dict[str, int]:
+        """Count the images with each label."""
+        with self._database.reading() as connection:
+            return listing.label_counts(connection, find_field(connection, field, "label"))
+
+    def pixels(self, image: Which) -> Pixels:
+        """Return what `index` stored, for querying by an image whose original is offline."""
+        return self._stored(image)[1]
+
+    def thumbnail(self, image: Which, side: int = 240) -> bytes:
+        """Return a JPEG in the image's true proportions, without its original."""
+        file, pixels = self._stored(image)
+        return as_jpeg(pixels, Size(file.width, file.height), side)
+
+    def enlarged(self, image: Which, side: int = 1600) -> bytes:
+        """Return a JPEG of the original, or of the stored image if that is gone or changed."""
+        file, pixels = self._stored(image)
+        size = Size(file.width, file.height)
+        with suppress(ImageError):
+            if is_unchanged(file):
+                return preview(as_path(file.path), min(side, max(size)))
+        return as_jpeg(pixels, size, 640)
+
+    def _stored(self, image: Which) -> tuple[File, Pixels]:
+        with self._database.reading() as connection:
+            (file,) = _records(connection, [image])
+            return file, stored_images(connection, self._pyramid, np.array([file.picture_id]))[0]
+
+
+def _records(connection: Connection, images: Sequence[Which]) -> list[File]:
+    found = by_ids(connection, [image for image in images if isinstance(image, int)])
+    return [found[i] if isinstance(i, int) else indexed(connection, [i], True)[0] for i in images]
+
+
+def _described(connection: Connection, records: list[File]) -> list[Image]:
+    values: dict[int, dict[str, str | float]] = defaultdict(dict)
+    for picture, field, value in listing.values_of(connection, [f.picture_id for f in records]):
+        values[picture][field] = value
+    return [
+        Image(
+            f.id or 0,
+            as_path(f.path),
+            f.width,
+            f.height,
+            f.format,
+            f.size,
+            f.modified / 1e9,
+            values[f.picture_id],
+        )
+        for f in records
+    ]

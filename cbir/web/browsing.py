@@ -1,0 +1,117 @@
+"""Routes that look through the library."""
+
+from typing import Annotated
+from urllib.parse import quote_from_bytes, unquote_to_bytes
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from cbir.learn.settings import Kind
+from cbir.paths import as_path
+from cbir.text import printable
+from cbir.web.state import ImageId, Job, Jpeg, Photo, TheGallery
+
+router = APIRouter(tags=["Browse"])
+
+
+class Field(BaseModel):
+    name: str
+    kind: Kind
+    given: int
+    labels: list[tuple[str, int]]
+
+
+class Overview(BaseModel):
+    path: str
+    images: int
+    spaces: list[str]
+    fields: list[Field]
+
+
+class Folder(BaseModel):
+    key: str
+    path: str
+    images: int
+
+
+class Page(BaseModel):
+    total: int
+    photos: list[Photo]
+
+
+@router.get("/library")
+def overview(gallery: TheGallery) -> Overview:
+    """Say what the library holds."""
+    library = gallery.library
+    info = library.info()
+    fields = [
+        Field(
+            name=name,
+            kind=kind,
+            given=given,
+            labels=list(library.images.labels(name).items()) if kind == "label" else [],
+        )
+        for name, kind, given, _ in library.annotations.fields()
+    ]
+    spaces = list(dict.fromkeys(["pixels", "appearance", *info.spaces]))
+    return Overview(path=printable(info.path), images=info.images, spaces=spaces, fields=fields)
+
+
+@router.get("/progress")
+async def progress(gallery: TheGallery) -> list[Job]:
+    """List the long work that other requests are doing."""
+    return list(gallery.jobs.values())
+
+
+@router.get("/folders")
+def folders(gallery: TheGallery) -> list[Folder]:
+    """List the folders. A `key` filters /api/images."""
+    return [
+        Folder(key=quote_from_bytes(bytes(path)), path=printable(path), images=count)
+        for path, count in gallery.library.images.folders().items()
+    ]
+
+
+@router.get("/images")
+def images(
+    gallery: TheGallery,
+    folder: Annotated[str | None, Query(pattern="^/")] = None,
+    field: str | None = None,
+    label: str | None = None,
+    low: float | None = None,
+    high: float | None = None,
+    without: bool = False,
+    offset: Annotated[int, Query(ge=0, lt=2**62)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Page:
+    """List images by path: those with (or `without`) a `label`, or a score in a range."""
+    within = as_path(unquote_to_bytes(folder).replace(b"\0", b"")) if folder else None
+    total, found = gallery.library.images.page(
+        within=within,
+        field=field,
+        label=label,
+        low=low,
+        high=high,
+        without=without,
+        offset=offset,
+        limit=limit,
+    )
+    return Page(total=total, photos=list(map(Photo.of, found)))
+
+
+@router.get("/images/{id}")
+def image(gallery: TheGallery, id: ImageId) -> Photo:
+    """Describe one image."""
+    return gallery.photos([id])[0]
+
+
+@router.get("/images/{id}/thumbnail", response_class=Jpeg)
+def thumbnail(gallery: TheGallery, id: ImageId) -> Jpeg:
+    """Get a small JPEG, made from the library alone."""
+    return Jpeg(gallery.library.images.thumbnail(id))
+
+
+@router.get("/images/{id}/large", response_class=Jpeg)
+def large(gallery: TheGallery, id: ImageId) -> Jpeg:
+    """Get a JPEG of up to 1,600 pixels, made from the original if that is on disk."""
+    return Jpeg(gallery.library.images.enlarged(id))

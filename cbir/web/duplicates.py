@@ -1,0 +1,69 @@
+"""Routes for reviewing duplicates."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel
+
+from cbir.duplicates.results import Strictness
+from cbir.paths import to_bytes
+from cbir.text import as_csv
+from cbir.web.state import Photo, TheGallery, Watched
+
+router = APIRouter(tags=["Duplicates"])
+
+
+class Copy(BaseModel):
+    photo: Photo
+    change: str
+
+
+class Group(BaseModel):
+    keep: Photo
+    reason: str
+    copies: list[Copy]
+
+
+class Duplicates(BaseModel):
+    total: int
+    size: int
+    """The bytes that all the copies take."""
+    groups: list[Group]
+
+
+class Dismissal(BaseModel):
+    ids: list[int]
+    undo: bool = False
+
+
+@router.get("/duplicates")
+def duplicates(
+    gallery: TheGallery,
+    progress: Watched,
+    strictness: Strictness = "copies",
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> Duplicates:
+    """List groups of copies, with the most space to be won first."""
+    found, groups = gallery.library.duplicates(strictness, progress=progress), []
+    for group in found[offset : offset + limit]:
+        keep, *photos = gallery.photos([group.keep_id, *(copy.id for copy in group.copies)])
+        copies = [Copy(photo=p, change=c.change) for p, c in zip(photos, group.copies, strict=True)]
+        groups.append(Group(keep=keep, reason=group.reason, copies=copies))
+    return Duplicates(total=len(found), size=found.size, groups=groups)
+
+
+@router.get("/duplicates.csv", response_class=Response)
+def export(gallery: TheGallery, progress: Watched, strictness: Strictness = "copies") -> Response:
+    """Get every group as a table."""
+    found = gallery.library.duplicates(strictness, progress=progress)
+    download = {"Content-Disposition": 'attachment; filename="duplicates.csv"'}
+    table = to_bytes(as_csv([found.COLUMNS, *found.rows()]))
+    return Response(table, headers=download, media_type="text/csv")
+
+
+@router.post("/distinct")
+def distinct(gallery: TheGallery, dismissal: Dismissal) -> None:
+    """Remember that these images are not duplicates of each other, or take that back."""
+    paths = (image.path for image in gallery.library.images.get(dismissal.ids))
+    gallery.library.not_duplicates(*paths, undo=dismissal.undo)

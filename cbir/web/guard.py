@@ -1,0 +1,73 @@
+"""Keep out other sites in the user's browser, and other accounts on the machine.
+
+The token is never a cookie: browsers send those to every port of a host, and so to any other
+account's server.
+"""
+
+import secrets
+from dataclasses import dataclass
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from cbir.errors import ArgumentError
+
+MAX_BODY_BYTES = 200_000_000
+_LOOPBACK = ("127.0.0.1", "localhost")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_TOO_LARGE = f"an upload may have up to {MAX_BODY_BYTES // 10**6} MB"
+
+
+class TooLargeError(ArgumentError):
+    pass
+
+
+@dataclass
+class Guard:
+    app: ASGIApp
+    token: str
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY_BYTES:
+                raise TooLargeError(_TOO_LARGE)
+            return message
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        refusal = self.refusal(Request(scope))
+        app = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else self.app
+        await app(scope, receive_within_limit, send_with_headers)
+
+    def refusal(self, request: Request) -> tuple[int, str] | None:
+        host = request.headers.get("host", "")
+        # Any port will do, since an SSH tunnel may change it.
+        if host.partition(":")[0] not in _LOOPBACK:
+            return 403, "the gallery answers only at 127.0.0.1 and localhost"
+        if request.headers.get("origin", f"http://{host}") != f"http://{host}":
+            return 403, "other sites may not use the gallery"
+        offered = request.headers.get("authorization", "").removeprefix("Bearer ")
+        offered = offered or request.query_params.get("token", "")
+        public = request.scope["path"].startswith("/static/")  # cbir's own code, and no data
+        if not public and not secrets.compare_digest(offered.encode(), self.token.encode()):
+            return 403, "open the address that `cbir serve` printed, with its token"
+        if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            return 413, _TOO_LARGE
+        return None

@@ -1,0 +1,90 @@
+"""What the gallery's routes share."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple
+
+from fastapi import Depends, Path, Request, Response
+from pydantic import BaseModel
+
+from cbir import CbirError, Library
+from cbir.browse import Image, Which
+from cbir.imaging import Pixels
+from cbir.progress import Progress
+from cbir.text import printable
+
+
+class Upload(NamedTuple):
+    pixels: Pixels
+    thumbnail: bytes
+
+
+class Job(BaseModel):
+    name: str
+    done: int
+    total: int | None
+
+
+@dataclass
+class Gallery:
+    library: Library
+    uploads: OrderedDict[str, Upload] = field(default_factory=OrderedDict)
+    jobs: dict[object, Job] = field(default_factory=dict)
+    stopping: threading.Event = field(default_factory=threading.Event)
+
+    def photos(self, images: Iterable[Which]) -> list["Photo"]:
+        return list(map(Photo.of, self.library.images.get(images)))
+
+
+class Photo(BaseModel):
+    id: int
+    name: str
+    path: str
+    """For display: control characters, and bytes that are not text, are escaped."""
+    width: int
+    height: int
+    format: str
+    size: int
+    modified: float
+    annotations: dict[str, str | float]
+
+    @classmethod
+    def of(cls, image: Image) -> "Photo":
+        shown: dict[str, Any] = {"name": printable(image.path.name), "path": printable(image.path)}
+        return cls(**vars(image) | shown)
+
+
+async def _gallery(request: Request) -> Gallery:
+    gallery: Gallery = request.app.state.gallery
+    return gallery
+
+
+TheGallery = Annotated[Gallery, Depends(_gallery)]
+
+
+async def _progress(gallery: TheGallery) -> AsyncIterator[Progress]:
+    """Show a request's long work at /api/progress, and end it when the server stops."""
+
+    def report(job: str, done: int, total: int | None) -> None:
+        if gallery.stopping.is_set():
+            raise CbirError("the gallery is shutting down")
+        gallery.jobs[report] = Job(name=job, done=done, total=total)
+
+    try:
+        yield report
+    finally:
+        gallery.jobs.pop(report, None)
+
+
+Watched = Annotated[Progress, Depends(_progress)]
+ImageId = Annotated[int, Path(ge=1, lt=2**63)]
+
+
+class Jpeg(Response):
+    media_type = "image/jpeg"
+
+    def __init__(self, content: bytes, status_code: int = 200) -> None:
+        # The address holds this run's token, so a cached picture is never another library's.
+        super().__init__(content, status_code, {"Cache-Control": "private, max-age=3600"})

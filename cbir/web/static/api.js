@@ -1,0 +1,60 @@
+// Talk to the server, showing its progress and its errors.
+
+const token = new URLSearchParams(location.search).get("token");
+const busy = document.querySelector("#busy");
+const error = document.querySelector("#error");
+error.querySelector("button").onclick = () => (error.hidden = true);
+
+export function queryString(values) {
+  const given = Object.entries(values).filter(([, value]) => value !== undefined && value !== "");
+  return new URLSearchParams(given).toString();
+}
+
+export const address = (path, values = {}) => `/api/${path}?${queryString({ ...values, token })}`;
+export const thumbnail = (id) => address(`images/${id}/thumbnail`);
+export const get = (path, values) => watched(request(address(path, values)));
+
+export function send(method, path, body) {
+  const options = body instanceof Blob
+    ? { method, body }
+    : { method, body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  return watched(request(address(path), options));
+}
+
+export function showError(message) {
+  error.firstChild.textContent = message && message[0].toUpperCase() + message.slice(1);
+  error.hidden = !message;
+}
+
+async function request(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("The gallery is not answering. Is cbir serve still running?");
+  });
+  const data = await response.json().catch(() => ({}));
+  if (!response.ok) throw new Error(data.detail ?? "Something went wrong; the terminal has details.");
+  return data;
+}
+
+let pending = 0;
+let timer;
+
+async function watched(promise) {
+  if (pending++ === 0) timer = setInterval(showProgress, 400);
+  try {
+    return await promise;
+  } finally {
+    if (--pending === 0) {
+      clearInterval(timer);
+      busy.hidden = true;
+    }
+  }
+}
+
+async function showProgress() {
+  const [job] = await request(address("progress")).catch(() => []);
+  const bar = busy.querySelector("progress");
+  busy.firstChild.textContent = job?.name ?? "Working";
+  if (job?.total) bar.value = job.done / job.total;
+  else bar.removeAttribute("value");
+  busy.hidden = pending === 0;
+}

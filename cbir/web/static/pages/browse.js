@@ -1,0 +1,48 @@
+import { get } from "../api.js";
+import { count, empty, h, menu, shown } from "../dom.js";
+import { endlessGrid } from "../grid.js";
+import { adjust } from "../route.js";
+
+const NONE = "\0";
+
+export async function browse(settings, library) {
+  const field = library.fields.find((each) => each.name === settings.field);
+  const caption = (photo) => ({ caption: Object.values(photo.annotations).map(shown).join(" · ") });
+  const { total, element } = await endlessGrid(settings, caption);
+  const cleared = { label: undefined, low: undefined, high: undefined, without: undefined };
+  const fields = [["", "Anything"], ...library.fields.map(({ name }) => [name, name])];
+  return [
+    h(".toolbar", {},
+      folderMenu(settings.folder),
+      library.fields.length > 0 && menu("With", fields, settings.field, (field) => adjust({ ...cleared, field })),
+      field?.kind === "label" && labelMenu(field, settings, cleared),
+      field?.kind === "score" && [["low", "From"], ["high", "To"]].map(([end, text]) =>
+        h("label", {}, h("span", {}, text), h("input", {
+          type: "number", step: "any", value: settings[end] ?? "",
+          onchange: (event) => adjust({ [end]: event.target.value }),
+        }))),
+      h("span.aside", {}, count(total, "photo"))),
+    total ? element : empty("No photos match", "Try another folder or value."),
+  ];
+}
+
+function labelMenu(field, settings, cleared) {
+  const labels = field.labels.map(([label, photos]) => [label, `${label} (${photos})`]);
+  return menu("Value", [["", "Any"], [NONE, "None yet"], ...labels], settings.without ? NONE : settings.label,
+    (label) => adjust({ ...cleared, ...(label === NONE ? { without: true } : { label }) }));
+}
+
+/** Listing the folders of a large library takes a moment, so the photos do not wait for it. */
+function folderMenu(chosen) {
+  const element = menu("Folder", [["", "All folders"]], "", (folder) => adjust({ folder }));
+  get("folders").then((folders) => {
+    const above = [];
+    for (const { key, path, images } of folders) {
+      while (above.length && !path.startsWith(`${above.at(-1)}/`)) above.pop();
+      const name = "\u2003".repeat(above.length) + path.slice(above.length ? above.at(-1).length + 1 : 0);
+      element.lastChild.append(h("option", { value: key, selected: key === chosen }, `${name} (${images})`));
+      above.push(path);
+    }
+  });
+  return element;
+}

@@ -1,0 +1,181 @@
+import { get, send, thumbnail } from "../api.js";
+import { count, empty, fill, h, isTyping, key, menu, shown, tabs } from "../dom.js";
+import { grid, tile } from "../grid.js";
+import { adjust } from "../route.js";
+
+const LISTS = [["useful", "Most useful"], ["open", "Suggestions"], ["suspect", "Suspect"]];
+const LIMITS = { useful: 40, open: 500, suspect: 100 };
+const history = [];
+
+export async function label(settings, library, signal) {
+  const name = settings.field ?? library.fields[0]?.name ?? "label";
+  const blank = { name, kind: settings.kind ?? (name === "score" ? "score" : "label"), given: 0, labels: [] };
+  const desk = new Desk(library.fields.find((each) => each.name === name) ?? blank, settings.list ?? "useful", library);
+  addEventListener("keydown", (event) => desk.press(event), { signal });
+  await desk.reload();
+  return [desk.toolbar(), desk.sheet, desk.dock];
+}
+
+/** A list of photos to annotate, the selection, and the bar that acts on it. */
+class Desk {
+  sheet = h(".sheet");
+  meter = h("span.aside");
+  chips = h(".chips");
+  voters = h(".voters");
+  selection = h("b");
+  tiles = [];
+
+  constructor(field, list, library) {
+    Object.assign(this, { field, list, library, scoring: field.kind === "score" });
+    this.input = h("input", this.scoring
+      ? { type: "number", step: "any", placeholder: "Score", "aria-label": "Score" }
+      : { placeholder: "Type a label", "aria-label": "Label" });
+    const onsubmit = (event) => {
+      event.preventDefault();
+      const typed = this.input.value.trim();
+      if (typed) this.give(this.chosen(), () => (this.scoring ? Number(typed) : typed));
+      this.input.value = "";
+    };
+    this.dock = h(".dock", {}, this.voters, this.chips, h(".row", {},
+      this.selection,
+      h("form", { onsubmit }, this.input, key("L")),
+      h("button.primary", { onclick: () => this.accept(this.chosen()) }, "Accept", key("A")),
+      h("button", { onclick: () => this.undo() }, "Undo", key("Z")),
+      h("button", { onclick: () => this.reload() }, "Refresh", key("R")),
+      h("span.aside.hint", {}, "Arrows move, Space selects, Shift extends, V views")));
+  }
+
+  toolbar() {
+    const names = [...new Set([...this.library.fields.map(({ name }) => name), this.field.name, "label", "score"])];
+    const choose = (field) => {
+      field ||= prompt("Name of the new field of labels")?.trim().toLowerCase();
+      if (field) adjust({ field });
+    };
+    return h(".toolbar", {},
+      menu("Field", [...names.map((name) => [name, name]), ["", "New…"]], this.field.name, choose),
+      tabs(LISTS, this.list, (list) => adjust({ list })),
+      this.meter);
+  }
+
+  async reload() {
+    const found = await get("suggestions", { field: this.field.name, which: this.list, limit: LIMITS[this.list] });
+    const grouped = this.list === "open" && !this.scoring;
+    if (grouped) found.sort((a, b) => b.confidence - a.confidence);
+    const groups = [...Map.groupBy(found.map((each) => this.tile(each)), (each) => (grouped ? each.suggestion.value : null))];
+    this.tiles = groups.flatMap(([, tiles]) => tiles);
+    fill(this.sheet, groups.map(([value, tiles]) => h("section", {},
+      value !== null && h("h2", {}, value, h("small", {}, " surest first"),
+        h("button", { onclick: () => this.accept(tiles.filter((each) => each.isConnected)) }, "Accept all")),
+      grid(tiles))));
+    if (!found.length) {
+      fill(this.sheet, this.list === "suspect"
+        ? empty("Nothing looks wrong", "Values that their neighbours disagree with appear here.")
+        : empty("All done", `Every photo has a value in “${this.field.name}”.`));
+    }
+    await this.refreshCounts();
+    setTimeout(() => this.tiles[0]?.firstChild.focus({ preventScroll: true }));
+  }
+
+  tile(suggestion) {
+    const { photo, value, confidence, uncertainty } = suggestion;
+    const doubt = this.scoring ? uncertainty !== null && `± ${shown(uncertainty)}` : `${Math.round(100 * confidence)}%`;
+    const given = photo.annotations[this.field.name];
+    const caption = value !== null && [given !== undefined && `${shown(given)} → `, h("b", {}, shown(value)), " ", doubt];
+    const element = tile(photo, { caption, action: "select", onclick: (event) => this.select(element, event.shiftKey) });
+    element.firstChild.ariaPressed = false;
+    element.onpointerenter = element.firstChild.onfocus = () => this.showVoters(suggestion);
+    return Object.assign(element, { suggestion });
+  }
+
+  showVoters({ voters }) {
+    fill(this.voters, voters.length > 0 && h("span", {}, "Voters"), voters.map(({ id, value, weight }) =>
+      h("figure", {}, h("img", { src: thumbnail(id), alt: "" }), h("figcaption", {}, `${Math.round(100 * weight)}% ${shown(value)}`))));
+  }
+
+  async refreshCounts() {
+    const library = await get("library");
+    this.field = library.fields.find(({ name }) => name === this.field.name) ?? this.field;
+    fill(this.meter, h("progress", { max: library.images, value: this.field.given }),
+      ` ${shown(this.field.given)} of ${count(library.images, "photo")}`);
+    // A label keeps its key for as long as the page is open.
+    this.shortcuts = this.scoring ? [1, 2, 3, 4, 5] : [...new Set([...(this.shortcuts ?? []), ...this.field.labels.map(([name]) => name)])];
+    fill(this.chips, this.shortcuts.map((value, n) =>
+      h("button", { onclick: () => this.give(this.chosen(), () => value) }, n < 10 && key((n + 1) % 10), value)));
+    this.mark([], true);
+  }
+
+  /** The selected photos, or else the one under the keyboard. */
+  chosen() {
+    const selected = this.selected();
+    return selected.length ? selected : this.tiles.filter((each) => each === this.focused());
+  }
+
+  selected() {
+    return this.tiles.filter((each) => each.firstChild.ariaPressed === "true");
+  }
+
+  focused() {
+    return (this.lastFocused = document.activeElement.closest(".tile") ?? this.lastFocused);
+  }
+
+  select(element, extend) {
+    const ends = [this.tiles.indexOf(element), this.tiles.indexOf(this.anchor)].sort((a, b) => a - b);
+    if (extend && ends[0] >= 0) this.mark(this.tiles.slice(ends[0], ends[1] + 1), true);
+    else this.mark([element], element.firstChild.ariaPressed !== "true");
+    this.anchor = element;
+  }
+
+  mark(tiles, selected) {
+    for (const each of tiles) each.firstChild.ariaPressed = selected;
+    fill(this.selection, `${this.selected().length} selected`);
+  }
+
+  accept(tiles) {
+    return this.give(tiles.filter((each) => each.suggestion.value !== null), (each) => each.suggestion.value);
+  }
+
+  /** Photos leave the list at once, so that the next key press is for the next photo. */
+  async give(tiles, valueOf) {
+    if (!tiles.length) return;
+    const place = this.tiles.indexOf(tiles[0]);
+    this.tiles = this.tiles.filter((each) => !tiles.includes(each));
+    for (const each of tiles) each.remove();
+    (this.tiles[place] ?? this.tiles.at(-1))?.firstChild.focus();
+    const values = Object.fromEntries(tiles.map((each) => [each.photo.id, valueOf(each)]));
+    const saved = send("PUT", "annotations", { field: this.field.name, kind: this.field.kind, values });
+    history.push(saved);
+    await saved.catch(async (error) => {
+      history.splice(history.indexOf(saved), 1);
+      await this.reload();
+      throw error;
+    });
+    await (this.tiles.length ? this.refreshCounts() : this.reload());
+  }
+
+  async undo() {
+    if (!history.length) return;
+    await send("PUT", "annotations", await history.pop());
+    await this.reload();
+  }
+
+  press(event) {
+    if (document.querySelector("dialog") || event.altKey) return;
+    if (event.key === "Escape") {
+      this.mark(this.tiles, false);
+      this.focused()?.firstChild.focus();
+    }
+    if (isTyping(event)) return;
+    const from = event.target.closest(".tile");
+    if (event.shiftKey && event.key.startsWith("Arrow") && from) this.mark([from, this.focused()], true);
+    const command = event.ctrlKey || event.metaKey;
+    const value = /^\d$/.test(event.key) ? (this.scoring ? Number(event.key) : this.shortcuts[(Number(event.key) + 9) % 10]) : undefined;
+    const action = command
+      ? { a: () => this.mark(this.tiles, true), z: () => this.undo() }[event.key]
+      : value !== undefined
+        ? () => this.give(this.chosen(), () => value)
+        : { a: () => this.accept(this.chosen()), z: () => this.undo(), r: () => this.reload(), l: () => (this.focused(), this.input.focus()) }[event.key];
+    if (!action) return;
+    event.preventDefault();
+    action();
+  }
+}

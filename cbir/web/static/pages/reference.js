@@ -1,0 +1,24 @@
+// The API's documentation, drawn from its OpenAPI schema.
+
+import { address, get } from "../api.js";
+import { h } from "../dom.js";
+
+export async function api() {
+  const { paths, components } = await get("openapi.json");
+  const typeOf = (schema = {}) =>
+    schema.$ref?.split("/").at(-1) ?? schema.enum?.join(" | ") ?? schema.anyOf?.map(typeOf).join(" | ") ??
+    (schema.items ? `${typeOf(schema.items)}[]` : schema.type ?? "any");
+  const list = (pairs) => h("dl", {}, pairs.map(([name, schema]) => [h("dt", {}, name), h("dd", {}, typeOf(schema))]));
+  const json = (part, name) => Object.values(part?.content ?? {}).map(({ schema }) => [name, schema]);
+  return h("article", {},
+    h("h1", {}, "JSON API"),
+    h("p", {}, "Send the token as ", h("code", {}, "Authorization: Bearer TOKEN"), " or ", h("code", {}, "?token="), ". ",
+      h("a", { href: address("openapi.json") }, "OpenAPI schema")),
+    Object.entries(paths).map(([path, methods]) => Object.entries(methods).map(([method, route]) => [
+      h("h2", {}, h("code", {}, `${method.toUpperCase()} ${path}`)),
+      h("p", {}, route.description),
+      list([...(route.parameters ?? []).map(({ name, schema }) => [name, schema]), ...json(route.requestBody, "body"), ...json(route.responses[200], "returns")]),
+    ])),
+    h("h1", {}, "Types"),
+    Object.entries(components.schemas).map(([name, { properties = {} }]) => [h("h2", {}, name), list(Object.entries(properties))]));
+}

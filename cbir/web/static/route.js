@@ -1,0 +1,23 @@
+// The address holds the page and its settings, so Back and bookmarks work.
+
+import { queryString } from "./api.js";
+
+export function current() {
+  const [, page, query] = location.hash.match(/^#\/(\w+)\??(.*)/) ?? [];
+  return { page: page ?? "browse", settings: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+export function go(page, settings = {}) {
+  location.hash = `/${page}?${queryString(settings)}`;
+}
+
+export function adjust(changes) {
+  const { page, settings } = current();
+  go(page, { ...settings, ...changes });
+}
+
+/** Search for an image, keeping the settings of any search that is on show. */
+export function searchFor(example) {
+  const { page, settings } = current();
+  go("search", { ...(page === "search" && settings), id: undefined, upload: undefined, ...example });
+}

@@ -1,0 +1,38 @@
+// The larger view of one photo, with its details.
+
+import { address } from "./api.js";
+import { bytes, fill, h, shown } from "./dom.js";
+import { searchFor } from "./route.js";
+
+export function view(photo) {
+  const photos = [...document.querySelectorAll("main .tile")].map((tile) => tile.photo);
+  let place = photos.indexOf(photo);
+  const dialog = h("dialog.viewer", { "aria-label": "Photo", onclose: () => dialog.remove() });
+  const step = (by) => photos[place + by] && draw(photos[(place += by)]);
+  dialog.onkeydown = (event) => step({ ArrowLeft: -1, ArrowRight: 1 }[event.key]);
+
+  function draw(photo) {
+    const facts = {
+      Size: `${photo.width} × ${photo.height}`,
+      File: `${photo.format}, ${bytes(photo.size)}`,
+      Modified: new Date(1000 * photo.modified).toLocaleString(),
+      Path: photo.path,
+    };
+    const rows = [...Object.entries(photo.annotations), ...Object.entries(facts)];
+    const similar = h("button.primary", { onclick: () => (dialog.close(), searchFor({ id: photo.id })) }, "Find similar");
+    fill(dialog,
+      h("img", { src: address(`images/${photo.id}/large`), alt: photo.name }),
+      h("section", {},
+        h("h2", {}, photo.name),
+        h("dl", {}, rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, shown(value))])),
+        h(".row", {}, similar,
+          h("button", { "aria-label": "Previous", onclick: () => step(-1) }, "←"),
+          h("button", { "aria-label": "Next", onclick: () => step(1) }, "→"),
+          h("button", { onclick: () => dialog.close() }, "Close"))));
+    similar.focus();
+  }
+
+  document.body.append(dialog);
+  dialog.showModal();
+  draw(photo);
+}
