@@ -9,7 +9,18 @@ from pathlib import Path
 
 import click
 
-from benchmarks import duplicates, gallery, indexing, learning, process, pyramids, reports, search
+from benchmarks import (
+    duplicates,
+    gallery,
+    indexing,
+    large,
+    learning,
+    noise,
+    process,
+    pyramids,
+    reports,
+    search,
+)
 from benchmarks.harness import CORES, Corpus, Row
 
 ROOT = Path(__file__).parents[1]
@@ -29,9 +40,12 @@ SUITES: dict[str, Callable[[Corpus], Iterator[Row]]] = {
 
 @click.command()
 @click.argument("folder", type=FOLDER, default=DATA / "photos")
-@click.option("--only", multiple=True, type=click.Choice([*SUITES, "camera", "accuracy"]))
+@click.option(
+    "--only", multiple=True, type=click.Choice([*SUITES, "camera", "noise", "accuracy", "large"])
+)
 @click.option("--images", multiple=True, type=int, help="Library sizes. Default: 1,000 and all.")
 @click.option("--camera", type=FOLDER, help="A few full-size camera JPEGs.")
+@click.option("--large", "large_count", type=int, help="Also a synthetic library of this size.")
 @click.option("--seed", default=0, help="Chooses the held-out queries.")
 @click.option("--work", type=Path, default=ROOT / "build" / "bench", help="Scratch folder.")
 def main(
@@ -39,11 +53,13 @@ def main(
     only: tuple[str, ...],
     images: tuple[int, ...],
     camera: Path | None,
+    large_count: int | None,
     seed: int,
     work: Path,
 ) -> None:
     """Time cbir and its peers on the photos in FOLDER, checking every answer."""
     work = work.resolve()
+    work.mkdir(parents=True, exist_ok=True)
     peers = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numkong", "faiss-cpu"))
     click.echo(f"{CORES} cores, {platform.machine()}, Python {platform.python_version()}, {peers}")
     raw: dict[str, list[object]] = {}
@@ -65,6 +81,11 @@ def main(
     camera = camera or DATA / "camera"
     if camera.is_dir() and (not only or "camera" in only):
         section("Camera files", [partial(indexing.run_camera, camera, work)])
+    if not only or "noise" in only:
+        section("Noise", [partial(noise.run, work)])
+    if large_count:
+        job = partial(large.run, Corpus.split(folder, work, seed), large_count)
+        section(f"{large_count:,} synthetic images", [job])
     if DATA.is_dir() and (not only or "accuracy" in only):
         section(
             "Accuracy",

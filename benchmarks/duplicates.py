@@ -20,14 +20,17 @@ _COREL_TWINS = ("981", "924")  # these repeat 935 and 918, so they are left out
 
 def run(corpus: Corpus) -> Iterator[Row]:
     db = Path(shutil.copy(corpus.db, corpus.work / "duplicates.db"))
+    yield from measure(db, corpus)
+    db.unlink()
+
+
+def measure(db: Path, corpus: Corpus) -> Iterator[Row]:
     command = partial(peak_megabytes, CBIR, "duplicates", "--db", db)
     seconds, peak = timed(command)
-    yield Row("`cbir duplicates`", "s", [seconds])
-    yield Row("Its peak memory", "MB", [peak])
-    with cbir.Library(db) as library:
-        yield Row("One search for copies", "s", time_each(library.copies_of, corpus.spare)[0])
+    yield Row(f"`cbir duplicates` (peak {peak:,.0f} MB)", "s", [seconds])
     yield Row("`cbir duplicates` again", "s", [timed(command)[0]])
-    db.unlink()
+    with cbir.Library(db) as library:
+        yield Row("`copies_of` one image", "s", time_each(library.copies_of, corpus.spare[:3])[0])
 
 
 def run_accuracy(data: Path, work: Path) -> Iterator[Row]:

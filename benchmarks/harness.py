@@ -148,7 +148,7 @@ def peak_megabytes(*command: object) -> float:
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             except psutil.Error:
                 continue
-            time.sleep(0.002)
+            time.sleep(0.01)  # more often would take a share of the cores from the command
     require(process.returncode == 0, f"{command} failed")
     return peak / 1e6
 

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import cbir
-from benchmarks import harness
+from benchmarks import harness, spaces
 from benchmarks.harness import CBIR, Corpus, Row, require, timed
 from cbir.spaces import semantic
 
@@ -89,6 +89,7 @@ def run(corpus: Corpus) -> Iterator[Row]:
             "`audit` labels": library.audit,
         }.items():
             yield Row(work, "s", [timed(job)[0]])
+    yield from spaces.compare(db, "appearance", harness.load_all(corpus.queries))
     db.unlink()
 
 
@@ -104,6 +105,9 @@ def run_accuracy(data: Path, work: Path) -> Iterator[Row]:
             yield Row(
                 f"Corel-1k, odd files from even, accuracy in `{space}`", "", [np.mean(right).item()]
             )
+    if semantic.installed():
+        others = harness.load_all(harness.image_files(data / "photos" / "caltech101")[::400])
+        yield from spaces.compare(work / "corel.db", "semantic", others)
     with cbir.Library(work / "coil.db") as library, (data / "coil20/angles.csv").open() as table:
         library.index(coil := data / "coil20")
         angles = {coil / row["path"]: float(row["angle"]) for row in csv.DictReader(table)}

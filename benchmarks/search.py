@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 
 import cbir
 from benchmarks import peers
-from benchmarks.harness import Corpus, Row, load_all, require, time_each
+from benchmarks.harness import Corpus, Row, load_all, require, time_each, timed
+from benchmarks.spaces import many
+from cbir.reports.study import Query, Searchable
+from cbir.spaces.pyramid import CLASSIC_PYRAMID, Pyramid
 
 
 def check_ours(results: Sequence[cbir.QueryResult], truth: NDArray[np.float64], k: int) -> None:
@@ -56,15 +59,40 @@ def run(corpus: Corpus) -> Iterator[Row]:
             check_theirs(answers, truth["l2"], size)
             return Row(f"Range query, {size} matches", "s", ours, peer.name, theirs)
 
+        def in_batch(*rivals: peers.Faiss) -> Row:
+            batch = many(queries)
+            right = peers.true_distances(corpus.pixels, batch, "l2")
+            ours, results = timed(lambda: library.query_many(batch))
+            check_ours(results, right, 10)
+            theirs = {}
+            for peer in rivals:
+                theirs[peer.name], answers = timed(partial(peer.nearest_many, batch, 10))
+                check_theirs(answers, right, 10)
+            fastest = min(theirs, key=theirs.__getitem__)
+            return Row(f"{len(batch):,} queries at once", "s", [ours], fastest, [theirs[fastest]])
+
+        scan = peers.scan(corpus.pixels, spare, "l2")
         for k, others in ((10, [1]), (100, [])):
             panorama = peers.best_panorama(corpus.pixels, spare, k)
             yield from (versus(panorama, each) for each in (k, *others))
             yield in_range(panorama, k)
+            if k == 10:
+                yield in_batch(panorama, scan)
             del panorama
-        yield versus(peers.scan(corpus.pixels, spare, "l2"), 10)
+        yield versus(scan, 10)
+        del scan
         yield versus(peers.scan(corpus.pixels, spare, "l1"), 10, "l1")
+        folder = partial(library.query, within=corpus.folder)
+        seconds, results = time_each(folder, queries)
+        check_ours(results, truth["l2"], 10)
+        yield Row("One warm query, k=10, `within=` a folder of them all", "s", seconds)
         costs = [library.query(query).cost for query in queries]
     ours = [cost.coordinates / 1e6 for cost in costs]
     yield Row(
         "Coordinates compared, k=10", "million", ours, "a full scan", [costs[0].full_scan / 1e6]
     )
+    classic = Searchable(Pyramid.parse(CLASSIC_PYRAMID), corpus.pixels)
+    theirs = [
+        classic.run(Query(query, None), 10, spread=False).coordinates / 1e6 for query in queries
+    ]
+    yield Row("The same", "million", ours, "the classic pyramid", theirs)

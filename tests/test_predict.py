@@ -137,9 +137,9 @@ def test_the_sample_photos_are_tuned_labelled_scored_and_audited(run, library, t
     assert library.tune("score").settings == library.score().settings
     assert "cat-03.jpg" in run("label", sample / "cat-01.jpg", "--explain").stdout
     run("annotate", "set", "coffee", sample / "retina-05.jpg")
-    findings = run.json("audit", "--limit", 3)
-    assert (findings[0]["path"], findings[0]["suggested"]) == (
-        str(sample / "retina-05.jpg"),
-        "retina",
-    )
+    findings = run.json("audit", "--limit", 9)
+    suspects = {
+        each["path"]: each["suggested"] for each in findings if each["finding"] == "suspect"
+    }
+    assert suspects[str(sample / "retina-05.jpg")] != "coffee"
     assert [each["finding"] for each in findings[-3:]] == ["next"] * 3

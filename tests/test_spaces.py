@@ -8,6 +8,7 @@ import pytest
 
 import cbir
 from cbir.features import builder
+from cbir.search.batch import search_many
 from cbir.search.engine import search
 from cbir.search.ladder import InMemory
 from cbir.spaces import appearance, semantic
@@ -63,6 +64,27 @@ def test_search_equals_a_scan_however_stale_the_levels(fitted_on, weights):
                 found = search(ladder, InMemory(levels), rows, asked, k, radius)
                 assert sorted(found.rows) == np.flatnonzero(truth <= edge).tolist()
                 assert found.distances.tolist() == truth[found.rows].tolist()
+
+
+@pytest.mark.parametrize("fitted_on", [2, 300])
+@pytest.mark.parametrize("weights", [(1, 1, 1), (0.01, 50, 0)])
+def test_a_batch_equals_single_searches(fitted_on, weights):
+    features = clustered(np.random.default_rng(1), 5000)
+    features[4000:4500], features[4990:] = features[:500], 1000 * features[4990:]
+    features[3000:3040] = features[7] * np.linspace(1, 1.00001, 40, dtype="f4")[:, None]
+    space = VectorSpace.fit("test", GROUPS, features[:fitted_on], {})
+    space = replace(space, fitted={**space.fitted, "useful": np.array([3, 1])})
+    space = space.weighted(dict(zip(GROUPS, weights, strict=True)))
+    source = InMemory(space.rederive(features.view(space.layouts[0]).ravel()))
+    asked, rows = space.encode_each([*features[:38], *features[-2:]]), np.arange(3, 5000)
+    for k, radius in ((1, np.inf), (9, np.inf), (30, 1.0)):
+        batch = search_many(space.ladder("l2"), source, rows, asked, k, radius)
+        for query, found in zip(asked, batch, strict=True):
+            scan = search(space.ladder("l2")[-1:], source, rows, query, k, radius)
+            assert dict(zip(found.rows, found.distances, strict=True)) == dict(
+                zip(scan.rows, scan.distances, strict=True)
+            )
+            assert found.measured[0] == 0
 
 
 def test_structure_is_pruned_and_noise_is_scanned():

@@ -74,7 +74,7 @@ def cli() -> None:
 
 def main() -> None:
     # Start-up makes many objects that live to the end, and collecting among them is wasted time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     try:
         cli(prog_name="cbir")
     finally:

@@ -1,6 +1,7 @@
 """`cbir query`."""
 
 import math
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -83,6 +84,8 @@ def query(
         raise click.UsageError("--copies has its own measure, with no space, radius or funnel")
     if preview and output.format != "table":
         raise click.UsageError("--preview goes only with --format table")
+    if len(images) == 1 and how["space"] == "pixels":
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads takes 10 ms
     piped = sys.stdin.buffer.read() if STDIN in images else b""
     sources = [piped if image == STDIN else image for image in images]
     names = [image if image == STDIN else str(Path(image).absolute()) for image in images]

@@ -14,7 +14,7 @@ from cbir.learn.validation import Indices, Squares
 from cbir.paths import as_path
 from cbir.retrieval.reader import View
 from cbir.retrieval.searcher import Description, Searcher, batched
-from cbir.search.engine import search
+from cbir.search.batch import search_many
 from cbir.search.ladder import Rows
 from cbir.store import annotations, files, pictures
 from cbir.store.annotations import StoredField
@@ -76,14 +76,16 @@ class Examples:
         rows = self.rows[self._by_row]
         with self.searcher.reader.snapshot() as reader:
             view = reader.view(settings.space, settings.weights)
-            ladder = view.ladder("l2")
-            for place, (query, own) in enumerate(zip(queries, skip, strict=True)):
-                others = rows if own is None else rows[rows != self.rows[own]]
-                found = search(ladder, view, others, view.space.encode(query), k)
-                examples = self._by_row[rows.searchsorted(found.rows)]
-                order = np.lexsort((examples, found.distances))[:k]
-                indices[place, : len(order)] = examples[order]
-                distances[place, : len(order)] = found.distances[order]
+            wanted = k + any(own is not None for own in skip)
+            searches = search_many(
+                view.ladder("l2"), view, rows, view.space.encode_each(queries), wanted
+            )
+        for place, (found, own) in enumerate(zip(searches, skip, strict=True)):
+            examples = self._by_row[rows.searchsorted(found.rows)]
+            order = np.lexsort((examples, found.distances))
+            order = order[examples[order] != (-1 if own is None else own)][:k]
+            indices[place, : len(order)] = examples[order]
+            distances[place, : len(order)] = found.distances[order]
         return indices, distances
 
     def descriptions(self, indices: Indices, space: str) -> Sequence[Description]:

@@ -14,7 +14,8 @@ from cbir.imaging.load import TURNS
 from cbir.paths import PathLike, as_path, spellings
 from cbir.results import Cost, Match, QueryResult, Stage
 from cbir.retrieval.reader import Reader
-from cbir.search.engine import Found, search
+from cbir.search.batch import search_many
+from cbir.search.engine import Found
 from cbir.search.ladder import Ladder, Metric
 from cbir.store import files
 from cbir.store.files import Name
@@ -52,40 +53,53 @@ class Request:
 
 
 def answer(
-    reader: Reader, descriptions: Sequence[NDArray[Any]], request: Request, skip: PathLike | None
-) -> QueryResult:
-    """Search for one image, described in each of its turns, leaving out the file `skip`."""
-    k = request.count
+    reader: Reader,
+    descriptions: Sequence[NDArray[Any]],
+    request: Request,
+    skips: Sequence[PathLike | None],
+) -> list[QueryResult]:
+    """Search for some images, each described in all its turns, leaving out the files `skips`."""
+    turns = len(descriptions) // len(skips)
     with reader.snapshot():
         scope = reader.scope(request.folder)
         if not scope.files:
-            return QueryResult([], Cost(0, 0, ()))
+            return [QueryResult([], Cost(0, 0, ())) for _ in skips]
         view = reader.view(request.space, request.weights)
-        ladder, rows = view.ladder(request.metric), view.built(scope.rows)
+        ladder, queries = view.ladder(request.metric), view.space.encode_each(descriptions)
         # Every picture has a file, so the k nearest files are among the k nearest pictures.
-        wanted, radius = k and k + bool(skip), request.radius
-        searches = []
-        for description in descriptions:
-            searches.append(
-                found := search(ladder, view, rows, view.space.encode(description), wanted, radius)
-            )
-            if wanted and len(found.rows) >= wanted:
-                radius = found.distances[-1]  # later turns can only bring images nearer
-        nearest: dict[int, tuple[float, int]] = {}
-        for turn, found in enumerate(searches):
-            for row, distance in zip(found.rows.tolist(), found.distances.tolist(), strict=True):
-                if row not in nearest or distance < nearest[row][0]:
-                    nearest[row] = distance, turn
-        names = scope.admits(files.names(reader.connection, list(nearest)))
-    ranked = sorted(
-        (nearest[n.picture_id][0], n.path, n.id, nearest[n.picture_id][1])
-        for n in (without(names, skip) if skip else names)
-    )
+        wanted = request.count and request.count + any(skips)
+        searches = search_many(
+            ladder, view, view.built(scope.rows), queries, wanted, request.radius
+        )
+        results = []
+        for number, skip in enumerate(skips):
+            own = searches[number * turns : (number + 1) * turns]
+            nearest = _nearest_turns(own)
+            names = scope.admits(files.names(reader.connection, list(nearest)))
+            matches = _matches(without(names, skip) if skip else names, nearest, request)
+            results.append(QueryResult(matches, _cost(ladder, own, scope.files)))
+    return results
+
+
+def _nearest_turns(searches: Sequence[Found]) -> dict[int, tuple[float, int]]:
+    """Return each picture's least distance, and the turn that gave it."""
+    nearest: dict[int, tuple[float, int]] = {}
+    for turn, found in enumerate(searches):
+        for row, distance in zip(found.rows.tolist(), found.distances.tolist(), strict=True):
+            if row not in nearest or distance < nearest[row][0]:
+                nearest[row] = distance, turn
+    return nearest
+
+
+def _matches(
+    names: Sequence[Name], nearest: dict[int, tuple[float, int]], request: Request
+) -> list[Match]:
+    ranked = sorted((nearest[name.picture_id][0], name.path, name) for name in names)
     changes = TURNS if request.any_orientation else [None]
-    matches = [
-        Match(as_path(path), d, file_id, changes[turn]) for d, path, file_id, turn in ranked[:k]
+    return [
+        Match(as_path(path), distance, name.id, changes[nearest[name.picture_id][1]])
+        for distance, path, name in ranked[: request.count]
     ]
-    return QueryResult(matches, _cost(ladder, searches, scope.files))
 
 
 def without(names: Sequence[Name], path: PathLike) -> list[Name]:

@@ -100,7 +100,8 @@ class Searcher:
     ) -> list[QueryResult]:
         results: list[QueryResult] = []
         top, turns = self.pyramid.top, len(TURNS) if request.any_orientation else 1
-        for batch in batched(images):
+        # A batch holds the file against writers, and a pixel search gains nothing from more.
+        for batch in batched(images, (64 if request.space == "pixels" else 1024) // turns):
             pixels = [
                 each
                 for image in batch
@@ -108,10 +109,10 @@ class Searcher:
             ]
             if not results:  # only now, so that a bad first image builds nothing
                 self.prepare(request.space, len(images), progress)
-            described = batched(self.describe(request.space, pixels), turns)
-            for image, descriptions in zip(batch, described, strict=True):
-                skip = image if exclude_self and isinstance(image, str | os.PathLike) else None
-                results.append(answer(self.reader, descriptions, request, skip))
+            skips = [
+                i if exclude_self and isinstance(i, str | os.PathLike) else None for i in batch
+            ]
+            results += answer(self.reader, self.describe(request.space, pixels), request, skips)
         return results
 
 

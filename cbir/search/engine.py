@@ -42,9 +42,10 @@ def search(
     return _Search(ladder, source, query, k if k and k < len(rows) else None, radius).run(rows)
 
 
-def _beam_width(k: int, rungs_left: int) -> int:
+def _beam_width(k: int, rungs_left: int, count: int) -> int:
     """The looser a rung's bounds, the further down its ranking the true neighbours may be."""
-    return int(1.3 * k + 3.5 * math.sqrt(k) * 4**rungs_left)
+    crowding: float = max(0.25, count / 10_000) ** 0.4
+    return int(1.3 * k + 3.5 * math.sqrt(k) * crowding * 4**rungs_left)
 
 
 class _Search:
@@ -74,11 +75,12 @@ class _Search:
 
     def dive(self, rows: Rows, k: int) -> None:
         """Find a first radius from the rows that look nearest on every rung."""
+        count = len(rows)
         for step in range(self.last):
             bounds = self.measure(step, rows)
             if self.radius < math.inf:
                 rows, bounds = self.within_radius(rows, bounds)
-            if len(rows) > (width := _beam_width(k, self.last - 1 - step)):
+            if len(rows) > (width := _beam_width(k, self.last - 1 - step, count)):
                 chosen = np.sort(bounds.argpartition(width)[:width])
                 self.waiting[step] = rows, bounds
                 rows, bounds = rows[chosen], bounds[chosen]

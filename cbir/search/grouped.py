@@ -43,14 +43,31 @@ class GroupedBound:
     coordinates: int
     groups: Sequence[tuple[int, slice, float]]
     """Each group's number, its bytes in a record, and the length of one step of a byte."""
+    complete: bool
+    """Whether it keeps every axis, so that it bounds the distance from above as well."""
+
+    def points(self, records: Records) -> tuple[NDArray[np.float32], Distances]:
+        """Return the rounded points, and how far each may be from the true one."""
+        steps, errors = np.zeros(records["vector"].shape[1], "f4"), np.zeros(len(records))
+        for group, span, step in self.groups:
+            steps[span] = step
+            errors += np.square(step * records["errors"][:, group].astype(float))
+        points = records["vector"].astype("f4")
+        points -= 128
+        points *= steps
+        # The two float32 products above each move a point by 2^-24 of its length at most.
+        return points, np.sqrt(errors) + 2.0**-22 * 128 * float(np.linalg.norm(steps))
 
     def measure(self, records: Records, rows: Rows, query: Records) -> Distances:
-        vector, query_errors = query["vector"][0], query["errors"][0].tolist()
-        squares = np.zeros(len(rows))
+        vector, shape = query["vector"][0], (query["errors"].size, len(rows))
+        gaps, errors = np.zeros(shape), np.empty(shape, "f4")
         for place, block in blocks(records, rows):
-            for group, span, step in self.groups:
-                gap = np.sqrt(squared_euclidean(block["vector"][:, span], vector[span]))
-                gap -= block["errors"][:, group]
-                gap -= query_errors[group]
-                squares[place] += np.square(step * gap.clip(0))
-        return np.sqrt(squares) * FLOAT_MARGIN
+            vectors, errors[:, place] = block["vector"], block["errors"].T
+            for group, span, _ in self.groups:
+                gaps[group, place] = squared_euclidean(vectors[:, span], vector[span])
+        np.sqrt(gaps, out=gaps)
+        gaps -= errors
+        gaps -= query["errors"].T
+        np.square(np.maximum(gaps, 0, out=gaps), out=gaps)
+        squares = sum(step**2 * gaps[group] for group, _, step in self.groups)
+        return np.asarray(np.sqrt(squares) * FLOAT_MARGIN)

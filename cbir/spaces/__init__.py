@@ -1,6 +1,6 @@
 """Pixels become a vector and its nested levels. Every space shows the engine the same face."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -33,6 +33,8 @@ class Space(Protocol):
 
     def encode(self, description: NDArray[Any], /) -> Encoded:
         """Return the records of one image, from its pixels or its features."""
+
+    def encode_each(self, descriptions: Sequence[NDArray[Any]], /) -> list[Encoded]: ...
 
     def rederive(self, full: Records) -> Encoded:
         """Return every level of the images whose level 0 is `full`."""

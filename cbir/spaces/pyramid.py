@@ -12,7 +12,7 @@ the plane of spreads, all rounded to bytes, and the length of that rounding for 
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -102,6 +102,9 @@ class Pyramid:
             pixels.reshape(-1).view(self.layouts[0]),
             *(_record(sums, area // math.prod(size), layout) for sums, size, layout in coarse),
         ]
+
+    def encode_each(self, descriptions: Sequence[Pixels]) -> list[Encoded]:
+        return list(map(self.encode, descriptions))
 
     def encode_all(self, images: Pixels) -> Encoded:
         """Return the levels of a stack of images. Level 0 shares their memory."""

@@ -109,6 +109,10 @@ class VectorSpace:
     def encode(self, features: NDArray[np.float32]) -> Encoded:
         return self.rederive(np.ascontiguousarray(features, np.float32).view(self.layouts[0]))
 
+    def encode_each(self, descriptions: Sequence[NDArray[np.float32]]) -> list[Encoded]:
+        levels = self.rederive(np.array(descriptions, np.float32).view(self.layouts[0]).ravel())
+        return [[records[at : at + 1] for records in levels] for at in range(len(descriptions))]
+
     def rederive(self, full: Records) -> Encoded:
         levels = [full]
         for layout, parts, steps in zip(
@@ -193,7 +197,7 @@ class VectorSpace:
             ]
             width = sum(span.stop - span.start for _, span, _ in groups)
             name = f"{width} axes" if level > 1 else f"{width} bytes"
-            bounds.append(GroupedBound(name, level, width, groups))
+            bounds.append(GroupedBound(name, level, width, groups, complete=level == 1))
         width = sum(self.groups.values())
         return *bounds, EmbeddedDistance(f"{width} features", 0, width, metric, self._weighted)
 

@@ -7,7 +7,7 @@ read whole anyway. A coarse level is thus a few hundred reads, and a full-size i
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ from cbir.store.schema import chunks
 from cbir.store.sql import among, run_hot
 
 _CHUNK_BYTES = 16_000  # part of the file format: it decides which chunk holds which picture
-_READ_BYTES = 1 << 20
+_READ_BYTES = 1 << 19
+_FIRST = np.zeros(1, np.intp)
 
 _IN_LEVEL = (chunks.c.space == bindparam("space")) & (chunks.c.level == bindparam("level"))
 _READ = select(chunks.c.number, chunks.c.records).where(_IN_LEVEL, among(chunks.c.number))
@@ -46,14 +47,24 @@ class StoredLevel:
 
     def read(self, connection: Connection, rows: Rows) -> Iterator[tuple[Records, Rows]]:
         """Yield records, and the positions of `rows` in them, a megabyte or so at a time."""
+        if self.per_chunk == 1:  # nothing to unpack, and so nothing to copy
+            for start in range(0, len(rows), step := self._chunks_per_read):
+                wanted = rows[start : start + step].tolist()
+                found = self._all_of(connection, list(set(wanted)))
+                yield from ((np.frombuffer(found[row], self.layout), _FIRST) for row in wanted)
+            return
         numbers, slots = np.divmod(rows, self.per_chunk)
-        visits = np.flatnonzero(np.diff(numbers, prepend=-1))
-        starts = visits[:: self._chunks_per_read].tolist()
-        for start, stop in zip(starts, [*starts[1:], len(rows)], strict=False):
-            wanted, places = np.unique(numbers[start:stop], return_inverse=True)
-            found = self._all_of(connection, wanted.tolist())
-            records = np.frombuffer(b"".join(map(found.__getitem__, wanted.tolist())), self.layout)
-            yield records, places * self.per_chunk + slots[start:stop]
+        arrivals = np.diff(numbers, prepend=-1) != 0
+        visited, places = numbers[arrivals].tolist(), arrivals.cumsum() - 1
+        starts = [*np.flatnonzero(arrivals)[:: (step := self._chunks_per_read)].tolist(), len(rows)]
+        places = places % step * self.per_chunk + slots
+        for batch, (start, stop) in enumerate(pairwise(starts)):
+            wanted = visited[batch * step : (batch + 1) * step]
+            found = self._all_of(connection, list(set(wanted)))
+            yield (
+                np.frombuffer(b"".join(map(found.__getitem__, wanted)), self.layout),
+                places[start:stop],
+            )
 
     def gather(self, connection: Connection, rows: Rows) -> Records:
         """Return the records of `rows` as one array."""
