@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from benchmarks import (
+    cluster,
     duplicates,
     gallery,
     indexing,
@@ -33,6 +34,7 @@ SUITES: dict[str, Callable[[Corpus], Iterator[Row]]] = {
     "learning": learning.run,
     "duplicates": duplicates.run,
     "gallery": gallery.run,
+    "shards": cluster.run,
     "reports": reports.run,
     "pyramids": pyramids.run,
 }
@@ -80,7 +82,10 @@ def main(
         section(f"{len(corpus.photos):,} images", [partial(suite, corpus) for suite in suites])
     camera = camera or DATA / "camera"
     if camera.is_dir() and (not only or "camera" in only):
-        section("Camera files", [partial(indexing.run_camera, camera, work)])
+        section(
+            "Camera files",
+            [partial(suite.run_camera, camera, work) for suite in (indexing, cluster)],
+        )
     if not only or "noise" in only:
         section("Noise", [partial(noise.run, work)])
     if large_count:

@@ -20,7 +20,7 @@ def compare(db: Path, space: str, images: Pixels) -> Iterator[Row]:
         searcher = library._searcher
         with searcher.reader.snapshot() as reader:
             rows, geometry = reader.scope().rows, reader.view(space).space
-        points = points_of(searcher, rows, Settings(space))
+        points = points_of(library._corpus, rows, Settings(space))
         index = faiss.IndexFlatL2(points.shape[1])
         index.add(points)
         faiss.omp_set_num_threads(CORES)

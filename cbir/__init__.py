@@ -24,16 +24,22 @@ __all__ = [
     "LibraryError",
     "Match",
     "QueryResult",
+    "Shards",
     "Stage",
     "load_image",
 ]
 
 if TYPE_CHECKING:
+    from cbir.cluster.shards import Shards
     from cbir.imaging import load_image
     from cbir.library import Library
 else:
     # Imported on first use: decoding workers and shell completion need no database.
-    _HOMES = {"Library": "cbir.library", "load_image": "cbir.imaging"}
+    _HOMES = {
+        "Shards": "cbir.cluster.shards",
+        "Library": "cbir.library",
+        "load_image": "cbir.imaging",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cbir import spread
 from cbir.annotate.fields import find_field
-from cbir.catalogue import by_ids, indexed, stored_images
+from cbir.catalogue import by_ids, stored_images
 from cbir.errors import ImageError
 from cbir.imaging import Pixels, Size
 from cbir.imaging.preview import as_jpeg, preview
 from cbir.ingest.walk import is_unchanged
 from cbir.paths import PathLike, as_path, is_under, outermost, spellings
 from cbir.spaces.pyramid import Pyramid
-from cbir.store import Connection, folders, listing
+from cbir.store import Connection, annotations, folders, listing
 from cbir.store.database import Database
 from cbir.store.files import File
 
@@ -69,14 +70,16 @@ class Images:
         conditions = [] if within is None else [listing.in_folder(spellings(within)[0])]
         with self._database.reading() as connection:
             if field is not None:
-                wanted = listing.annotated(find_field(connection, field), label, low, high)
+                wanted = listing.annotated(
+                    find_field(annotations.all_fields(connection), field), label, low, high
+                )
                 conditions.append(~wanted if without else wanted)
             total, found = listing.page(connection, conditions, offset, limit)
             return Page(total, _described(connection, found))
 
     def get(self, images: Iterable[Which]) -> list[Image]:
         with self._database.reading() as connection:
-            return _described(connection, _records(connection, list(images)))
+            return _described(connection, self._records(list(images)))
 
     def folders(self) -> dict[Path, int]:
         """Count the images under each folder, from the indexed ones down."""
@@ -92,7 +95,9 @@ class Images:
     def labels(self, field: str | None = None) -> dict[str, int]:
         """Count the images with each label."""
         with self._database.reading() as connection:
-            return listing.label_counts(connection, find_field(connection, field, "label"))
+            return listing.label_counts(
+                connection, find_field(annotations.all_fields(connection), field, "label")
+            )
 
     def pixels(self, image: Which) -> Pixels:
         """Return what `index` stored, for querying by an image whose original is offline."""
@@ -114,13 +119,13 @@ class Images:
 
     def _stored(self, image: Which) -> tuple[File, Pixels]:
         with self._database.reading() as connection:
-            (file,) = _records(connection, [image])
+            (file,) = self._records([image])
             return file, stored_images(connection, self._pyramid, np.array([file.picture_id]))[0]
 
-
-def _records(connection: Connection, images: Sequence[Which]) -> list[File]:
-    found = by_ids(connection, [image for image in images if isinstance(image, int)])
-    return [found[i] if isinstance(i, int) else indexed(connection, [i], True)[0] for i in images]
+    def _records(self, images: Sequence[Which]) -> list[File]:
+        with spread.reading([self._database]) as books:
+            found = by_ids(books.connections[0], [each for each in images if isinstance(each, int)])
+            return [found[i] if isinstance(i, int) else books.indexed([i], True)[0] for i in images]
 
 
 def _described(connection: Connection, records: list[File]) -> list[Image]:

@@ -1,17 +1,13 @@
 """From names to what a library holds: its spaces and its files."""
 
-from collections.abc import Sequence
-
-from cbir.errors import ArgumentError, UnknownImageError
+from cbir.errors import UnknownImageError
 from cbir.imaging import Pixels
-from cbir.paths import PathLike, as_path, spellings
 from cbir.search.ladder import Rows
 from cbir.spaces import Space, sketch
 from cbir.spaces.pyramid import Pyramid
-from cbir.store import Connection, files, listing, spaces
+from cbir.store import Connection, listing, spaces
 from cbir.store.files import File
 from cbir.store.levels import StoredLevel, levels_of
-from cbir.store.schema import State
 from cbir.store.spaces import StoredSpace
 
 SKETCHES = StoredLevel(sketch.NAME, 0, sketch.LAYOUT)
@@ -19,7 +15,7 @@ SKETCHES = StoredLevel(sketch.NAME, 0, sketch.LAYOUT)
 
 def is_fitted(stored: StoredSpace) -> bool:
     """A vector space has only its level 0 until its first build ends."""
-    return stored.name == "pixels" or "scaled_on" in stored.recipe
+    return stored.name == "pixels" or "axes_from" in stored.recipe
 
 
 def open_space(connection: Connection, stored: StoredSpace) -> Space:
@@ -40,19 +36,6 @@ def stored_levels(connection: Connection, stored: StoredSpace) -> list[StoredLev
     if is_fitted(stored):
         return levels_of(stored.name, open_space(connection, stored).layouts)
     return levels_of(stored.name, [full_layout(stored.recipe["groups"])])
-
-
-def indexed(connection: Connection, paths: Sequence[PathLike], missing: bool = False) -> list[File]:
-    """Return the records of these files and folders, each of which must have some."""
-    states = (State.PRESENT, State.LINK, *[State.MISSING][:missing])
-    found = []
-    for path in paths:
-        names = spellings(path)
-        matches = ([f for f in files.inside(connection, [n]) if f.state in states] for n in names)
-        if not (inside := next(filter(None, matches), None)):
-            raise ArgumentError(f"{as_path(names[0])} is not indexed. Run `cbir index` first.")
-        found += inside
-    return found
 
 
 def by_ids(connection: Connection, ids: list[int]) -> dict[int | None, File]:

@@ -21,6 +21,10 @@ class ReadOnlyError(LibraryError):
     """The library can be read, but not changed."""
 
 
+class ClusterError(CbirError):
+    """A Dask cluster cannot be reached, or cannot finish the work."""
+
+
 class ImageError(CbirError):
     """An image cannot be read."""
 

@@ -1,20 +1,19 @@
 """`Library`, the public face of cbir."""
 
-import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any
 
+from cbir.collection import Collection, globs, real_or_none
 from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike
 from cbir.paths import PathLike, as_path, real
 from cbir.progress import Progress, silent
-from cbir.results import Failure, Forgotten, IndexReport, Info, Match, Problem, QueryResult
-from cbir.retrieval.query import Request
+from cbir.results import Failure, Forgotten, IndexReport, Info, Match, Problem
+from cbir.retrieval.corpus import Corpus
 from cbir.retrieval.searcher import Searcher, require_space
-from cbir.search.ladder import Metric
 from cbir.spaces import SPACES
 from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
 from cbir.store import files, folders, spaces
@@ -22,18 +21,16 @@ from cbir.store.database import Database
 from cbir.store.schema import State
 
 if TYPE_CHECKING:
-    from cbir.annotate.book import Annotations
     from cbir.browse import Images
     from cbir.duplicates.results import Duplicates, Strictness
-    from cbir.predict.choices import FitChoices, VoteChoices
-    from cbir.predict.results import Finding, Labelled, Predictions, Scored, Tuning
+    from cbir.predict.results import Finding, Tuning
     from cbir.reports.report import Written
 
 DEFAULT_MEMORY = 2 << 30
 DEFAULT_TIMEOUT = 60.0
 
 
-class Library:
+class Library(Collection):
     """An index of photos in one SQLite file. It is safe to share between threads.
 
     Args:
@@ -69,6 +66,7 @@ class Library:
             self._database.close()
             raise
         self._searcher = Searcher(self._database, self.pyramid, memory)
+        self._corpus = Corpus([self._searcher])
 
     @property
     def path(self) -> Path:
@@ -77,12 +75,6 @@ class Library:
     def close(self) -> None:
         self._database.close()
         self._searcher.reader.release()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def __repr__(self) -> str:
         return f"Library({str(self.path)!r})"
@@ -112,7 +104,7 @@ class Library:
         """
         from cbir.ingest import run
 
-        options = run.Options(_globs(exclude), _globs(include), retry, jobs, timeout)
+        options = run.Options(globs(exclude), globs(include), retry, jobs, timeout)
         space = space or ("semantic" if model else "pixels")
         require_space(space)
         if space != "pixels":
@@ -139,55 +131,6 @@ class Library:
             found = spaces.load(connection)
         return {name: stored.recipe for name, stored in found.items() if name in SPACES[1:]}
 
-    def query(
-        self,
-        image: ImageLike,
-        k: int | None = None,
-        *,
-        epsilon: float | None = None,
-        metric: Metric = "l2",
-        space: str = "pixels",
-        weights: Mapping[str, float] | None = None,
-        any_orientation: bool = False,
-        within: PathLike | None = None,
-        exclude_self: bool = False,
-    ) -> QueryResult:
-        """Return exactly what a scan of every image would, nearest first.
-
-        Args:
-            image: A path, a file's bytes, a Pillow image or a uint8 array.
-            k: How many images to return. With neither `k` nor `epsilon`, 10.
-            epsilon: Return only images at this distance or nearer.
-            metric: `"l2"` for Euclidean distance or `"l1"` for Manhattan.
-            space: `"pixels"`, `"appearance"` or `"semantic"`. It is built at first use.
-            weights: What to multiply each of the space's feature groups by.
-            any_orientation: Take the least distance over the image's eight turns and mirrorings.
-            within: Search only this folder.
-            exclude_self: Leave out the query's own file. Copies of it stay.
-        """
-        request = Request(k, epsilon, metric, _folder(within), space, weights, any_orientation)
-        return self._searcher.query([image], request, exclude_self, silent)[0]
-
-    def query_many(
-        self,
-        images: Iterable[ImageLike],
-        k: int | None = None,
-        *,
-        epsilon: float | None = None,
-        metric: Metric = "l2",
-        space: str = "pixels",
-        weights: Mapping[str, float] | None = None,
-        any_orientation: bool = False,
-        within: PathLike | None = None,
-        exclude_self: bool = False,
-        progress: Progress = silent,
-    ) -> list[QueryResult]:
-        """Run `query` for each of `images`."""
-        if isinstance(images, str | bytes | os.PathLike):
-            raise ArgumentError("query_many takes a list of images; use query for one")
-        request = Request(k, epsilon, metric, _folder(within), space, weights, any_orientation)
-        return self._searcher.query(list(images), request, exclude_self, progress)
-
     def sample_distances(
         self, image: ImageLike, *, space: str = "pixels", count: int = 500
     ) -> list[float]:
@@ -199,64 +142,10 @@ class Library:
         self._searcher.warm(space)
 
     @cached_property
-    def annotations(self) -> "Annotations":
-        from cbir.annotate.book import Annotations
-
-        return Annotations(self._database)
-
-    @cached_property
     def images(self) -> "Images":
         from cbir.browse import Images
 
         return Images(self._database, self.pyramid)
-
-    def label(
-        self,
-        *images: ImageLike,
-        field: str | None = None,
-        min_confidence: float = 0,
-        max_distance: float = math.inf,
-        prototypes: int | None = None,
-        explain: bool = False,
-        save: bool = False,
-        progress: Progress = silent,
-        **choices: "Unpack[VoteChoices]",
-    ) -> "Predictions[Labelled]":
-        """Label images and folders, or else every unlabelled image, by their neighbours' vote.
-
-        Args:
-            min_confidence: Abstain where the winner has a smaller share of the vote.
-            max_distance: Abstain where the nearest example is farther.
-            prototypes: Vote over this many LVQ prototypes for each class, not the examples.
-            explain: List the voters.
-            save: Keep the predictions. They do not vote until accepted.
-            choices: `space`, `k`, `kernel`, `width` and `weights`, in place of the tuned ones.
-        """
-        from cbir.predict.predictor import Predictor
-
-        predictor = Predictor(self._searcher, "label", field, choices, images, progress)
-        found = predictor.label(min_confidence, max_distance, prototypes, explain)
-        if save:
-            predictor.save()
-        return found
-
-    def score(
-        self,
-        *images: ImageLike,
-        field: str | None = None,
-        explain: bool = False,
-        save: bool = False,
-        progress: Progress = silent,
-        **choices: "Unpack[FitChoices]",
-    ) -> "Predictions[Scored]":
-        """Score images by local regression. Like `label`, with `method`, `basis` and `ridge`."""
-        from cbir.predict.predictor import Predictor
-
-        predictor = Predictor(self._searcher, "score", field, choices, images, progress)
-        found = predictor.score(explain)
-        if save:
-            predictor.save()
-        return found
 
     def tune(
         self,
@@ -269,7 +158,7 @@ class Library:
         """Choose a field's settings by leave-one-out error, in `space` or in all available."""
         from cbir.predict.tuner import tune
 
-        return tune(self._searcher, field, space, save, progress)
+        return tune(self._corpus, field, space, save, progress)
 
     def audit(
         self,
@@ -283,7 +172,7 @@ class Library:
         """Return up to `limit` each of suspect values, outliers, and images to annotate next."""
         from cbir.predict.auditor import audit
 
-        return audit(self._searcher, field, space, limit, with_next, progress)
+        return audit(self._corpus, field, space, limit, with_next, progress)
 
     def next_to_annotate(
         self, field: str = "label", limit: int = 20, *, progress: Progress = silent
@@ -291,7 +180,7 @@ class Library:
         """Return the `next` part of an audit. The field need not have any values yet."""
         from cbir.predict.auditor import next_to_annotate
 
-        return next_to_annotate(self._searcher, field, limit, progress)
+        return next_to_annotate(self._corpus, field, limit, progress)
 
     def duplicates(
         self,
@@ -311,7 +200,7 @@ class Library:
         from cbir.duplicates.groups import find_duplicates
 
         return find_duplicates(
-            self._searcher, strictness, _folder(within), _folder(against), progress
+            self._searcher, strictness, real_or_none(within), real_or_none(against), progress
         )
 
     def not_duplicates(self, *paths: PathLike, undo: bool = False) -> None:
@@ -331,7 +220,7 @@ class Library:
         """Return the edited copies of an image. A distance runs from 0 to 1, for their edges."""
         from cbir.duplicates.query import copies_of
 
-        return copies_of(self._searcher, image, _folder(within), exclude_self, progress)
+        return copies_of(self._searcher, image, real_or_none(within), exclude_self, progress)
 
     def report(
         self,
@@ -357,17 +246,8 @@ class Library:
 
         # A searcher that keeps nothing, or the images would be in memory twice.
         searcher = Searcher(self._database, self.pyramid, memory=0)
-        study = Study(searcher, seed, samples, images, queries, field, progress)
+        study = Study(Corpus([searcher]), seed, samples, images, queries, field, progress)
         return write_reports(study, name, as_path(real(out)))
-
-    def rms(self, distance: float) -> float:
-        """Express a Euclidean distance between pixels as RMS per sample, from 0 to 255."""
-        return distance / math.sqrt(self.pyramid.dimensions)
-
-    def epsilon_for_rms(self, rms: float) -> float:
-        """Return the radius that admits every image whose `rms` is at most this."""
-        # A hair over, so that rounding cannot shut out an image at its own reported RMS.
-        return rms * math.sqrt(self.pyramid.dimensions) * (1 + 1e-15)
 
     def info(self) -> Info:
         with self._database.reading() as connection:
@@ -432,11 +312,3 @@ class Library:
         from cbir.upkeep.records import carry
 
         return carry(self._database, paths)
-
-
-def _globs(globs: Iterable[str]) -> list[bytes]:
-    return list(map(os.fsencode, [globs] if isinstance(globs, str) else globs))
-
-
-def _folder(path: PathLike | None) -> bytes | None:
-    return None if path is None else real(path)

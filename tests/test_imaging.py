@@ -88,6 +88,16 @@ def test_a_jpeg_whose_end_was_never_written_is_a_failure(progressive):
     assert_shows(data + bytes(5000), SCENE)
 
 
+@pytest.mark.parametrize("size", [(480, 320), (2001, 1503)])
+def test_a_cut_jpeg_that_was_closed_again_is_a_failure_but_a_grey_one_is_not(size):
+    scene = SCENE.resize(size)
+    data = encoded(scene, "JPEG")
+    with pytest.raises(cbir.ImageError, match="truncated"):
+        cbir.load_image(data[: len(data) // 2] + b"\xff\xd9")
+    scene.paste((128, 128, 128), (0, size[1] // 2, *size))
+    assert_shows(encoded(scene, "JPEG"), scene)
+
+
 @pytest.mark.parametrize(
     "metadata", [{"exif": b"Exif\0\0II*\0\xff\xff\xff\x7f"}, {"icc_profile": b"nonsense" * 30}]
 )

@@ -1,25 +1,26 @@
 """`Library.annotations`."""
 
 import math
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from cbir import spread
 from cbir.annotate import numbers
 from cbir.annotate.fields import find_field
 from cbir.annotate.names import Names
 from cbir.annotate.sheets import read_sheet, text
 from cbir.annotate.tables import Entry, TableReader, field_name, guess_kind
-from cbir.catalogue import by_ids, indexed
-from cbir.errors import ArgumentError
+from cbir.errors import ArgumentError, UnknownImageError
 from cbir.learn.settings import Kind
 from cbir.paths import PathLike, as_path, real, spellings
-from cbir.store import Connection, annotations, files
+from cbir.spread import Spread
+from cbir.store import annotations, files, listing
 from cbir.store.annotations import Value
 from cbir.store.database import Database
+from cbir.store.files import File
 from cbir.store.schema import State
 
 
@@ -52,19 +53,19 @@ class Written:
 class Annotations:
     """Named fields of labels or scores. Every change is all or nothing."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, databases: Sequence[Database]) -> None:
+        self._databases = databases
 
     def fields(self) -> list[Field]:
-        with self._database.reading() as connection:
+        with spread.reading(self._databases) as books:
             return [
                 Field(
-                    each.name,
+                    name,
                     each.kind,
-                    len(annotations.given(connection, each)),
-                    len(annotations.predicted(connection, each)),
+                    len(books.values(name)),
+                    len(books.values(name, annotations.predicted)),
                 )
-                for each in annotations.all_fields(connection).values()
+                for name, each in books.fields().items()
             ]
 
     def set(
@@ -72,68 +73,66 @@ class Annotations:
     ) -> Written:
         """Give `value` to these files and folders. The default field is `label` or `score`."""
         name = field_name(field or kind or ("label" if isinstance(value, str) else "score"))
-        with self._database.writing() as connection:
-            known = annotations.all_fields(connection).get(name)
+        with spread.writing(self._databases) as books:
+            known = books.fields().get(name)
             kind = kind or (known.kind if known else guess_kind(name, [_cell(value)]))
             value = _checked(value, name, kind)
-            entries = (Entry(file, name, value) for file in indexed(connection, paths))
-            return _write(connection, entries, {name: kind})
+            entries = [Entry(file, name, value) for file in books.indexed(paths)]
+            return _write(books, entries, {name: kind})
 
     def update(
         self, field: str, values: Mapping[int, Value | None], kind: Kind = "label"
     ) -> dict[int, Value | None]:
         """Set or clear a value for each image id. Passing back what this returns undoes it."""
-        name = field_name(field)
-        with self._database.writing() as connection:
-            stored = annotations.all_fields(connection).get(name)
-            stored = stored or annotations.add_field(connection, name, kind)
-            pictures = {n: f.picture_id for n, f in by_ids(connection, list(values)).items()}
-            before = annotations.given(connection, stored)
-            new = {
-                pictures[n]: _checked(v, name, stored.kind)
-                for n, v in values.items()
-                if v is not None
-            }
-            annotations.take(connection, stored, pictures.values())
-            annotations.give(connection, stored, new)
+        name, ids = field_name(field), [n // len(self._databases) for n in values]
+        with spread.writing(self._databases) as books:
+            kind = known.kind if (known := books.fields().get(name)) else kind
+            found = books.files(lambda connection: listing.by_id(connection, ids))
+            digests = books.digests(file.picture_id for file in found)
+            pictures = {file.id: digests[file.picture_id] for file in found if file.id in values}
+            if unknown := values.keys() - pictures.keys():
+                raise UnknownImageError(f"the library has no image {unknown.pop()}")
+            before = books.values(name)
+            new = {pictures[n]: _checked(v, name, kind) for n, v in values.items() if v is not None}
+            books.change(name, kind, dict.fromkeys(pictures.values()), annotations.take)
+            books.change(name, kind, new, annotations.give)
         return {number: before.get(pictures[number]) for number in values}
 
     def remove(self, *paths: PathLike, field: str | None = None, predicted: bool = False) -> int:
         """Remove a field's values, or only its predictions, from files and folders."""
-        with self._database.writing() as connection:
-            stored = find_field(connection, field)
-            pictures = [file.picture_id for file in indexed(connection, paths, missing=True)]
-            removed = annotations.withdraw(connection, stored, pictures)
+        with spread.writing(self._databases) as books:
+            _, name, kind, _ = find_field(books.fields(), field)
+            pictures = dict.fromkeys(_pictures(books, books.indexed(paths, missing=True)))
+            removed = len(pictures.keys() & books.values(name, annotations.predicted))
+            books.change(name, kind, pictures, annotations.withdraw)
             if not predicted:
-                removed += annotations.take(connection, stored, pictures)
+                removed += len(pictures.keys() & books.values(name))
+                books.change(name, kind, pictures, annotations.take)
             return removed
 
     def drop(self, field: str) -> None:
         """Destroy a field, with its values, predictions and tuned settings."""
-        with self._database.writing() as connection:
-            annotations.drop_field(connection, find_field(connection, field))
+        with spread.writing(self._databases) as books:
+            for _, connection, stored in books.having(find_field(books.fields(), field).name):
+                annotations.drop_field(connection, stored)
 
     def from_folders(self, *folders: PathLike, field: str = "label") -> Written:
         """Label each image by the subfolder that it is under, or the folder if there are none."""
         name, entries = field_name(field), []
-        with self._database.writing() as connection:
+        with spread.writing(self._databases) as books:
             for folder in folders:
-                inside = indexed(connection, [folder])
-                root = next(filter(inside[0].path.startswith, spellings(folder)))
-                below = [as_path(file.path).relative_to(as_path(root)).parts for file in inside]
+                inside = books.indexed([folder])
+                root = as_path(next(filter(inside[0].path.startswith, spellings(folder))))
+                below = [as_path(file.path).relative_to(root).parts for file in inside]
                 if not all(below):
-                    raise ArgumentError(f"{as_path(root)}: not a folder")
+                    raise ArgumentError(f"{root}: not a folder")
                 nested = any(len(parts) > 1 for parts in below)
                 entries += [
-                    Entry(
-                        file,
-                        name,
-                        _checked(parts[0] if nested else as_path(root).name, name, "label"),
-                    )
+                    Entry(file, name, _checked(parts[0] if nested else root.name, name, "label"))
                     for file, parts in zip(inside, below, strict=True)
                     if len(parts) > 1 or not nested
                 ]
-            return _write(connection, entries, {name: "label"})
+            return _write(books, entries, {name: "label"})
 
     def from_table(
         self,
@@ -154,51 +153,58 @@ class Annotations:
         """
         path = Path(table).expanduser()
         found = read_sheet(path, encoding, sheet)
-        with self._database.reading() as connection:
-            names = Names(files.load(connection), as_path(real(path.parent)))
-            known = {name: each.kind for name, each in annotations.all_fields(connection).items()}
+        with spread.reading(self._databases) as books:
+            names = Names(books.files(files.load), as_path(real(path.parent)))
+            known = {name: each.kind for name, each in books.fields().items()}
         stated = {field_name(name): kind for name, kind in (kinds or {}).items()}
         reader = TableReader(path, found, names, known | stated)
         entries = reader.entries(decimal)
-        with self._database.writing() as connection:
-            written = _write(connection, entries, reader.kinds)
+        with spread.writing(self._databases) as books:
+            written = _write(books, entries, reader.kinds)
         written.encoding = found.encoding
         return written
 
     def export(self, field: str | None = None, *, predicted: bool = False) -> list[Annotation]:
         """Return the given values, or the saved predictions, by path. Missing files count too."""
-        found = []
-        with self._database.reading() as connection:
-            records = files.in_state(connection, State.PRESENT, State.MISSING)
-            every = annotations.all_fields(connection).values()
-            for each in [find_field(connection, field)] if field else every:
+        found = {}
+        with spread.reading(self._databases) as books:
+            records = books.files(lambda each: files.in_state(each, State.PRESENT, State.MISSING))
+            pictures, every = _pictures(books, records), books.fields()
+            for _, name, kind, _ in [find_field(every, field)] if field else every.values():
                 if predicted:
-                    values = annotations.predicted(connection, each)
+                    values = books.values(name, annotations.predicted)
                 else:
-                    values = {p: (v, None) for p, v in annotations.given(connection, each).items()}
-                for file in records:
-                    if file.picture_id in values:
-                        value, confidence = values[file.picture_id]
-                        path = as_path(file.path)
-                        found.append(Annotation(path, each.name, value, each.kind, confidence))
-        return sorted(found, key=lambda each: (os.fsencode(each.path), each.field))
+                    values = {
+                        picture: (value, None) for picture, value in books.values(name).items()
+                    }
+                for file, picture in zip(records, pictures, strict=True):
+                    if picture in values:
+                        value, confidence = values[picture]
+                        found[file.path, name] = Annotation(
+                            as_path(file.path), name, value, kind, confidence
+                        )
+        return [found[key] for key in sorted(found)]
 
     def accept(self, *paths: PathLike, field: str | None = None, min_confidence: float = 0) -> int:
         """Make saved predictions the user's own, so that they vote. Without `paths`, all."""
-        with self._database.writing() as connection:
-            stored = find_field(connection, field)
-            chosen = {file.picture_id for file in indexed(connection, paths)} if paths else None
-            given = annotations.given(connection, stored)
+        with spread.writing(self._databases) as books:
+            _, name, kind, _ = find_field(books.fields(), field)
+            chosen, given = set(_pictures(books, books.indexed(paths))), books.values(name)
             values = {
                 picture: value
-                for picture, (value, confidence) in annotations.predicted(
-                    connection, stored
+                for picture, (value, confidence) in books.values(
+                    name, annotations.predicted
                 ).items()
-                if picture not in given and (chosen is None or picture in chosen)
+                if picture not in given and (not paths or picture in chosen)
                 if confidence is None or confidence >= min_confidence
             }
-            annotations.give(connection, stored, values)
+            books.change(name, kind, values, annotations.give)
             return len(values)
+
+
+def _pictures(books: Spread, records: Sequence[File]) -> list[bytes]:
+    digests = books.digests(file.picture_id for file in records)
+    return [digests[file.picture_id] for file in records]
 
 
 def _cell(value: Value) -> str | float:
@@ -220,22 +226,19 @@ def _checked(value: Value, field: str, kind: Kind) -> Value:
     return number
 
 
-def _write(connection: Connection, entries: Iterable[Entry], kinds: Mapping[str, Kind]) -> Written:
-    by_field: dict[str, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry in entries:
-        by_field[entry.field][entry.file.picture_id].append(entry)
-    written, known = Written(), annotations.all_fields(connection)
+def _write(books: Spread, entries: Sequence[Entry], kinds: Mapping[str, Kind]) -> Written:
+    by_field: dict[str, dict[bytes, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry, picture in zip(entries, _pictures(books, [e.file for e in entries]), strict=True):
+        by_field[entry.field][picture].append(entry)
+    written = Written()
     for name, by_picture in by_field.items():
-        stored = known.get(name) or annotations.add_field(connection, name, kinds[name])
-        if stored.kind != kinds[name]:
-            raise ArgumentError(f'the field "{name}" holds {stored.kind}s; choose another name')
         agreed = {}
         for picture, said in by_picture.items():
             if len({entry.value for entry in said}) == 1:
                 agreed[picture] = said[0].value
             else:
-                rows = [Annotation(as_path(e.file.path), name, e.value, stored.kind) for e in said]
+                rows = [Annotation(as_path(e.file.path), name, e.value, kinds[name]) for e in said]
                 written.conflicts.append(rows)
-        annotations.give(connection, stored, agreed)
-        written.fields[name], written.kinds[name] = len(agreed), stored.kind
+        books.change(name, kinds[name], agreed, annotations.give)
+        written.fields[name], written.kinds[name] = len(agreed), kinds[name]
     return written

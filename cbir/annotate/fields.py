@@ -1,17 +1,19 @@
 """Find the field that a user means."""
 
+from collections.abc import Mapping
+
 from cbir.annotate.tables import field_name
 from cbir.errors import ArgumentError
 from cbir.learn.settings import Kind
-from cbir.store import Connection, annotations
 from cbir.store.annotations import StoredField
 
 HOW_TO_BEGIN = "Give some with `cbir annotate set`, `annotate folders` or `annotate import`."
 
 
-def find_field(connection: Connection, name: str | None, kind: Kind | None = None) -> StoredField:
+def find_field(
+    fields: Mapping[str, StoredField], name: str | None, kind: Kind | None = None
+) -> StoredField:
     """Without a name, take the field called `label` or `score`, or the only one that would do."""
-    fields = annotations.all_fields(connection)
     fitting = [field for field in fields.values() if kind in (None, field.kind)]
     choices = ", ".join(field.name for field in fitting)
     if name is None:

@@ -53,7 +53,7 @@ class Names:
         found = [file for file in found if as_text(file.path).endswith(name)] or found
         if not found:
             raise ValueError("matches no indexed image")
-        if len({file.picture_id for file in found}) > 1:
+        if len({f.picture_id for f in found}) > 1 and len({f.digest for f in found}) > 1:
             raise ValueError(f"matches {len(found)} indexed images. Give its folder too")
         return found[0]
 

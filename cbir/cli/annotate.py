@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cbir.cli.options import ANY_PATH, db_option, field_option, open_library
+from cbir.cli.options import (
+    ANY_PATH,
+    Where,
+    db_option,
+    field_option,
+    open_any,
+)
 from cbir.cli.output import Output, confirm, note, output_options, plural, say
 
 if TYPE_CHECKING:
@@ -33,7 +39,7 @@ def annotate() -> None:
 @db_option
 @output_options
 def set_(
-    value: str, paths: tuple[Path, ...], field: str, kind: Any, db: Path | None, output: Output
+    value: str, paths: tuple[Path, ...], field: str, kind: Any, db: Where, output: Output
 ) -> None:
     """Give VALUE to files and folders.
 
@@ -44,7 +50,7 @@ def set_(
     """
     if value.startswith("--"):  # let through so that a score may be negative
         raise click.NoSuchOption(value)
-    with open_library(db) as library:
+    with open_any(db) as library:
         _report(library.annotations.set(value, *paths, field=field, kind=kind), output)
 
 
@@ -53,14 +59,14 @@ def set_(
 @click.option("--field", default="label", metavar="NAME", help="Default: label.")
 @db_option
 @output_options
-def folders(paths: tuple[Path, ...], field: str, db: Path | None, output: Output) -> None:
+def folders(paths: tuple[Path, ...], field: str, db: Where, output: Output) -> None:
     """Label images by the subfolder that they are under.
 
     \b
     Example:
       cbir annotate folders pets/      # pets/cats/..., pets/dogs/...
     """
-    with open_library(db) as library:
+    with open_any(db) as library:
         _report(library.annotations.from_folders(*paths, field=field), output)
 
 
@@ -77,7 +83,7 @@ def import_(
     table: Path,
     labels: tuple[str, ...],
     scores: tuple[str, ...],
-    db: Path | None,
+    db: Where,
     output: Output,
     **how: Any,
 ) -> None:
@@ -88,7 +94,7 @@ def import_(
       cbir annotate import ratings.xlsx
     """
     kinds: dict[str, Any] = dict.fromkeys(labels, "label") | dict.fromkeys(scores, "score")
-    with open_library(db) as library:
+    with open_any(db) as library:
         written = library.annotations.from_table(table, kinds=kinds, **how)
     if written.encoding == "cp1252" and not how["encoding"]:
         note("Read as Windows-1252. If accents look wrong, import again with --encoding.")
@@ -100,7 +106,7 @@ def import_(
 @click.option("--predicted", is_flag=True, help="The saved predictions instead.")
 @db_option
 @output_options
-def export(field: str | None, predicted: bool, db: Path | None, output: Output) -> None:
+def export(field: str | None, predicted: bool, db: Where, output: Output) -> None:
     """List the annotations. As CSV, they import back unchanged.
 
     \b
@@ -109,7 +115,7 @@ def export(field: str | None, predicted: bool, db: Path | None, output: Output) 
     """
     from cbir.annotate.names import as_text
 
-    with open_library(db) as library:
+    with open_any(db) as library:
         found = library.annotations.export(field, predicted=predicted)
     columns = ["path", "field", "value", "kind", *["confidence"][:predicted]]
     data = [dict(zip(columns, each, strict=False)) for each in found]
@@ -122,14 +128,14 @@ def export(field: str | None, predicted: bool, db: Path | None, output: Output) 
 @field_option
 @click.option("--predicted", is_flag=True, help="Remove only the saved predictions.")
 @db_option
-def remove(paths: tuple[Path, ...], field: str | None, predicted: bool, db: Path | None) -> None:
+def remove(paths: tuple[Path, ...], field: str | None, predicted: bool, db: Where) -> None:
     """Take a field's values off files and folders.
 
     \b
     Example:
       cbir annotate remove --field score IMG_01.jpg
     """
-    with open_library(db) as library:
+    with open_any(db) as library:
         removed = library.annotations.remove(*paths, field=field, predicted=predicted)
     say(f"Removed {plural(removed, 'value')}.")
 
@@ -139,16 +145,14 @@ def remove(paths: tuple[Path, ...], field: str | None, predicted: bool, db: Path
 @field_option
 @click.option("--min-confidence", type=click.FloatRange(0, 1), default=0.0, metavar="C")
 @db_option
-def accept(
-    paths: tuple[Path, ...], field: str | None, min_confidence: float, db: Path | None
-) -> None:
+def accept(paths: tuple[Path, ...], field: str | None, min_confidence: float, db: Where) -> None:
     """Make saved predictions your own, so that they vote. Without PATHS, all of them.
 
     \b
     Example:
       cbir annotate accept --min-confidence 0.9
     """
-    with open_library(db) as library:
+    with open_any(db) as library:
         accepted = library.annotations.accept(*paths, field=field, min_confidence=min_confidence)
     say(f"Accepted {plural(accepted, 'prediction')}.")
 
@@ -156,14 +160,14 @@ def accept(
 @annotate.command()
 @db_option
 @output_options
-def fields(db: Path | None, output: Output) -> None:
+def fields(db: Where, output: Output) -> None:
     """List the fields, and how many pictures have a value in each.
 
     \b
     Example:
       cbir annotate fields
     """
-    with open_library(db) as library:
+    with open_any(db) as library:
         found = library.annotations.fields()
     output.show(
         [each._asdict() for each in found], ["name", "kind", "given", "predicted"], found, ()
@@ -174,14 +178,14 @@ def fields(db: Path | None, output: Output) -> None:
 @click.argument("field")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @db_option
-def drop(field: str, yes: bool, db: Path | None) -> None:
+def drop(field: str, yes: bool, db: Where) -> None:
     """Destroy a whole FIELD.
 
     \b
     Example:
       cbir annotate drop old-ratings
     """
-    with open_library(db) as library:
+    with open_any(db) as library:
         if (at_stake := len(library.annotations.export(field))) and not yes:
             confirm(f"This destroys {plural(at_stake, 'annotation')}.")
         library.annotations.drop(field)

@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cbir.cli.options import ANY_PATH, db_option, html_option, open_library
+from cbir.cli.options import (
+    ANY_PATH,
+    Where,
+    db_option,
+    html_option,
+    open_library,
+)
 from cbir.cli.output import Output, note, output_options, plural, progress_bar, say, table
 
 if TYPE_CHECKING:
@@ -29,7 +35,7 @@ def duplicates(
     folder: Path | None,
     against: Path | None,
     html: Path | None,
-    db: Path | None,
+    db: Where,
     output: Output,
 ) -> None:
     """Group the copies of each picture, and suggest which to keep. Nothing is deleted.
@@ -87,7 +93,7 @@ def _write_page(library: "Library", groups: "Duplicates", summary: str, path: Pa
 @click.argument("paths", nargs=-1, required=True, type=ANY_PATH)
 @click.option("--undo", is_flag=True, help="Let these be grouped again.")
 @db_option
-def distinct(paths: tuple[Path, ...], undo: bool, db: Path | None) -> None:
+def distinct(paths: tuple[Path, ...], undo: bool, db: Where) -> None:
     """Remember that these files are not duplicates of each other.
 
     \b

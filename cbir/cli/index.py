@@ -5,7 +5,16 @@ from pathlib import Path
 import click
 
 import cbir
-from cbir.cli.options import ANY_PATH, SPACE, db_option, default_library, model_option
+from cbir.cli.options import (
+    ANY_PATH,
+    SPACE,
+    Where,
+    cluster_option,
+    db_option,
+    default_library,
+    is_sharded,
+    model_option,
+)
 from cbir.cli.output import Output, note, output_options, plural, progress_bar, say
 from cbir.paths import real, require_folder
 from cbir.results import IndexReport
@@ -29,6 +38,8 @@ _COUNTS = ("added", "updated", "moved", "missing", "unchanged")
     metavar="SECONDS",
     help="Give up on a file after this long. Default: 60.",
 )
+@click.option("--shards", type=int, metavar="N", help="Make --db a new folder of N shards.")
+@cluster_option
 @db_option
 @output_options
 def index(
@@ -41,7 +52,9 @@ def index(
     retry: bool,
     jobs: int | None,
     timeout: float,
-    db: Path | None,
+    shards: int | None,
+    cluster: str | None,
+    db: Where,
     output: Output,
 ) -> None:
     """Add folders to the library, or bring the known ones up to date.
@@ -53,12 +66,20 @@ def index(
       cbir index ~/Pictures /mnt/archive
       cbir index ~/Pictures --exclude 'Screenshots' --exclude '*.gif'
       cbir index --space semantic
+      cbir index /mnt/archive --db shards/ --shards 16 --cluster local
     """
-    db = db or default_library()
-    if not db.exists():
+    db = db or (default_library(),)
+    if not any(path.is_file() or any(path.glob("*.db")) for path in db):
         for folder in folders:
             require_folder(real(folder))
-    with cbir.Library(db, create=bool(folders), pyramid=pyramid) as library, progress_bar() as bar:
+    library: cbir.Library | cbir.Shards
+    if shards is not None or cluster or is_sharded(db):
+        library = cbir.Shards(
+            *db, cluster=cluster, create=shards if folders else None, pyramid=pyramid
+        )
+    else:
+        library = cbir.Library(db[0], create=bool(folders), pyramid=pyramid)
+    with library, progress_bar() as bar:
         report = library.index(
             *folders,
             space=space,

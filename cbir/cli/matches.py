@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+import cbir
 from cbir.cli.output import Output, note, say, table
 from cbir.results import Cost, Match
 
@@ -22,7 +23,7 @@ class Answer(NamedTuple):
 
 
 def show_answers(
-    library: "Library",
+    library: "cbir.Library | cbir.Shards",
     answers: Sequence[Answer],
     extras: list[str],
     output: Output,
@@ -44,7 +45,7 @@ def show_answers(
             if len(answers) > 1:
                 click.echo("\n" * bool(number), nl=False)
                 say(f"{answer.query}:")
-            if preview:
+            if preview and isinstance(library, cbir.Library):
                 from cbir.cli.preview import draw
 
                 draw([library.images.thumbnail(match.id) for match in answer.matches])

@@ -11,19 +11,31 @@ import click
 import cbir
 
 if TYPE_CHECKING:
-    from cbir import Library
+    from cbir import Library, Shards
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 # Unchecked here, so that cbir can name the cause in one line and with exit status 1.
 ANY_PATH = click.Path(path_type=Path, readable=False)
 
+Where = tuple[Path, ...]
+"""A library file, several of them, or a folder of shards. Empty for the default library."""
+
+
+def _or_environment(ctx: click.Context, param: object, paths: Where) -> Where:
+    return paths or tuple(map(Path, filter(None, [os.environ.get("CBIR_DB")])))
+
+
 db_option = click.option(
     "--db",
     type=ANY_PATH,
-    envvar="CBIR_DB",
+    multiple=True,
+    callback=_or_environment,
     metavar="FILE",
-    help="The library. Default: $CBIR_DB, else one in your data folder.",
+    help="The library, or a folder of shards. It may repeat. Default: $CBIR_DB, else your own.",
+)
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help='A Dask scheduler to work on shards, or "local".'
 )
 
 
@@ -59,9 +71,25 @@ def default_library() -> Path:
     return platformdirs.user_data_path("cbir", appauthor=False) / "library.db"
 
 
-def open_library(db: Path | None) -> "Library":
-    """Open a library that must exist already."""
-    return cbir.Library(db or default_library(), create=False)
+def is_sharded(db: Where) -> bool:
+    return len(db) > 1 or any(path.is_dir() for path in db)
+
+
+def open_library(db: Where) -> "Library":
+    """Open one library, which must exist already."""
+    if is_sharded(db):
+        cbir.Shards(*db).close()  # if they are not shards at all, say that instead
+        what = click.get_current_context().command_path
+        raise cbir.ArgumentError(
+            f"`{what}` does not work on shards. Give --db one of them at a time."
+        )
+    return cbir.Library(db[0] if db else default_library(), create=False)
+
+
+def open_any(db: Where, cluster: str | None = None) -> "Library | Shards":
+    if is_sharded(db) or cluster:
+        return cbir.Shards(*db or [default_library()], cluster=cluster)
+    return open_library(db)
 
 
 def library_for(folder: Path) -> Path:
@@ -69,7 +97,7 @@ def library_for(folder: Path) -> Path:
     import platformdirs
 
     if default_library().exists():
-        with open_library(None) as library:
+        with open_library(()) as library:
             if any(map(folder.is_relative_to, library.info().folders)):
                 return library.path
     name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]

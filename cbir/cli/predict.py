@@ -3,12 +3,20 @@
 import math
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from cbir.cli.options import SPACE, db_option, field_option, open_library, weights_option
+from cbir.cli.options import (
+    SPACE,
+    Where,
+    cluster_option,
+    db_option,
+    field_option,
+    open_any,
+    open_library,
+    weights_option,
+)
 from cbir.cli.output import Output, note, output_options, plural, progress_bar, say, table
 
 if TYPE_CHECKING:
@@ -38,6 +46,7 @@ def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
         ),
         click.option("--width", type=float, help="Default: adapted to each image."),
         weights_option,
+        cluster_option,
         click.option("--explain", is_flag=True, help="List the neighbours and their weights."),
         click.option("--save", is_flag=True, help="Keep the predictions, apart from your own."),
     ]):  # fmt: skip
@@ -58,7 +67,9 @@ def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--prototypes", type=int, metavar="N", help="Vote over N LVQ prototypes a class.")
 @db_option
 @output_options
-def label(images: tuple[str, ...], db: Path | None, output: Output, **how: Any) -> None:
+def label(
+    images: tuple[str, ...], db: Where, cluster: str | None, output: Output, **how: Any
+) -> None:
     """Label files and folders by a vote of the nearest labelled images.
 
     They need not be indexed. Without IMAGES, label every unlabelled image in the library.
@@ -68,7 +79,7 @@ def label(images: tuple[str, ...], db: Path | None, output: Output, **how: Any) 
       cbir label ~/Downloads/new.jpg --explain
       cbir label --min-confidence 0.8 --save
     """
-    with open_library(db) as library, progress_bar() as bar:
+    with open_any(db, cluster) as library, progress_bar() as bar:
         found = library.label(*_sources(images), progress=bar, **how)
     _show(found, "label", ["label", "confidence"], how, output)
 
@@ -86,7 +97,9 @@ def label(images: tuple[str, ...], db: Path | None, output: Output, **how: Any) 
 )
 @db_option
 @output_options
-def score(images: tuple[str, ...], db: Path | None, output: Output, **how: Any) -> None:
+def score(
+    images: tuple[str, ...], db: Where, cluster: str | None, output: Output, **how: Any
+) -> None:
     """Score files and folders by regression on the nearest scored images.
 
     They need not be indexed. Without IMAGES, score every unscored image in the library.
@@ -96,7 +109,7 @@ def score(images: tuple[str, ...], db: Path | None, output: Output, **how: Any) 
       cbir score ~/Downloads
       cbir score --field rating --method weighted -k 5
     """
-    with open_library(db) as library, progress_bar() as bar:
+    with open_any(db, cluster) as library, progress_bar() as bar:
         found = library.score(*_sources(images), progress=bar, **how)
     _show(found, "score", ["score", "uncertainty"], how, output)
 
@@ -106,7 +119,7 @@ def score(images: tuple[str, ...], db: Path | None, output: Output, **how: Any) 
 @click.option("--space", type=SPACE, help="Try only this one. Default: all that are available.")
 @db_option
 @output_options
-def tune(field: str | None, space: str | None, db: Path | None, output: Output) -> None:
+def tune(field: str | None, space: str | None, db: Where, output: Output) -> None:
     """Choose and save the best settings for a field, and estimate their error.
 
     \b
@@ -136,9 +149,7 @@ def tune(field: str | None, space: str | None, db: Path | None, output: Output) 
 @click.option("--limit", default=20, metavar="N", help="Of each kind of finding. Default: 20.")
 @db_option
 @output_options
-def audit(
-    field: str | None, space: str | None, limit: int, db: Path | None, output: Output
-) -> None:
+def audit(field: str | None, space: str | None, limit: int, db: Where, output: Output) -> None:
     """List likely wrong values, outliers, and the images most worth annotating next.
 
     \b

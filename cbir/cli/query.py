@@ -14,10 +14,13 @@ from cbir.cli.matches import Answer, show_answers, write_page
 from cbir.cli.options import (
     ANY_PATH,
     SPACE,
+    Where,
+    cluster_option,
     db_option,
     html_option,
+    is_sharded,
     library_for,
-    open_library,
+    open_any,
     weights_option,
 )
 from cbir.cli.output import Output, output_options, progress_bar
@@ -49,6 +52,7 @@ STDIN = "-"
 @click.option("--explain", is_flag=True, help="Show the candidates and cost at each level.")
 @click.option("--preview", is_flag=True, help="Draw the matches in the terminal.")
 @html_option
+@cluster_option
 @db_option
 @output_options
 def query(
@@ -60,7 +64,8 @@ def query(
     explain: bool,
     preview: bool,
     html: Path | None,
-    db: Path | None,
+    cluster: str | None,
+    db: Where,
     output: Output,
     **how: Any,
 ) -> None:
@@ -84,13 +89,15 @@ def query(
         raise click.UsageError("--copies has its own measure, with no space, radius or funnel")
     if preview and output.format != "table":
         raise click.UsageError("--preview goes only with --format table")
-    if len(images) == 1 and how["space"] == "pixels":
+    if (copies or preview or html) and (is_sharded(db) or cluster):
+        raise ArgumentError("--copies, --preview and --html do not work on shards")
+    if len(images) == 1 and not cluster and how["space"] == "pixels":
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads takes 10 ms
     piped = sys.stdin.buffer.read() if STDIN in images else b""
     sources = [piped if image == STDIN else image for image in images]
     names = [image if image == STDIN else str(Path(image).absolute()) for image in images]
     try:
-        with _indexed(folder, db, sources) if folder else open_library(db) as library:
+        with _indexed(folder, db, cluster, sources) if folder else open_any(db, cluster) as library:
             if rms is not None:
                 how["epsilon"] = library.epsilon_for_rms(rms)
             with progress_bar() as bar:
@@ -99,7 +106,7 @@ def query(
                     "exclude_self": exclude_self,
                     "progress": bar,
                 }
-                if copies:
+                if copies and isinstance(library, cbir.Library):
                     answers = [
                         Answer(name, library.copies_of(source, **where)[: how["k"]], None)
                         for name, source in zip(names, sources, strict=True)
@@ -110,7 +117,7 @@ def query(
                         Answer(name, each.matches, each.cost)
                         for name, each in zip(names, results, strict=True)
                     ]
-            if html:
+            if html and isinstance(library, cbir.Library):
                 write_page(library, answers, sources, html)
             extras = [*["rms"][:has_rms], *["change"][: copies or how["any_orientation"]]]
             show_answers(library, answers, extras, output, explain, preview)
@@ -130,14 +137,19 @@ def _check_settings(k: int | None, epsilon: float | None, rms: float | None, has
             raise ArgumentError(f"{name} must be a number of at least {least}, not {value}")
 
 
-def _indexed(folder: Path, db: Path | None, sources: Sequence[str | bytes]) -> "cbir.Library":
+def _indexed(
+    folder: Path, db: Where, cluster: str | None, sources: Sequence[str | bytes]
+) -> "cbir.Library | cbir.Shards":
     """Return a library in which `folder` is up to date. Bad input must not create or change it."""
     from cbir.cli.index import print_notes
 
     require_folder(real(folder))
     for source in sources:
         cbir.load_image(source)
-    library = cbir.Library(db or library_for(as_path(real(folder))))
+    if is_sharded(db) or cluster:
+        library = open_any(db, cluster)
+    else:
+        library = cbir.Library(db[0] if db else library_for(as_path(real(folder))))
     try:
         with progress_bar() as bar:
             print_notes(library.index(folder, progress=bar))

@@ -5,7 +5,13 @@ from typing import Any
 
 import click
 
-from cbir.cli.options import ANY_PATH, db_option, field_option, open_library
+from cbir.cli.options import (
+    ANY_PATH,
+    Where,
+    db_option,
+    field_option,
+    open_library,
+)
 from cbir.cli.output import Output, note, output_options, progress_bar, say
 
 _NAMES = ["cost", "bounds", "scaling", "hierarchy", "dimensionality", "labels", "scores", "all"]
@@ -21,7 +27,7 @@ _NAMES = ["cost", "bounds", "scaling", "hierarchy", "dimensionality", "labels", 
 @field_option
 @db_option
 @output_options
-def report(name: str, out: Path, db: Path | None, output: Output, **how: Any) -> None:
+def report(name: str, out: Path, db: Where, output: Output, **how: Any) -> None:
     """Run an experiment on your photos, and write a page, figures and tables.
 
     \b

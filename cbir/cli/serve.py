@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from cbir.cli.options import db_option, open_library
+from cbir.cli.options import Where, db_option, open_library
 from cbir.cli.output import note, say
 
 
@@ -17,7 +17,7 @@ from cbir.cli.output import note, say
 @click.option("--port", type=click.IntRange(0, 65_535), default=0, help="Default: any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @db_option
-def serve(port: int, no_browser: bool, db: Path | None) -> None:
+def serve(port: int, no_browser: bool, db: Where) -> None:
     """Browse, search, label and review duplicates in your browser.
 
     Only this machine can reach it, and only with the token in the printed address.

@@ -4,21 +4,29 @@ from pathlib import Path
 
 import click
 
-from cbir.cli.options import ANY_PATH, SPACE, db_option, model_option, open_library
+from cbir.cli.options import (
+    ANY_PATH,
+    SPACE,
+    Where,
+    db_option,
+    model_option,
+    open_any,
+    open_library,
+)
 from cbir.cli.output import Output, confirm, note, output_options, plural, progress_bar, say, table
 
 
 @click.command()
 @db_option
 @output_options
-def info(db: Path | None, output: Output) -> None:
+def info(db: Where, output: Output) -> None:
     """Say what the library holds.
 
     \b
     Example:
       cbir info --format json
     """
-    with open_library(db) as library:
+    with open_any(db) as library:
         facts = library.info()
     rows = [
         (name, item)
@@ -35,14 +43,14 @@ def info(db: Path | None, output: Output) -> None:
 @click.command()
 @db_option
 @output_options
-def failures(db: Path | None, output: Output) -> None:
+def failures(db: Where, output: Output) -> None:
     """List the files that could not be read, and why.
 
     \b
     Example:
       cbir failures --format csv
     """
-    with open_library(db) as library:
+    with open_any(db) as library:
         found = library.failures()
     rows = [(failure.reason, failure.path) for failure in found]
     output.show(found, ["reason", "path"], rows, (failure.path for failure in found))
@@ -52,14 +60,14 @@ def failures(db: Path | None, output: Output) -> None:
 @click.option("--repair", is_flag=True, help="Rebuild what can be derived.")
 @db_option
 @output_options
-def check(repair: bool, db: Path | None, output: Output) -> None:
+def check(repair: bool, db: Where, output: Output) -> None:
     """Verify the file, and that every level agrees with its image.
 
     \b
     Example:
       cbir check --repair
     """
-    with open_library(db) as library, progress_bar() as bar:
+    with open_any(db) as library, progress_bar() as bar:
         problems = library.check(repair=repair, progress=bar)
     rows = [("repaired" if each.repaired else "found", each.description) for each in problems]
     output.show(problems, ["status", "problem"], rows, ())
@@ -73,7 +81,7 @@ def check(repair: bool, db: Path | None, output: Output) -> None:
 @click.option("--space", type=SPACE, default="appearance", help="Default: appearance.")
 @model_option
 @db_option
-def refit(space: str, model: str | None, db: Path | None) -> None:
+def refit(space: str, model: str | None, db: Where) -> None:
     """Fit a space's scaling to today's photos, or compute it with another model.
 
     This is the only way in which the distances between indexed photos ever change.
@@ -83,7 +91,7 @@ def refit(space: str, model: str | None, db: Path | None) -> None:
       cbir refit
       cbir refit --model google/vit-base-patch16-224
     """
-    with open_library(db) as library, progress_bar() as bar:
+    with open_any(db) as library, progress_bar() as bar:
         library.refit("semantic" if model else space, model=model, progress=bar)
     say("Refitted. Run `cbir tune` again for fields that were tuned.")
 
@@ -92,7 +100,7 @@ def refit(space: str, model: str | None, db: Path | None) -> None:
 @click.argument("old", type=ANY_PATH)
 @click.argument("new", type=ANY_PATH)
 @db_option
-def relocate(old: Path, new: Path, db: Path | None) -> None:
+def relocate(old: Path, new: Path, db: Where) -> None:
     """Follow a collection from OLD to a NEW mount point or folder.
 
     \b
@@ -108,7 +116,7 @@ def relocate(old: Path, new: Path, db: Path | None) -> None:
 @click.option("--missing", is_flag=True, help="Only files that are missing or replaced.")
 @click.option("-y", "--yes", is_flag=True, help="Destroy annotations without asking.")
 @db_option
-def forget(paths: tuple[Path, ...], missing: bool, yes: bool, db: Path | None) -> None:
+def forget(paths: tuple[Path, ...], missing: bool, yes: bool, db: Where) -> None:
     """Destroy the records of files and folders. The photos are not touched.
 
     \b
@@ -127,7 +135,7 @@ def forget(paths: tuple[Path, ...], missing: bool, yes: bool, db: Path | None) -
 @click.command()
 @click.argument("paths", nargs=-1, type=ANY_PATH)
 @db_option
-def carry(paths: tuple[Path, ...], db: Path | None) -> None:
+def carry(paths: tuple[Path, ...], db: Where) -> None:
     """Give retouched photos the annotations of those they were saved over.
 
     Without PATHS, do so for all of them. Annotations that a photo has already are kept.

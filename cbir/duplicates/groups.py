@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from cbir.catalogue import indexed
 from cbir.duplicates.finder import Finder
 from cbir.duplicates.keeper import judge, seniority, standing
 from cbir.duplicates.link import Link, describe
@@ -13,6 +12,7 @@ from cbir.errors import ArgumentError
 from cbir.paths import PathLike, as_path, is_under
 from cbir.progress import Progress
 from cbir.retrieval.searcher import Searcher
+from cbir.spread import Spread
 from cbir.store import files, links
 from cbir.store.database import Database
 from cbir.store.files import File
@@ -34,7 +34,9 @@ def find_duplicates(
     if against and within == against:
         raise ArgumentError("a folder cannot be compared against itself")
     with searcher.database.reading() as connection:
-        indexed(connection, [as_path(folder) for folder in (within, against) if folder])
+        Spread([searcher.database], [connection]).indexed(
+            [as_path(folder) for folder in (within, against) if folder]
+        )
         records = files.in_state(connection, State.PRESENT, State.LINK)
         dismissed = links.dismissed(connection)
         finder = None if strictness == "identical" else Finder(searcher, progress)
@@ -49,7 +51,7 @@ def find_duplicates(
 
 def dismiss(database: Database, paths: Sequence[PathLike], undo: bool) -> None:
     with database.writing() as connection:
-        named = {file.id: file for file in indexed(connection, paths)}.values()
+        named = {file.id: file for file in Spread([database], [connection]).indexed(paths)}.values()
         counts = Counter(file.picture_id for file in named)
         if undo:
             links.restore(connection, counts)

@@ -87,9 +87,8 @@ def verify(sketches: Records, screened: Screened, source: Pixels, target: Pixels
         np.asarray(i.convert("L").resize(_PLANE, Image.Resampling.BILINEAR), "f4")[None]
         for i in images
     ]
-    template = sample(planes[1], fixed[None], _FINE)
-    fitted = align(planes[0], start[None], template, steps=3)
-    a, b = sample(planes[0], fitted, _FINE), template
+    fitted = align(planes[0], start[None], sample(planes[1], fixed[None], _FINE // 2), steps=3)
+    a, b = sample(planes[0], fitted, _FINE), sample(planes[1], fixed[None], _FINE)
     found = _compare(a, b)
     if found.detail < _LEAST_DETAIL or found.disagreement > _MOST_FOR_SIMILAR:
         return None

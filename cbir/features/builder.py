@@ -3,10 +3,12 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from typing import Any
 
 import numpy as np
+from blake3 import blake3
 
 from cbir.catalogue import is_fitted, open_space, stored_images
 from cbir.errors import ArgumentError, LibraryError
@@ -15,23 +17,24 @@ from cbir.imaging import Pixels
 from cbir.progress import Progress
 from cbir.search.ladder import Records, Rows
 from cbir.spaces import Space, semantic
-from cbir.spaces.pyramid import Pyramid, pixel_digest
+from cbir.spaces.pyramid import Pyramid
 from cbir.spaces.vectors import VectorSpace, fit_scaling, full_layout
 from cbir.store import Connection, pictures, spaces
 from cbir.store.database import Database
 from cbir.store.levels import StoredLevel, levels_of
-from cbir.store.spaces import StoredSpace
+from cbir.store.spaces import Arrays, StoredSpace
 
 _BATCH = 32
 _COMMIT_SECONDS = 2.0
-_SAMPLE = 5000
+SAMPLE = 5000
 _GROWTH_BEFORE_NEW_AXES = 4
 
 
 class Builder:
-    def __init__(self, database: Database, pyramid: Pyramid) -> None:
+    def __init__(self, database: Database, pyramid: Pyramid, jobs: int | None = None) -> None:
         self._database = database
         self._pyramid = pyramid
+        self._jobs = jobs
         self._extractors: dict[str, Extractor] = {}
         self._one_build = threading.RLock()
 
@@ -49,39 +52,76 @@ class Builder:
     def update(self, name: str, progress: Progress) -> None:
         """Give every picture its records in the space."""
         with self._one_build:
-            stored = self.begin(name)
+            self.extract(name, progress)
             with self._database.reading() as connection:
-                todo = pictures.all_ids(connection, after=stored.built_through or 0)
-            if len(todo):
-                self._extract(stored, todo, progress)
-            with self._database.reading() as connection:
-                stored, count = spaces.load(connection)[name], len(pictures.all_ids(connection))
-            if count > _GROWTH_BEFORE_NEW_AXES * stored.recipe.get("axes_from", 0):
-                self._fit(stored, rescale=not is_fitted(stored))
+                recipe, count = (
+                    spaces.load(connection)[name].recipe,
+                    len(pictures.all_ids(connection)),
+                )
+            if count and "scaled_on" not in recipe:
+                self.rescale(name, scaling_for(recipe, self.sample(name)), count)
+            elif count > _GROWTH_BEFORE_NEW_AXES * recipe.get("axes_from", 0):
+                with self._database.writing() as connection:
+                    _fit_levels(connection, spaces.load(connection)[name], self.scaling(name))
 
     def refit(self, name: str, progress: Progress, model: str | None = None) -> None:
         """Fit the scaling to today's photos, or start again with another model."""
         with self._one_build:
-            if model and name == "semantic":
-                stored = self._start(name, model, again=True)
-            else:
-                stored = self.begin(name, model)
-            self.update(name, progress)
-            self._fit(stored, rescale=True)
+            again = model and name == "semantic"
+            stored = self.restart(name, model) if again else self.begin(name, model)
+            self.extract(name, progress)
+            with self._database.reading() as connection:
+                count = len(pictures.all_ids(connection))
+            if count:
+                self.rescale(name, scaling_for(stored.recipe, self.sample(name)), count)
 
-    def describe(self, stored: StoredSpace, images: Sequence[Pixels]) -> list[Features]:
-        """Return the images' features. An indexed picture's are looked up, not computed again."""
-        found: dict[int, Features] = {}
+    def restart(self, name: str, model: str | None) -> StoredSpace:
+        return self._start(name, model, again=True)
+
+    def extract(self, name: str, progress: Progress) -> None:
+        """Compute the features that are missing."""
+        stored = self.begin(name)
         with self._database.reading() as connection:
-            for place, image in enumerate(images):
-                row = pictures.find(connection, pixel_digest(image))
-                if row and row <= (stored.built_through or 0):
-                    found[place] = _full(stored).gather(connection, np.array([row]))["vector"][0]
-        if new := [place for place in range(len(images)) if place not in found]:
-            batches = (np.stack([images[place] for place in part]) for part in _batched(new))
-            features = np.concatenate(list(self._extractor(stored).describe_all(batches)))
-            found.update(zip(new, features, strict=True))
-        return [found[place] for place in range(len(images))]
+            todo = pictures.all_ids(connection, after=stored.built_through or 0)
+        if len(todo):
+            self._extract(stored, todo, progress)
+
+    def sample(self, name: str) -> dict[bytes, Features]:
+        with self._database.reading() as connection:
+            return _sample(connection, spaces.load(connection)[name])
+
+    def scaling(self, name: str) -> Arrays:
+        with self._database.reading() as connection:
+            fitted = spaces.arrays(connection, name)
+        return {key: fitted[key] for key in ("mean", "scale") if key in fitted}
+
+    def rescale(self, name: str, scaling: Arrays, scaled_on: int) -> None:
+        """Set what the distances mean, and make the coarse levels to suit."""
+        digest = blake3(b"".join(array.tobytes() for array in scaling.values())).hexdigest()[:16]
+        with self._database.writing() as connection:
+            stored = spaces.load(connection)[name]
+            stored.recipe.update(scaling=digest, scaled_on=scaled_on)
+            _fit_levels(connection, stored, scaling)
+
+    def adopt(self, name: str, recipe: dict[str, Any]) -> None:
+        """Begin a space, or begin it again, with another library's features and model."""
+        with self._database.writing() as connection:
+            spaces.start(
+                connection, name, {k: recipe[k] for k in ("groups", "model") if k in recipe}
+            )
+
+    def look_up(self, name: str, digests: Sequence[bytes]) -> dict[bytes, Features]:
+        """Return the stored features of whichever of these pictures have them."""
+        with self._database.reading() as connection:
+            stored = spaces.load(connection)[name]
+            rows = {digest: pictures.find(connection, digest) or 0 for digest in digests}
+            return _features(connection, stored, rows)
+
+    def compute(self, stored: StoredSpace, images: Sequence[Pixels]) -> list[Features]:
+        if not images:
+            return []
+        batches = (np.stack(images[at : at + _BATCH]) for at in range(0, len(images), _BATCH))
+        return [row for batch in self._extractor(stored).describe_all(batches) for row in batch]
 
     def _stored(self, name: str) -> StoredSpace | None:
         with self._database.reading() as connection:
@@ -89,7 +129,9 @@ class Builder:
 
     def _start(self, name: str, model: str | None, again: bool = False) -> StoredSpace:
         extractor = (
-            Semantic(model or semantic.DEFAULT_MODEL) if name == "semantic" else Appearance()
+            Semantic(model or semantic.DEFAULT_MODEL)
+            if name == "semantic"
+            else Appearance(self._jobs)
         )
         recipe = extractor.recipe
         self._extractors[repr(recipe.get("model"))] = extractor
@@ -102,7 +144,7 @@ class Builder:
         model = stored.recipe.get("model")
         if repr(model) not in self._extractors:
             self._extractors[repr(model)] = (
-                Semantic(model["name"], model) if model else Appearance()
+                Semantic(model["name"], model) if model else Appearance(self._jobs)
             )
         return self._extractors[repr(model)]
 
@@ -148,30 +190,37 @@ class Builder:
                     write_coarse(connection, open_space(connection, stored), rows[new], full)
                 spaces.advance(connection, stored.name, int(rows[-1]))
 
-    def _fit(self, stored: StoredSpace, rescale: bool) -> None:
-        with self._database.writing() as connection:
-            stored = spaces.load(connection)[stored.name]
-            rows = pictures.all_ids(connection)
-            rows = rows[rows <= (stored.built_through or 0)]
-            if not len(rows):
-                return
-            chosen = np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE])
-            sample, groups = (
-                _full(stored).gather(connection, chosen)["vector"],
-                stored.recipe["groups"],
-            )
-            recipe = stored.recipe | {"axes_from": len(rows)}
-            if rescale:
-                recipe["scaled_on"] = len(rows)
-                # A model has weighed its own features.
-                scaling = {} if "model" in recipe else fit_scaling(sample, groups)
-            else:
-                fitted = spaces.arrays(connection, stored.name)
-                scaling = {key: fitted[key] for key in ("mean", "scale") if key in fitted}
-            space = VectorSpace.fit(stored.name, groups, sample, scaling)
-            spaces.save(connection, stored.name, recipe, space.fitted)
-            for part in np.array_split(rows, 1 + len(rows) // 1024):
-                write_coarse(connection, space, part, _full(stored).gather(connection, part))
+
+def scaling_for(recipe: dict[str, Any], sample: Mapping[bytes, Features]) -> Arrays:
+    """The sample goes by digest, so shards together get the very scaling that one library would."""
+    if "model" in recipe:
+        return {}  # a model has weighed its own features
+    return fit_scaling(np.array([sample[key] for key in sorted(sample)[:SAMPLE]]), recipe["groups"])
+
+
+def _sample(connection: Connection, stored: StoredSpace) -> dict[bytes, Features]:
+    return _features(connection, stored, pictures.first_by_digest(connection, SAMPLE))
+
+
+def _features(
+    connection: Connection, stored: StoredSpace, rows: Mapping[bytes, int]
+) -> dict[bytes, Features]:
+    built = {digest: row for digest, row in rows.items() if 0 < row <= (stored.built_through or 0)}
+    found = _full(stored).gather(connection, np.fromiter(built.values(), np.intp))
+    return dict(zip(built, found["vector"], strict=True))
+
+
+def _fit_levels(connection: Connection, stored: StoredSpace, scaling: Arrays) -> None:
+    rows = pictures.all_ids(connection)
+    rows = rows[rows <= (stored.built_through or 0)]
+    if not (sample := list(_sample(connection, stored).values())):
+        stored.recipe.pop("axes_from", None)
+        spaces.save(connection, stored.name, stored.recipe, scaling)
+        return
+    space = VectorSpace.fit(stored.name, stored.recipe["groups"], np.array(sample), scaling)
+    spaces.save(connection, stored.name, stored.recipe | {"axes_from": len(rows)}, space.fitted)
+    for part in np.array_split(rows, 1 + len(rows) // 1024):
+        write_coarse(connection, space, part, _full(stored).gather(connection, part))
 
 
 def write_coarse(connection: Connection, space: Space, rows: Rows, full: Records) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Protocol
 
@@ -25,7 +26,10 @@ class Extractor(Protocol):
     def describe_all(self, batches: Iterable[Pixels]) -> Generator[Features, None, None]: ...
 
 
+@dataclass
 class Appearance:
+    jobs: int | None = None
+
     @property
     def recipe(self) -> dict[str, Any]:
         return {"groups": {"colour": 324, "texture": 651, "shape": 180}}
@@ -35,10 +39,10 @@ class Appearance:
 
         batches = iter(batches)
         first = list(islice(batches, _BATCHES_WORTH_WORKERS))
-        if len(first) < _BATCHES_WORTH_WORKERS:
-            yield from map(describe, first)
+        if len(first) < _BATCHES_WORTH_WORKERS or self.jobs == 1:
+            yield from map(describe, chain(first, batches))
         else:
-            with closing(run_all(describe, chain(first, batches))) as results:
+            with closing(run_all(describe, chain(first, batches), self.jobs)) as results:
                 yield from trusted(results)
 
 

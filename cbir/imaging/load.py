@@ -115,7 +115,10 @@ def decode(stream: IO[bytes], name: str, size: Size) -> Decoded:
     with _blamed_on(name):
         image, kind = open_image(stream, os.path.splitext(name)[1])
         with image:
-            return _decode_open(image, kind, size)
+            decoded = _decode_open(image, kind, size)
+            if kind == "JPEG" and _ends_early(image, stream):
+                raise ValueError("image file is truncated")
+            return decoded
 
 
 def _decode_open(image: Image.Image, kind: str, size: Size) -> Decoded:
@@ -134,6 +137,18 @@ def _decode_open(image: Image.Image, kind: str, size: Size) -> Decoded:
         )
     pixels = _stretch(image, size, orientation, box)
     return Decoded(pixels, _turned(original, orientation), kind, _jpeg_quality(image))
+
+
+def _ends_early(image: Image.Image, stream: IO[bytes]) -> bool:
+    """Spot a cut JPEG that a recovery tool has closed: libjpeg quietly paints the rest grey."""
+    if set(image.crop((image.width - 1, image.height - 1, *image.size)).tobytes()) != {128}:
+        return False
+    # The grey is the picture's own if giving the decoder more data changes nothing.
+    stream.seek(0)
+    body, end, rest = stream.read().rpartition(b"\xff\xd9")
+    with Image.open(io.BytesIO(body + bytes(4096) + end + rest), formats=["JPEG"]) as fed:
+        fed.draft(None, (max(1, image.width - 1), max(1, image.height - 1)))
+        return fed.size == image.size and fed.tobytes() != image.tobytes()
 
 
 def _from_pillow(image: Image.Image, size: Size) -> Pixels:

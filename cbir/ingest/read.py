@@ -5,7 +5,7 @@ import os
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from blake3 import blake3
 
@@ -47,15 +47,19 @@ class Failed(NamedTuple):
 Outcome = Read | Failed
 
 
+def file_digest(stream: IO[bytes]) -> bytes:
+    hasher = blake3()
+    while block := stream.read(_READ_WHOLE_BYTES):
+        hasher.update(block)
+    return hasher.digest()
+
+
 def read(task: Task, pyramid: Pyramid) -> Outcome:
     try:
         with open(task.path, "rb") as file:
             small = os.fstat(file.fileno()).st_size <= _READ_WHOLE_BYTES
             stream = io.BytesIO(file.read()) if small else file
-            hasher = blake3()
-            while block := stream.read(_READ_WHOLE_BYTES):
-                hasher.update(block)
-            digest = hasher.digest()
+            digest = file_digest(stream)
             if digest in task.known:
                 return Read(digest, None)
             stream.seek(0)

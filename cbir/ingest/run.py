@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from cbir import spread
 from cbir.errors import ArgumentError
 from cbir.imaging import LOADER_VERSION
 from cbir.ingest import absence
@@ -17,7 +19,7 @@ from cbir.ingest.ledger import Change, Ledger
 from cbir.ingest.read import Failed, Outcome, Picture, Read, Task, read_all
 from cbir.ingest.walk import Seen, Walk, walk
 from cbir.paths import as_path, is_under, outermost, require_folder
-from cbir.progress import Progress
+from cbir.progress import Progress, silent
 from cbir.results import Failure, IndexReport
 from cbir.spaces.pyramid import Pyramid
 from cbir.store import Connection, annotations, files, folders, pictures
@@ -48,6 +50,14 @@ class Options:
             raise ArgumentError(f"the timeout must be above 0 seconds, not {self.timeout}")
 
 
+class Survey(NamedTuple):
+    """What is on disk."""
+
+    roots: list[bytes]
+    unplugged: set[bytes]
+    found: Walk
+
+
 def index(
     database: Database,
     pyramid: Pyramid,
@@ -57,7 +67,42 @@ def index(
 ) -> IndexReport:
     """Bring the `requested` folders, or else all the known ones, up to date."""
     with database.long_job(progress):
-        return _Run(database, pyramid, options, progress).run(requested)
+        on_disk = survey([database], requested, options, progress)
+        return _Run(database, pyramid, options, progress).run(on_disk)
+
+
+def index_share(
+    database: Database, pyramid: Pyramid, share: Survey, options: Options
+) -> IndexReport:
+    """Bring a shard up to date with its share of a survey. Doing so twice does no harm."""
+    with database.long_job():
+        return _Run(database, pyramid, options, silent).run(share)
+
+
+def survey(
+    databases: Sequence[Database], requested: Sequence[bytes], options: Options, progress: Progress
+) -> Survey:
+    """Remember the folders and excludes, and walk the folders."""
+    with spread.writing(databases) as books:
+        known = {folder for each in books.connections for folder in folders.folders.all(each)}
+        if not requested and not known:
+            raise ArgumentError("the library has no folders yet; name one to index")
+        for folder in set(requested) - known:
+            require_folder(folder)
+        for connection in books.connections:
+            folders.folders.add(connection, requested)
+            folders.excludes.add(connection, options.exclude)
+            folders.excludes.remove(connection, options.include)
+        excludes = {glob for each in books.connections for glob in folders.excludes.all(each)}
+    roots = outermost(requested or known)
+    # A folder that was indexed by name may be a mount point; deleted, it goes with its parent.
+    unplugged = {
+        folder
+        for folder in {*roots, *filter(os.path.isdir, known)}
+        if _within(folder, roots) and absence.looks_unplugged(folder)
+    }
+    mounted = [root for root in roots if root not in unplugged]
+    return Survey(roots, unplugged, walk(mounted, list(excludes), progress))
 
 
 class _Run:
@@ -74,16 +119,8 @@ class _Run:
             self.ledger = Ledger(files.load(connection))
             self.failures = {failure.path: failure for failure in folders.failures(connection)}
 
-    def run(self, requested: Sequence[bytes]) -> IndexReport:
-        known, excludes = self.remember(requested)
-        roots = outermost(requested or known)
-        # A folder that was indexed by name may be a mount point; deleted, it goes with its parent.
-        unplugged = {
-            folder
-            for folder in {*roots, *filter(os.path.isdir, known)}
-            if _within(folder, roots) and absence.looks_unplugged(folder)
-        }
-        found = walk([root for root in roots if root not in unplugged], excludes, self.progress)
+    def run(self, on_disk: Survey) -> IndexReport:
+        roots, unplugged, found = on_disk
         in_scope = (
             file
             for file in self.ledger.by_path.values()
@@ -95,18 +132,6 @@ class _Run:
         self.read(self.triage(found))
         self.finish(found, roots, offline)
         return self.report
-
-    def remember(self, requested: Sequence[bytes]) -> tuple[list[bytes], list[bytes]]:
-        with self.database.writing() as connection:
-            known = folders.folders.all(connection)
-            if not requested and not known:
-                raise ArgumentError("the library has no folders yet; name one to index")
-            for folder in set(requested) - set(known):
-                require_folder(folder)
-            folders.folders.add(connection, requested)
-            folders.excludes.add(connection, self.options.exclude)
-            folders.excludes.remove(connection, self.options.include)
-            return folders.folders.all(connection), folders.excludes.all(connection)
 
     def triage(self, found: Walk) -> list[Seen]:
         """Settle the files that need no reading, and return the rest."""

@@ -18,8 +18,8 @@ from cbir.predict.predictor import Predictor
 from cbir.predict.results import Finding
 from cbir.predict.targets import Target, Targets
 from cbir.progress import Progress
-from cbir.retrieval.searcher import Searcher, batched
-from cbir.store import annotations
+from cbir.retrieval.corpus import Corpus
+from cbir.retrieval.searcher import batched
 from cbir.store.annotations import StoredField
 
 CANDIDATES = 2000
@@ -29,7 +29,7 @@ _MAD_TO_SIGMA = 1.4826
 
 
 def audit(
-    searcher: Searcher,
+    corpus: Corpus,
     field: str | None,
     space: str | None,
     limit: int,
@@ -38,7 +38,7 @@ def audit(
 ) -> list[Finding]:
     if limit < 1:
         raise ArgumentError(f"the limit must be at least 1, not {limit}")
-    predictor = Predictor(searcher, None, field, {"space": space}, (), progress)
+    predictor = Predictor(corpus, None, field, {"space": space}, (), progress)
     found = list(doubtful(predictor, limit))
     if not with_next:
         return found
@@ -49,16 +49,14 @@ def audit(
     ]
 
 
-def next_to_annotate(
-    searcher: Searcher, name: str, limit: int, progress: Progress
-) -> list[Finding]:
-    with searcher.database.reading() as connection:
-        known = annotations.all_fields(connection).get(field_name(name))
+def next_to_annotate(corpus: Corpus, name: str, limit: int, progress: Progress) -> list[Finding]:
+    with corpus.reading() as books:
+        known = books.fields().get(field_name(name))
     field = known or StoredField(0, name, "label", None)
-    settings, _ = settle(searcher, field, {})
-    targets = Targets.find(searcher, (), field).items
-    searcher.prepare(settings.space, len(targets), progress)
-    return list(worth_annotating(Examples(searcher, field), targets, settings, limit))
+    settings, _ = settle(corpus, field, {})
+    targets = Targets.find(corpus, (), field).items
+    corpus.prepare(settings.space, len(targets), progress)
+    return list(worth_annotating(Examples(corpus, field), targets, settings, limit))
 
 
 def doubtful(predictor: Predictor, most: int) -> Iterator[Finding]:
@@ -105,7 +103,7 @@ def worth_annotating(
     suggested: list[str | None] = [None] * len(rows)
     k = min(len(examples), 9 if settings.k == "all" else settings.k)
     for part in map(np.array, batched(range(len(rows) if k else 0))):
-        queries = examples.searcher.stored(settings.space, rows[part])
+        queries = examples.corpus.stored(settings.space, rows[part])
         indices, distances = examples.nearest(queries, [None] * len(part), k, settings)
         to_known[part] = distances[:, 0]
         if examples.field.kind == "label":
@@ -115,7 +113,7 @@ def worth_annotating(
             # A unanimous vote may only mean that the right label has no examples yet.
             doubt[part] = 1.2 - votes.confidence
             suggested[part[0] : part[-1] + 1] = [examples.labels[n] for n in votes.winners]
-    between = np.sqrt(squares_among(examples.searcher, rows, settings))
+    between = np.sqrt(squares_among(examples.corpus, rows, settings))
     for place in most_useful(between, to_known, doubt, count):
         path = pool[place].path
         assert path
@@ -125,9 +123,12 @@ def worth_annotating(
 def _other_families(predictor: Predictor) -> tuple[Indices, Floats]:
     examples, settings = predictor.examples, predictor.settings
     progress = predictor.progress
-    family, k = copy_families(examples.searcher, examples.rows, progress), min(predictor.k, 100)
+    family, k = (
+        copy_families(examples.corpus.leader, examples.rows, progress),
+        min(predictor.k, 100),
+    )
     sizes = np.bincount(family)[family]
-    examples.searcher.prepare(settings.space, len(examples), progress)
+    examples.corpus.prepare(settings.space, len(examples), progress)
     parts = []
     for batch in batched(range(len(examples))):
         queries = examples.descriptions(np.array(batch), settings.space)

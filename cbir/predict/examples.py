@@ -12,13 +12,11 @@ from cbir.learn.kernels import Floats
 from cbir.learn.settings import Settings
 from cbir.learn.validation import Indices, Squares
 from cbir.paths import as_path
-from cbir.retrieval.reader import View
-from cbir.retrieval.searcher import Description, Searcher, batched
-from cbir.search.batch import search_many
+from cbir.retrieval.corpus import Corpus
+from cbir.retrieval.query import Request
+from cbir.retrieval.searcher import Description, batched
 from cbir.search.ladder import Rows
-from cbir.store import annotations, files, pictures
 from cbir.store.annotations import StoredField
-from cbir.store.schema import State
 
 _BLOCK = 512
 
@@ -26,21 +24,16 @@ _BLOCK = 512
 class Examples:
     """Numbered in order of path, which is how ties in distance are broken."""
 
-    def __init__(self, searcher: Searcher, field: StoredField) -> None:
-        self.searcher = searcher
+    def __init__(self, corpus: Corpus, field: StoredField) -> None:
+        self.corpus = corpus
         self.field = field
-        with searcher.reader.snapshot() as reader:
-            given = annotations.given(reader.connection, field)
-            names = files.names(reader.connection, list(given))
-            digests = pictures.digests(reader.connection, list(given))
-        first: dict[int, bytes] = {}
-        for name in sorted(names, key=lambda name: name.path):
-            if name.state == State.PRESENT:
-                first.setdefault(name.picture_id, name.path)
-        self.rows: Rows = np.fromiter(first, np.intp)
-        self.paths = list(map(as_path, first.values()))
-        self.values = [given[row] for row in first]
-        self.index_of = {digests[row]: index for index, row in enumerate(first)}
+        with corpus.reading() as books:
+            given = books.values(field.name)
+            holders = books.holders(given)
+        self.rows: Rows = np.array([names[0].picture_id for names in holders.values()], np.intp)
+        self.paths = [as_path(names[0].path) for names in holders.values()]
+        self.values = [given[digest] for digest in holders]
+        self.index_of = {digest: index for index, digest in enumerate(holders)}
         self._by_row = self.rows.argsort()
 
     def __len__(self) -> int:
@@ -74,12 +67,9 @@ class Examples:
             np.full((len(queries), k), np.inf),
         )
         rows = self.rows[self._by_row]
-        with self.searcher.reader.snapshot() as reader:
-            view = reader.view(settings.space, settings.weights)
-            wanted = k + any(own is not None for own in skip)
-            searches = search_many(
-                view.ladder("l2"), view, rows, view.space.encode_each(queries), wanted
-            )
+        wanted = k + any(own is not None for own in skip)
+        request = Request(wanted, space=settings.space, weights=settings.weights)
+        searches = self.corpus.search(queries, request, rows)
         for place, (found, own) in enumerate(zip(searches, skip, strict=True)):
             examples = self._by_row[rows.searchsorted(found.rows)]
             order = np.lexsort((examples, found.distances))
@@ -89,40 +79,38 @@ class Examples:
         return indices, distances
 
     def descriptions(self, indices: Indices, space: str) -> Sequence[Description]:
-        return self.searcher.stored(space, self.rows[indices])
+        return self.corpus.stored(space, self.rows[indices])
 
     def between(self, indices: Indices, settings: Settings) -> Floats:
         """Return the squared distances among some examples."""
-        return squares_among(self.searcher, self.rows[indices], settings)
+        return squares_among(self.corpus, self.rows[indices], settings)
 
 
-def squares_among(searcher: Searcher, rows: Rows, settings: Settings) -> Floats:
-    groups = group_squares(searcher, rows, settings.space, np.float64)
+def squares_among(corpus: Corpus, rows: Rows, settings: Settings) -> Floats:
+    groups = group_squares(corpus, rows, settings.space, np.float64)
     weights = settings.weights or {}
     return np.asarray(sum(weights.get(name, 1) ** 2 * part for name, part in groups.items()))
 
 
-def group_squares(searcher: Searcher, rows: Rows, space: str, dtype: type = np.float32) -> Squares:
+def group_squares(corpus: Corpus, rows: Rows, space: str, dtype: type = np.float32) -> Squares:
     """Compare every two pictures, in each group of features, a block at a time."""
     squares: dict[str, NDArray[np.float32]] = {}
     blocks = [slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK)]
+    geometry = corpus.space(space)
     for number, down in enumerate(blocks):
         for across in blocks[: number + 1]:
-            with searcher.reader.snapshot() as reader:
-                view: View = reader.view(space)
-                a = view.records(0, rows[down])
-                b = a if across == down else view.records(0, rows[across])
-            for group, part in view.space.squared_distances(a, b).items():
+            a = corpus.records(space, 0, rows[down])
+            b = a if across == down else corpus.records(space, 0, rows[across])
+            for group, part in geometry.squared_distances(a, b).items():
                 if group not in squares:
                     squares[group] = np.empty((len(rows), len(rows)), dtype)
                 squares[group][down, across], squares[group][across, down] = part, part.T
     return squares
 
 
-def points_of(searcher: Searcher, rows: Rows, settings: Settings) -> NDArray[np.float32]:
-    parts = []
-    for batch in batched(rows.tolist(), _BLOCK):
-        with searcher.reader.snapshot() as reader:
-            view = reader.view(settings.space, settings.weights)
-            parts.append(view.space.points(view.records(view.space.point_level, np.array(batch))))
-    return np.concatenate(parts)
+def points_of(corpus: Corpus, rows: Rows, settings: Settings) -> NDArray[np.float32]:
+    space = corpus.space(settings.space, settings.weights)
+    batches = (np.array(batch) for batch in batched(rows.tolist(), _BLOCK))
+    return np.concatenate(
+        [space.points(corpus.records(space.name, space.point_level, b)) for b in batches]
+    )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cbir import spread
 from cbir.annotate.fields import find_field
 from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike
@@ -19,7 +20,8 @@ from cbir.predict.examples import Examples, points_of
 from cbir.predict.results import Labelled, Predictions, Scored, Voter
 from cbir.predict.targets import Target, Targets
 from cbir.progress import Progress
-from cbir.retrieval.searcher import Description, Searcher, batched
+from cbir.retrieval.corpus import Corpus
+from cbir.retrieval.searcher import Description, batched
 from cbir.store import annotations
 
 _CHECKED_NEIGHBOURS = 5
@@ -33,19 +35,19 @@ class Predictor:
 
     def __init__(
         self,
-        searcher: Searcher,
+        corpus: Corpus,
         kind: Kind | None,
         field: str | None,
         choices: Mapping[str, Any],
         images: Sequence[ImageLike],
         progress: Progress,
     ) -> None:
-        self.searcher = searcher
+        self.corpus = corpus
         self.progress = progress
-        with searcher.database.reading() as connection:
-            self.field = find_field(connection, field, kind)
-        self.settings, self.tuned = settle(searcher, self.field, choices)
-        self.examples = Examples(searcher, self.field)
+        with corpus.reading() as books:
+            self.field = find_field(books.fields(), field, kind)
+        self.settings, self.tuned = settle(corpus, self.field, choices)
+        self.examples = Examples(corpus, self.field)
         self.examples.require(1)
         self.k = len(self.examples)
         if self.settings.k != "all":
@@ -55,8 +57,8 @@ class Predictor:
                 f"a fit may have up to {MOST_FITTED:,} neighbours, not {self.k:,}. "
                 "Lower k, or use the weighted method."
             )
-        self.targets = Targets.find(searcher, images, self.field)
-        searcher.prepare(self.settings.space, len(self.targets.items), progress)
+        self.targets = Targets.find(corpus, images, self.field)
+        corpus.prepare(self.settings.space, len(self.targets.items), progress)
         self._own_errors: dict[int, float] = {}
         self._to_save: list[tuple[int, Any, float | None]] = []
 
@@ -130,11 +132,12 @@ class Predictor:
 
     def save(self) -> None:
         """Keep the predictions for indexed images, apart from what the user gave."""
-        with self.searcher.database.writing() as connection:
-            given = annotations.given(connection, self.field)
-            open_ = [each for each in self._to_save if each[0] not in given]
-            annotations.withdraw(connection, self.field, [row for row, _, _ in open_])
-            annotations.predict(connection, self.field, [e for e in open_ if e[1] is not None])
+        name, kind = self.field.name, self.field.kind
+        with spread.writing(self.corpus.databases) as books:
+            given, digests = books.values(name), books.digests(row for row, _, _ in self._to_save)
+            made = {digests[row]: rest for row, *rest in self._to_save if digests[row] not in given}
+            books.change(name, kind, made, annotations.withdraw)
+            books.change(name, kind, made, annotations.predict)
 
     def neighbourhoods(
         self, job: str, nearest: Nearest
@@ -155,11 +158,10 @@ class Predictor:
 
         if per_class < 1:
             raise ArgumentError(f"each class needs at least 1 prototype, not {per_class}")
-        points = points_of(self.searcher, self.examples.rows, self.settings)
+        points = points_of(self.corpus, self.examples.rows, self.settings)
         classes = self.examples.numbers.astype(np.intp)
         prototypes, owners = fit_prototypes(points, classes, per_class)
-        with self.searcher.reader.snapshot() as reader:
-            space = reader.view(self.settings.space, self.settings.weights).space
+        space = self.corpus.space(self.settings.space, self.settings.weights)
 
         def nearest(_: list[Target], queries: Sequence[Description]) -> tuple[Indices, Floats]:
             records = [space.encode(query)[space.point_level] for query in queries]

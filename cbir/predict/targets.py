@@ -1,7 +1,6 @@
 """The images to predict for: indexed or not, files or folders."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -16,8 +15,9 @@ from cbir.ingest.walk import is_unchanged, walk
 from cbir.paths import as_path, real, spellings
 from cbir.progress import Progress, silent
 from cbir.results import Failure
-from cbir.retrieval.searcher import Description, Searcher, batched
-from cbir.store import annotations, files, folders, pictures
+from cbir.retrieval.corpus import Corpus
+from cbir.retrieval.searcher import Description, batched
+from cbir.store import files, folders
 from cbir.store.annotations import StoredField
 from cbir.store.files import File
 from cbir.store.schema import State
@@ -36,22 +36,23 @@ class Target:
 
 @dataclass
 class Targets:
-    searcher: Searcher
+    corpus: Corpus
     items: list[Target] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
 
     @classmethod
     def find(
-        cls, searcher: Searcher, images: Sequence[ImageLike], without: StoredField | None
+        cls, corpus: Corpus, images: Sequence[ImageLike], without: StoredField | None
     ) -> "Targets":
         """Without `images`, take every indexed image that has no value in the field `without`."""
-        targets = cls(searcher)
+        targets = cls(corpus)
         if not images:
-            with searcher.database.reading() as connection:
-                given = annotations.given(connection, without) if without else {}
-                records = files.in_state(connection, State.PRESENT)
-            records.sort(key=lambda file: file.path)
-            targets.items = [_stored(file) for file in records if file.picture_id not in given]
+            with corpus.reading() as books:
+                given = books.values(without.name) if without else {}
+                records = books.files(lambda connection: files.in_state(connection, State.PRESENT))
+                digests = books.digests(file.picture_id for file in records)
+            open_ = {file.path: file for file in records if digests[file.picture_id] not in given}
+            targets.items = [_stored(open_[path]) for path in sorted(open_)]
             return targets
         for image in images:
             if isinstance(image, str | os.PathLike):
@@ -62,9 +63,9 @@ class Targets:
         return targets
 
     def add_path(self, path: str | os.PathLike[str]) -> None:
-        with self.searcher.database.reading() as connection:
-            records = files.inside(connection, spellings(path))
-            excludes = folders.excludes.all(connection)
+        with self.corpus.reading() as books:
+            records = books.files(lambda connection: files.inside(connection, spellings(path)))
+            excludes = folders.excludes.all(books.connections[0]) if os.path.isdir(path) else []
         known = {file.path: file for file in records if file.state in (State.PRESENT, State.LINK)}
         if os.path.isdir(path):
             found = walk([real(path)], excludes, silent)
@@ -82,20 +83,18 @@ class Targets:
 
     def note_lone_pictures(self) -> None:
         rows = [target.row for target in self.items if target.row]
-        with self.searcher.reader.snapshot() as reader:
-            digests = pictures.digests(reader.connection, rows)
-            copies = Counter(
-                n.picture_id for n in reader.scope().admits(files.names(reader.connection, rows))
-            )
+        with self.corpus.reading() as books:
+            digests = books.digests(rows)
+            holders = books.holders(digests.values())
         for target in self.items:
-            if target.row and copies[target.row] <= 1:
+            if target.row and len(holders.get(digests[target.row], ())) <= 1:
                 target.own_digest = digests[target.row]
 
     def described(
         self, space: str, job: str, progress: Progress
     ) -> Iterator[tuple[list[Target], list[Description]]]:
         """Yield the targets in batches, in order. Unreadable files in folders go to `failed`."""
-        pyramid = self.searcher.pyramid
+        pyramid = self.corpus.pyramid
         walked = (t.path for t in self.items if t.path and t.row is None and t.image is None)
         done = 0
         with closing(
@@ -119,13 +118,11 @@ class Targets:
                 loaded = {n: pixels(t) for n, t in enumerate(batch) if t.row is None}
                 new = {n: image for n, image in loaded.items() if image is not None}
                 old = {n: t.row for n, t in enumerate(batch) if t.row}
-                found = dict(
-                    zip(new, self.searcher.describe(space, list(new.values())), strict=True)
-                )
+                found = dict(zip(new, self.corpus.describe(space, list(new.values())), strict=True))
                 found.update(
                     zip(
                         old,
-                        self.searcher.stored(space, np.fromiter(old.values(), np.intp)),
+                        self.corpus.stored(space, np.fromiter(old.values(), np.intp)),
                         strict=True,
                     )
                 )

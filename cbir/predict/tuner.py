@@ -16,7 +16,7 @@ from cbir.predict.choices import available_spaces
 from cbir.predict.examples import Examples, group_squares
 from cbir.predict.results import Tuning
 from cbir.progress import Progress
-from cbir.retrieval.searcher import Searcher
+from cbir.retrieval.corpus import Corpus
 from cbir.store import annotations
 
 LEAST_EXAMPLES = 5
@@ -33,24 +33,24 @@ def validator_for(
     """Compare all pairs of examples, or of a sample of them; return the sample too."""
     examples.require(LEAST_EXAMPLES)
     chosen = np.sort(np.random.default_rng(seed).permutation(len(examples))[:most])
-    family = copy_families(examples.searcher, examples.rows[chosen], progress)
+    family = copy_families(examples.corpus.leader, examples.rows[chosen], progress)
     if len(np.unique(family)) < LEAST_EXAMPLES:
         raise ArgumentError(f"at least {LEAST_EXAMPLES} examples must not be copies of each other")
     squares = {}
     for space in spaces:
-        examples.searcher.prepare(space, 0, progress)
+        examples.corpus.prepare(space, 0, progress)
         progress(f"Comparing examples in {space}", 0, None)
-        squares[space] = group_squares(examples.searcher, examples.rows[chosen], space)
+        squares[space] = group_squares(examples.corpus, examples.rows[chosen], space)
     return Validator(squares, examples.numbers[chosen], family), chosen
 
 
 def tune(
-    searcher: Searcher, field: str | None, space: str | None, save: bool, progress: Progress
+    corpus: Corpus, field: str | None, space: str | None, save: bool, progress: Progress
 ) -> Tuning:
-    with searcher.database.reading() as connection:
-        stored = find_field(connection, field)
-    spaces = [space] if space else available_spaces(searcher)
-    validator, chosen = validator_for(Examples(searcher, stored), spaces, progress)
+    with corpus.reading() as books:
+        stored = find_field(books.fields(), field)
+    spaces = [space] if space else available_spaces(corpus)
+    validator, chosen = validator_for(Examples(corpus, stored), spaces, progress)
     folds = count(1)
     tuned = tuning.tune(
         validator, stored.kind, lambda: progress("Tuning", next(folds), tuning.FOLDS + 1)
@@ -59,7 +59,7 @@ def tune(
     if save:
         settings = {name: asdict(each) for name, (each, _) in tuned.by_space.items()}
         earlier = (stored.tuned or {}).get("spaces", {})
-        with searcher.database.writing() as connection:
+        with corpus.leader.database.writing() as connection:
             annotations.save_tuned(connection, stored, {"best": best, "spaces": earlier | settings})
     values = validator.values
     guess = np.bincount(values).argmax() if stored.kind == "label" else np.median(values)

@@ -26,16 +26,16 @@ class Annotated:
     def __init__(self, study: Study, kind: Kind, every_space: bool = False) -> None:
         self.study = study
         try:
-            with study.searcher.database.reading() as connection:
-                stored = find_field(connection, study.field, kind)
-            self.examples = Examples(study.searcher, stored)
+            with study.corpus.reading() as books:
+                stored = find_field(books.fields(), study.field, kind)
+            self.examples = Examples(study.corpus, stored)
             self.examples.require(LEAST_EXAMPLES)
             if len(set(self.examples.values)) < 2:
                 raise ArgumentError(f'every {kind} in the field "{stored.name}" is the same')
-            self.settings, _ = settle(study.searcher, stored, {})
+            self.settings, _ = settle(study.corpus, stored, {})
             spaces = [
                 self.settings.space,
-                *(available_spaces(study.searcher) if every_space else ()),
+                *(available_spaces(study.corpus) if every_space else ()),
             ]
             self.validator, self.chosen = validator_for(
                 self.examples,
@@ -49,11 +49,11 @@ class Annotated:
         self.field = stored.name
 
     def settings_in(self, space: str) -> Settings:
-        return settle(self.study.searcher, self.examples.field, {"space": space})[0]
+        return settle(self.study.corpus, self.examples.field, {"space": space})[0]
 
     @cached_property
     def points(self) -> NDArray[np.float32]:
-        return points_of(self.study.searcher, self.examples.rows[self.chosen], self.settings)
+        return points_of(self.study.corpus, self.examples.rows[self.chosen], self.settings)
 
     def describe(self, kind: Kind) -> dict[str, object]:
         return {

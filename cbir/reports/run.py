@@ -24,8 +24,8 @@ def write_reports(study: Study, name: str, folder: Path) -> Written:
         raise ArgumentError(f"{folder}: not a folder")
     require_own_page(folder / "index.html")
     if study.field is not None:
-        with study.searcher.database.reading() as connection:
-            find_field(connection, study.field)
+        with study.corpus.reading() as books:
+            find_field(books.fields(), study.field)
     reports: list[Report] = []
     left_out = {}
     for each in NAMES if name == "all" else [name]:
@@ -43,7 +43,7 @@ def write_reports(study: Study, name: str, folder: Path) -> Written:
 
 
 def _facts(study: Study) -> dict[str, object]:
-    with study.searcher.reader.snapshot() as reader:
+    with study.corpus.leader.reader.snapshot() as reader:
         facts: dict[str, object] = {"images in the library": reader.scope().files}
     if "queries" in vars(study):
         source = study.query_folder or "the library, each left out of its own results"

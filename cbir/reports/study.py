@@ -16,7 +16,8 @@ from cbir.paths import PathLike, real, require_folder
 from cbir.predict.targets import Targets
 from cbir.progress import Progress, silent
 from cbir.reports.report import NotEnoughDataError
-from cbir.retrieval.searcher import Searcher, batched
+from cbir.retrieval.corpus import Corpus
+from cbir.retrieval.searcher import batched
 from cbir.search.engine import Found, search
 from cbir.search.ladder import Distances, InMemory, Metric, Rows
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, Pyramid
@@ -38,7 +39,7 @@ class Run(NamedTuple):
 
 @dataclass
 class Study:
-    searcher: Searcher
+    corpus: Corpus
     seed: int
     query_count: int
     most_images: int
@@ -56,12 +57,12 @@ class Study:
 
     @property
     def pyramid(self) -> Pyramid:
-        return self.searcher.pyramid
+        return self.corpus.pyramid
 
     @cached_property
     def rows(self) -> Rows:
         """The pictures under study, in random order, so that any prefix is a fair sample."""
-        with self.searcher.reader.snapshot() as reader:
+        with self.corpus.leader.reader.snapshot() as reader:
             rows = reader.scope().rows
         if len(rows) < LEAST_IMAGES:
             raise NotEnoughDataError(
@@ -75,7 +76,7 @@ class Study:
             (len(self.rows), self.pyramid.top.height, self.pyramid.top.width, 3), "u1"
         )
         for places in self.steps("Reading images", list(batched(range(len(images))))):
-            images[places] = self.searcher.stored("pixels", self.rows[places])
+            images[places] = self.corpus.stored("pixels", self.rows[places])
         return images
 
     @cached_property
@@ -85,7 +86,7 @@ class Study:
                 Query(image.copy(), row)
                 for row, image in enumerate(self.images[: self.query_count])
             ]
-        targets = Targets.find(self.searcher, [self.query_folder], None)
+        targets = Targets.find(self.corpus, [self.query_folder], None)
         order = self.random().permutation(len(targets.items))[: self.query_count]
         targets.items = [targets.items[place] for place in order]
         batches = targets.described("pixels", "Reading queries", silent)

@@ -59,7 +59,6 @@ def answer(
     skips: Sequence[PathLike | None],
 ) -> list[QueryResult]:
     """Search for some images, each described in all its turns, leaving out the files `skips`."""
-    turns = len(descriptions) // len(skips)
     with reader.snapshot():
         scope = reader.scope(request.folder)
         if not scope.files:
@@ -72,13 +71,20 @@ def answer(
             ladder, view, view.built(scope.rows), queries, wanted, request.radius
         )
         results = []
-        for number, skip in enumerate(skips):
-            own = searches[number * turns : (number + 1) * turns]
-            nearest = _nearest_turns(own)
-            names = scope.admits(files.names(reader.connection, list(nearest)))
-            matches = _matches(without(names, skip) if skip else names, nearest, request)
+        for own, skip in zip(by_image(searches, skips), skips, strict=True):
+            names = scope.admits(files.names(reader.connection, rows_of(own)))
+            matches = as_matches(own, names, skip, request)
             results.append(QueryResult(matches, _cost(ladder, own, scope.files)))
     return results
+
+
+def by_image(searches: Sequence[Found], skips: Sequence[object]) -> list[Sequence[Found]]:
+    turns = len(searches) // len(skips)
+    return [searches[start : start + turns] for start in range(0, len(searches), turns)]
+
+
+def rows_of(searches: Sequence[Found]) -> list[int]:
+    return list({row for found in searches for row in found.rows.tolist()})
 
 
 def _nearest_turns(searches: Sequence[Found]) -> dict[int, tuple[float, int]]:
@@ -91,9 +97,11 @@ def _nearest_turns(searches: Sequence[Found]) -> dict[int, tuple[float, int]]:
     return nearest
 
 
-def _matches(
-    names: Sequence[Name], nearest: dict[int, tuple[float, int]], request: Request
+def as_matches(
+    searches: Sequence[Found], names: Sequence[Name], skip: PathLike | None, request: Request
 ) -> list[Match]:
+    """Turn one image's searches, and the names of the pictures that they found, into files."""
+    nearest, names = _nearest_turns(searches), without(names, skip) if skip else names
     ranked = sorted((nearest[name.picture_id][0], name.path, name) for name in names)
     changes = TURNS if request.any_orientation else [None]
     return [

@@ -24,12 +24,17 @@ class Scope:
         return self._pictures[np.diff(self._pictures, prepend=-1) > 0]
 
     def admits(self, names: list[Name]) -> list[Name]:
-        if self.folder is None:
-            return [name for name in names if name.state == State.PRESENT]
-        # A link stands in for a file whose main name lies outside the folder.
-        distinct: dict[object, Name] = {}
-        for state in (State.PRESENT, State.LINK):
-            for name in names:
-                if name.state == state and is_under(name.path, self.folder):
-                    distinct.setdefault((name.inode or name.id, name.picture_id), name)
-        return list(distinct.values())
+        return admitted(names, self.folder)
+
+
+def admitted(names: list[Name], folder: bytes | None) -> list[Name]:
+    """Return one name for each of these files that is searchable, in `folder` if one is given."""
+    if folder is None:
+        return [name for name in names if name.state == State.PRESENT]
+    # A link stands in for a file whose main name lies outside the folder.
+    distinct: dict[object, Name] = {}
+    for state in (State.PRESENT, State.LINK):
+        for name in names:
+            if name.state == state and is_under(name.path, folder):
+                distinct.setdefault((name.inode or name.id, name.picture_id), name)
+    return list(distinct.values())

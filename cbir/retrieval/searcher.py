@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike, Pixels, load_image
 from cbir.imaging.load import TURNS, load_turned
+from cbir.paths import PathLike
 from cbir.progress import Progress, silent
 from cbir.results import QueryResult
 from cbir.retrieval.query import Request, answer
 from cbir.retrieval.reader import Reader
 from cbir.search.engine import search
-from cbir.search.ladder import Rows
 from cbir.spaces import SPACES
-from cbir.spaces.pyramid import Pyramid
+from cbir.spaces.pyramid import Pyramid, pixel_digest
 from cbir.store.database import Database
 
 if TYPE_CHECKING:
@@ -43,13 +43,14 @@ class Searcher:
         self.database = database
         self.pyramid = pyramid
         self.reader = Reader(database, memory)
+        self.jobs: int | None = None
         self._used = False
 
     @cached_property
     def builder(self) -> "Builder":
         from cbir.features.builder import Builder
 
-        return Builder(self.database, self.pyramid)
+        return Builder(self.database, self.pyramid, self.jobs)
 
     def prepare(self, space: str, queries: int, progress: Progress) -> None:
         """Make `space` ready for some queries: build it, and warm up if that will pay."""
@@ -68,20 +69,22 @@ class Searcher:
             if self.reader.scope().files:
                 self.reader.view(space)
 
-    def describe(self, space: str, images: Sequence[Pixels]) -> Sequence[Description]:
+    def describe(
+        self, space: str, images: Sequence[Pixels], holders: Sequence["Searcher"] = ()
+    ) -> Sequence[Description]:
+        """Features are looked up, here or in `holders`, for any picture that is indexed."""
         if space == "pixels":
             return images
         with self.reader.snapshot():
             stored = self.reader.stored.get(space)
-        return self.builder.describe(stored, images) if stored else images
-
-    def stored(self, space: str, rows: Rows) -> Sequence[Description]:
-        """Return the descriptions of indexed pictures."""
-        if not len(rows):
-            return []
-        with self.reader.snapshot():
-            full = self.reader.view(space).records(0, rows)
-        return list(self.pyramid.images(full) if space == "pixels" else full["vector"])
+        if stored is None:
+            return images  # the library is empty, so they will be compared with nothing
+        digests, found = list(map(pixel_digest, images)), {}
+        for holder in holders or [self]:
+            found.update(holder.builder.look_up(space, digests))
+        new = {d: image for d, image in zip(digests, images, strict=True) if d not in found}
+        found.update(zip(new, self.builder.compute(stored, list(new.values())), strict=True))
+        return [found[digest] for digest in digests]
 
     def sample_distances(self, image: ImageLike, space: str, count: int) -> list[float]:
         pixels = load_image(image, self.pyramid.top)
@@ -99,21 +102,25 @@ class Searcher:
         self, images: Sequence[ImageLike], request: Request, exclude_self: bool, progress: Progress
     ) -> list[QueryResult]:
         results: list[QueryResult] = []
-        top, turns = self.pyramid.top, len(TURNS) if request.any_orientation else 1
-        # A batch holds the file against writers, and a pixel search gains nothing from more.
-        for batch in batched(images, (64 if request.space == "pixels" else 1024) // turns):
-            pixels = [
-                each
-                for image in batch
-                for each in (load_turned(image, top) if turns > 1 else [load_image(image, top)])
-            ]
+        for pixels, skips in loaded(images, request, exclude_self, self.pyramid):
             if not results:  # only now, so that a bad first image builds nothing
                 self.prepare(request.space, len(images), progress)
-            skips = [
-                i if exclude_self and isinstance(i, str | os.PathLike) else None for i in batch
-            ]
             results += answer(self.reader, self.describe(request.space, pixels), request, skips)
         return results
+
+
+def loaded(
+    images: Sequence[ImageLike], request: Request, exclude_self: bool, pyramid: Pyramid
+) -> Iterator[tuple[list[Pixels], list[PathLike | None]]]:
+    """Yield batches of queries in all their turns, and the file that each must leave out."""
+    top, turns = pyramid.top, len(TURNS) if request.any_orientation else 1
+    # A batch holds the file against writers, and a pixel search gains nothing from more.
+    for batch in batched(images, (64 if request.space == "pixels" else 1024) // turns):
+        turned = (
+            load_turned(image, top) if turns > 1 else [load_image(image, top)] for image in batch
+        )
+        skips = [i if exclude_self and isinstance(i, str | os.PathLike) else None for i in batch]
+        yield [pixels for each in turned for pixels in each], list(skips)
 
 
 def require_space(name: str) -> None:

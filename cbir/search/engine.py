@@ -42,6 +42,19 @@ def search(
     return _Search(ladder, source, query, k if k and k < len(rows) else None, radius).run(rows)
 
 
+def scout(ladder: Ladder, source: Source, rows: Rows, query: Encoded, count: int) -> Found:
+    """Return the true distances of `count` rows that look near. They may not be the nearest.
+
+    Parts of a collection can pool these for a first radius, before any of them searches.
+    """
+    diver = _Search(ladder, source, query, None, math.inf)
+    if diver.last:
+        rows, bounds = diver.dive(rows, count)
+        rows = rows[bounds.argsort()]
+    diver.settle(rows[:count])
+    return diver.found()
+
+
 def _beam_width(k: int, rungs_left: int, count: int) -> int:
     """The looser a rung's bounds, the further down its ranking the true neighbours may be."""
     crowding: float = max(0.25, count / 10_000) ** 0.4
@@ -68,13 +81,16 @@ class _Search:
         elif self.k is None:
             self.sweep(rows)
         else:
-            self.dive(rows, self.k)
+            self.refine(*self.dive(rows, self.k))
             self.sweep(_NOTHING[0])
+        return self.found()
+
+    def found(self) -> Found:
         order = self.best_distances.argsort(kind="stable")
         return Found(self.best_rows[order], self.best_distances[order], tuple(self.measured))
 
-    def dive(self, rows: Rows, k: int) -> None:
-        """Find a first radius from the rows that look nearest on every rung."""
+    def dive(self, rows: Rows, k: int) -> tuple[Rows, Distances]:
+        """Return the rows that look nearest on every rung, and their bounds."""
         count = len(rows)
         for step in range(self.last):
             bounds = self.measure(step, rows)
@@ -85,7 +101,7 @@ class _Search:
                 self.waiting[step] = rows, bounds
                 rows, bounds = rows[chosen], bounds[chosen]
                 self.waiting[step][1][chosen] = np.nan  # within no radius, so never swept
-        self.refine(rows, bounds)
+        return rows, bounds
 
     def sweep(self, rows: Rows) -> None:
         """Carry down `rows`, and those left waiting, for as long as the radius admits them."""

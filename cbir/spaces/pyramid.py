@@ -14,8 +14,8 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cache, cached_property
+from itertools import accumulate, pairwise
 from typing import ClassVar, Self
 
 import numpy as np
@@ -96,11 +96,18 @@ class Pyramid:
 
     def encode(self, pixels: Pixels) -> Encoded:
         """Return the image's record at every level."""
-        coarse = zip(self._sums(pixels), self.sizes[1:], self.layouts[1:], strict=True)
-        area = math.prod(self.top)
-        return [
-            pixels.reshape(-1).view(self.layouts[0]),
-            *(_record(sums, area // math.prod(size), layout) for sums, size, layout in coarse),
+        full = pixels.reshape(-1).view(self.layouts[0])
+        if len(self.sizes) == 1:
+            return [full]
+        # All levels are rounded in one pass: NumPy's cost here is in calls, not in numbers.
+        sums = np.concatenate([each.reshape(4, -1) for each in self._sums(pixels)], axis=1)
+        starts, areas = self._blocks
+        rounded, errors = _round(_means_and_spreads(sums, areas), starts[:-1])
+        return [full] + [
+            np.frombuffer(error.tobytes() + rounded[:, start:stop].tobytes(), layout)
+            for error, (start, stop), layout in zip(
+                errors, pairwise(starts), self.layouts[1:], strict=True
+            )
         ]
 
     def encode_each(self, descriptions: Sequence[Pixels]) -> list[Encoded]:
@@ -145,10 +152,16 @@ class Pyramid:
         return full["vector"].reshape(-1, self.top.height, self.top.width, 3)
 
     def _sums(self, pixels: Pixels) -> Iterator[Sums]:
-        if len(self.sizes) > 1:
-            yield (sums := _block_sums(pixels, self.sizes[1]))
-            for down, across in self._poolings:
-                yield (sums := down @ sums @ across)
+        yield (sums := _block_sums(pixels, self.sizes[1]))
+        for down, across in self._poolings:
+            yield (sums := down @ sums @ across)
+
+    @cached_property
+    def _blocks(self) -> tuple[list[int], NDArray[np.int64]]:
+        """With all levels' blocks in one row: where each level starts, and each block's area."""
+        counts = [math.prod(size) for size in self.sizes[1:]]
+        areas = np.repeat([math.prod(self.top) // count for count in counts], counts)
+        return list(accumulate(counts, initial=0)), areas
 
     @cached_property
     def _poolings(self) -> list[tuple[Sums, Sums]]:
@@ -168,25 +181,34 @@ def _adder(length: int, groups: int) -> Sums:
     return np.eye(groups).repeat(length // groups, axis=0)
 
 
+@cache
+def _channel_adder(width: int) -> Sums:
+    return np.tile(np.eye(3), width // 3)
+
+
 def _block_sums(pixels: Pixels, grid: Size) -> Sums:
-    bands = pixels.reshape(grid.height, -1, 3 * pixels.shape[1])
+    bands = pixels.reshape(grid.height, -1, 3 * pixels.shape[1]).astype(np.uint16)
     blocks = grid.height * grid.width
-    samples = bands.sum(axis=1, dtype=np.uint32).reshape(blocks, -1).astype(np.float64)
-    squares = np.einsum("ijk,ijk->ik", bands, bands, dtype=np.uint32).reshape(blocks, -1)
-    width = samples.shape[1]
+    narrowest = np.uint16 if bands.shape[1] <= 257 else np.uint32
+    samples = bands.sum(axis=1, dtype=narrowest).reshape(blocks, -1).astype(np.float64)
+    squares = np.square(bands, out=bands).sum(axis=1, dtype=np.uint32).reshape(blocks, -1)
     sums = np.empty((4, blocks))
-    np.matmul(np.arange(width) % 3 == np.arange(3)[:, None], samples.T, out=sums[:3])
-    np.matmul(squares.astype(np.float64), np.ones(width), out=sums[3])
+    np.matmul(_channel_adder(samples.shape[1]), samples.T, out=sums[:3])
+    np.matmul(squares.astype(np.float64), np.ones(samples.shape[1]), out=sums[3])
     return sums.reshape(4, grid.height, grid.width)
 
 
-def _record(sums: Sums, block: int, layout: np.dtype[np.void]) -> Records:
+def _means_and_spreads(sums: Sums, areas: NDArray[np.int64]) -> NDArray[np.float64]:
     # Integers keep the difference of two large sums exact, so a flat block has no spread.
-    whole = sums.reshape(4, -1).astype(np.int64)
-    exact = sums.reshape(4, -1) / block
-    exact[3] = np.sqrt(block * whole[3] - np.einsum("ij,ij->j", whole[:3], whole[:3])) / block
+    whole = sums.astype(np.int64)
+    sums[3] = np.sqrt(areas * whole[3] - np.einsum("ij,ij->j", whole[:3], whole[:3]))
+    return np.divide(sums, areas, out=sums)
+
+
+def _round(exact: NDArray[np.float64], starts: list[int]) -> tuple[Pixels, NDArray[np.float32]]:
+    """Return bytes, and the Euclidean and Manhattan lengths of each level's rounding error."""
     rounded = np.rint(exact)
-    error = (exact - rounded).reshape(-1)
-    l2_error = math.sqrt(error @ error)
-    l1_error = np.abs(error[: 3 * exact.shape[1]]).sum()
-    return np.array([(l2_error * ROUND_UP, l1_error * ROUND_UP, rounded.reshape(-1))], layout)
+    error = np.abs(exact - rounded)
+    l2 = np.sqrt(np.add.reduceat(np.einsum("ij,ij->j", error, error), starts))
+    l1 = np.add.reduceat(error[:3].sum(axis=0), starts)
+    return rounded.astype(np.uint8), (np.array([l2, l1]).T * ROUND_UP).astype("<f4")

@@ -128,7 +128,7 @@ class VectorSpace:
         return levels
 
     def squared_distances(self, a: Records, b: Records) -> dict[str, Distances]:
-        x, y = self._centred(a["vector"]), self._centred(b["vector"])
+        x, y = self._standardised(a["vector"]), self._standardised(b["vector"])
         squares = {}
         for group, span in zip(self.groups, _spans(self.groups.values()), strict=True):
             lengths = np.square(x[:, span]).sum(axis=1)[:, None] + np.square(y[:, span]).sum(axis=1)

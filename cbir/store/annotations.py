@@ -1,6 +1,6 @@
 """Labels and scores. They belong to pictures, so they follow a file wherever it goes."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, delete, exists, func, insert, literal, select, update
@@ -60,10 +60,11 @@ def give(connection: Connection, field: StoredField, values: Mapping[int, Value]
 
 
 def predict(
-    connection: Connection, field: StoredField, values: Iterable[tuple[int, Value, float | None]]
+    connection: Connection, field: StoredField, values: Mapping[int, Sequence[Any]]
 ) -> None:
-    rows = [{"picture_id": p, field.kind: value, "confidence": c} for p, value, c in values]
-    _put(connection, predictions, field, rows)
+    """Store each picture's predicted value and confidence, unless the vote abstained."""
+    rows = [{"picture_id": p, field.kind: v, "confidence": c} for p, (v, c) in values.items()]
+    _put(connection, predictions, field, [row for row in rows if row[field.kind] is not None])
 
 
 def take(connection: Connection, field: StoredField, pictures: Iterable[int]) -> int:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -68,27 +68,9 @@ class Database:
         """Return a value that changes with every commit, by any process. Call while reading."""
         return self._driver.execute("PRAGMA data_version").fetchone()[0], self._commits
 
-    @contextmanager
-    def long_job(self, progress: Progress = silent) -> Iterator[None]:
+    def long_job(self, progress: Progress = silent) -> AbstractContextManager[None]:
         """Take turns with the other long jobs on this file, such as a second `cbir index`."""
-        from filelock import FileLock, Timeout
-
-        marker = self.path.with_name(f"{self.path.name}-lock")
-        lock = FileLock(marker)
-        with ExitStack() as held:
-            while not lock.is_locked:
-                try:
-                    held.enter_context(lock.acquire(timeout=0.2))
-                except Timeout:
-                    progress("Waiting for another cbir command on this library", 0, None)
-                except OSError as error:
-                    cause = f"cannot write beside it ({error.strerror}); is its folder read-only?"
-                    raise LibraryError(f"{self.path}: {cause}") from error
-            try:
-                yield
-            finally:
-                with suppress(OSError):
-                    marker.unlink()
+        return exclusive(self.path, progress)
 
     def _absent(self) -> bool:
         return not self.path.exists() or (self.path.is_file() and not self.path.stat().st_size)
@@ -125,3 +107,26 @@ class Database:
     def _require_open(self) -> None:
         if self._connection.closed:
             raise LibraryError(f"{self.path}: the library has been closed")
+
+
+@contextmanager
+def exclusive(path: Path, progress: Progress) -> Iterator[None]:
+    """Hold a lock in a file beside `path`, waiting for any process that has it."""
+    from filelock import FileLock, Timeout
+
+    marker = path.with_name(f"{path.name}-lock")
+    lock = FileLock(marker)
+    with ExitStack() as held:
+        while not lock.is_locked:
+            try:
+                held.enter_context(lock.acquire(timeout=0.2))
+            except Timeout:
+                progress("Waiting for another cbir command on this library", 0, None)
+            except OSError as error:
+                cause = f"cannot write beside it ({error.strerror}); is its folder read-only?"
+                raise LibraryError(f"{path}: {cause}") from error
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                marker.unlink()

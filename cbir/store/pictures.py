@@ -34,6 +34,12 @@ def digests(connection: Connection, ids: Sequence[int]) -> dict[int, bytes]:
     return {row.id: row.digest for row in rows}
 
 
+def first_by_digest(connection: Connection, count: int) -> dict[bytes, int]:
+    """Return a sample that is random, and does not depend on the order of indexing."""
+    first = select(pictures.c.digest, pictures.c.id).order_by(pictures.c.digest).limit(count)
+    return dict(connection.execute(first).all())
+
+
 def delete_orphans(connection: Connection) -> Rows:
     """Delete the pictures that no file refers to, with their annotations; return their ids."""
     orphaned = ~exists().where(files.c.picture_id == pictures.c.id)

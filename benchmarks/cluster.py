@@ -1,0 +1,99 @@
+"""Shards, here and on a real Dask scheduler with worker processes."""
+
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+import cbir
+from benchmarks.harness import CORES, Corpus, Row, load_all, require, time_each, timed
+from benchmarks.indexing import camera_roll
+
+SHARDS = 8
+
+
+@contextmanager
+def dask_cluster(workers: int, pinned: bool = False) -> Iterator[tuple[str, list[psutil.Popen]]]:
+    """Yield a scheduler's address, and its process followed by its workers'."""
+    from distributed import Client
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    private = "--no-dashboard", "--dashboard-address=127.0.0.1:0"
+    commands = [["scheduler", "--host", address, *private]]
+    commands += [
+        ["worker", address, "--host=127.0.0.1", "--nthreads=1", "--no-nanny", *private]
+    ] * workers
+    with ExitStack() as running:
+        processes = []
+        for number, command in enumerate(commands):
+            process = psutil.Popen(
+                [sys.executable, "-m", "dask", *command], stderr=subprocess.DEVNULL
+            )
+            running.callback(_end, running.enter_context(process))
+            if pinned and number and sys.platform == "linux":
+                process.cpu_affinity([psutil.Process().cpu_affinity()[(number - 1) % CORES]])
+            processes.append(process)
+        with Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(workers, 60)
+        yield address, processes
+
+
+def _end(process: psutil.Popen) -> None:
+    if process.poll() is None:
+        process.kill()
+
+
+def run(corpus: Corpus) -> Iterator[Row]:
+    shutil.rmtree(folder := corpus.work / "shards", ignore_errors=True)
+    queries = load_all(corpus.queries)
+    with cbir.Shards(folder, create=SHARDS) as shards:
+        shards.index(corpus.folder)
+    with cbir.Library(corpus.db) as library:
+        library.warm()
+        alone, expected = timed(partial(library.query_many, queries))
+    with dask_cluster(CORES) as (address, _), cbir.Shards(folder, cluster=address) as shards:
+        shards.query_many(load_all(corpus.spare))
+        seconds, results = timed(partial(shards.query_many, queries))
+        single, _ = time_each(shards.query, queries[:20])
+    shutil.rmtree(folder)
+    found, right = (
+        [[m[:2] for m in each.matches] for each in both] for both in (results, expected)
+    )
+    require(found == right, "shards and one library disagree")
+    ours, theirs = ([each.cost.coordinates / 1e6 for each in both] for both in (results, expected))
+    yield Row(f"Coordinates compared over {SHARDS} shards", "million", ours, "one library", theirs)
+    yield Row(
+        f"{len(queries)} queries at once, on {CORES} workers",
+        "s",
+        [seconds],
+        "one library",
+        [alone],
+    )
+    yield Row("One query on the workers", "s", single)
+
+
+def run_camera(sources: Path, work: Path) -> Iterator[Row]:
+    photos, folder = camera_roll(sources, work), work / "camera-shards"
+    seconds: dict[int, list[float]] = {1: [], 2: []}
+    for workers in (1, 2):
+        with dask_cluster(workers, pinned=True) as (address, _):
+            for _round in range(2):
+                shutil.rmtree(folder, ignore_errors=True)
+                with cbir.Shards(folder, create=SHARDS, cluster=address) as shards:
+                    elapsed, report = timed(partial(shards.index, photos))
+                require(report.added == len(list(photos.iterdir())), "some photos were not indexed")
+                seconds[workers].append(elapsed)
+    yield Row(
+        f"Index them into {SHARDS} shards, on two one-core workers",
+        "s",
+        seconds[2],
+        "one worker",
+        seconds[1],
+    )

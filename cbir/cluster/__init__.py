@@ -1,0 +1,1 @@
+"""Several libraries as one, searched and indexed here or on Dask workers."""

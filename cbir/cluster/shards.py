@@ -1,0 +1,150 @@
+"""`Shards`, the public face of several libraries."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from cbir.cluster import layout
+from cbir.cluster.federation import Federation
+from cbir.cluster.jobs import index_shard
+from cbir.cluster.placement import share_out
+from cbir.cluster.runners import Here, OnDask
+from cbir.collection import Collection, globs
+from cbir.errors import ArgumentError
+from cbir.ingest import run
+from cbir.library import DEFAULT_MEMORY, DEFAULT_TIMEOUT, Library
+from cbir.paths import PathLike, as_path, real
+from cbir.progress import Progress, silent
+from cbir.results import Failure, IndexReport, Info, Problem
+from cbir.retrieval.searcher import require_space
+from cbir.spaces import SPACES
+from cbir.store.database import exclusive
+
+
+class Shards(Collection):
+    """Libraries that answer exactly as one library holding all their images would.
+
+    Args:
+        places: Library files, or folders of them.
+        cluster: A Dask scheduler's address, or `"local"` to start one on this machine.
+        create: Make this many shards in the one folder given, unless they are there.
+        pyramid: The chain of levels for new shards.
+        memory: How many bytes of levels this process may keep, for all shards together.
+    """
+
+    _corpus: Federation
+
+    def __init__(
+        self,
+        *places: PathLike,
+        cluster: str | None = None,
+        create: int | None = None,
+        pyramid: str | None = None,
+        memory: int = DEFAULT_MEMORY,
+    ) -> None:
+        if not places:
+            raise ArgumentError("name at least one library, or a folder of shards")
+        named = [as_path(real(place)) for place in places]
+        paths = layout.existing(named) if create is None else layout.to_create(named, create)
+        with ExitStack() as opened:
+            dask = OnDask(cluster) if cluster else None
+            if dask:
+                opened.callback(dask.close)
+
+            def open_shard(path: Path) -> Library:
+                share = memory // len(paths)
+                return opened.enter_context(
+                    Library(path, create=bool(create), pyramid=pyramid, memory=share)
+                )
+
+            # Finishing an interrupted creation is fine; replacing a shard that was lost is not.
+            if create and any(open_shard(path).info().folders for path in paths if path.exists()):
+                layout.existing(named)
+            self.libraries = list(map(open_shard, paths))
+            searchers = [library._searcher for library in self.libraries]
+            self._corpus = Federation(searchers, dask or Here(searchers), local=not dask)
+            self.pyramid = self._corpus.pyramid
+            if dask:
+                dask.paths = paths
+                dask.require_access(())
+            self._opened = opened.pop_all()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def index(
+        self,
+        *folders: PathLike,
+        space: str | None = None,
+        model: str | None = None,
+        exclude: Iterable[str] = (),
+        include: Iterable[str] = (),
+        retry: bool = False,
+        jobs: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        progress: Progress = silent,
+    ) -> IndexReport:
+        """Like `Library.index`. On a cluster, `jobs` is for each shard, and defaults to one."""
+        corpus, requested = self._corpus, list(map(real, folders))
+        require_space(space := space or ("semantic" if model else "pixels"))
+        jobs = 1 if jobs is None and isinstance(corpus.runner, OnDask) else jobs
+        options = run.Options(globs(exclude), globs(include), retry, jobs, timeout)
+        corpus.runner.require_access(requested or [bytes(path) for path in self.info().folders])
+        if space != "pixels":
+            corpus.build(space, progress, model)
+        with exclusive(self.libraries[0].path.with_suffix(".all"), progress):
+            on_disk = run.survey(corpus.databases, requested, options, progress)
+            shares = [(share, options) for share in share_out(on_disk, corpus.databases, progress)]
+            report = _total(corpus.runner.map(index_shard, shares, "Indexing shards", progress))
+        for name in filter(corpus.recipes, SPACES[1:]):
+            try:
+                corpus.build(name, progress)
+            except ArgumentError as error:
+                report.stale_spaces[name] = str(error)
+        return report
+
+    def refit(self, space: str, *, model: str | None = None, progress: Progress = silent) -> None:
+        """Give all shards one new scaling, or one new model."""
+        require_space(space)
+        if space == "pixels" or (model and space != "semantic"):
+            raise ArgumentError("pixels are not fitted, and only the semantic space has a model")
+        self._corpus.build(space, progress, model, refit=True)
+
+    def info(self) -> Info:
+        """Sum the shards' own. A picture that is in several of them counts in each."""
+        each = [library.info() for library in self.libraries]
+        counts = ("images", "pictures", "missing", "bytes")
+        return replace(
+            each[0],
+            path=Path(os.path.commonpath([info.path for info in each])),
+            failures=len(self.failures()),
+            folders=sorted({folder for info in each for folder in info.folders}),
+            **{name: sum(getattr(info, name) for info in each) for name in counts},  # type: ignore[arg-type]
+        )
+
+    def failures(self) -> list[Failure]:
+        return _distinct(library.failures() for library in self.libraries)
+
+    def check(self, *, repair: bool = False, progress: Progress = silent) -> list[Problem]:
+        return [
+            replace(problem, description=f"{library.path.name}: {problem.description}")
+            for library in self.libraries
+            for problem in library.check(repair=repair, progress=progress)
+        ]
+
+
+def _distinct(lists: Iterable[list[Failure]]) -> list[Failure]:
+    return sorted({failure for each in lists for failure in each}, key=lambda failure: failure.path)
+
+
+def _total(reports: Sequence[IndexReport]) -> IndexReport:
+    total = IndexReport(
+        failed=_distinct(each.failed for each in reports), raw_skipped=reports[0].raw_skipped
+    )
+    for name in ("added", "updated", "moved", "missing", "unchanged", "failed_before"):
+        setattr(total, name, sum(getattr(each, name) for each in reports))
+    total.offline = sorted({path for each in reports for path in each.offline})
+    total.replaced = sorted(path for each in reports for path in each.replaced)
+    return total

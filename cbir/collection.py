@@ -1,0 +1,157 @@
+"""What a `Library` and `Shards` both do."""
+
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Self, Unpack
+
+from cbir.errors import ArgumentError
+from cbir.imaging import ImageLike
+from cbir.paths import PathLike, real
+from cbir.progress import Progress, silent
+from cbir.results import QueryResult
+from cbir.retrieval.corpus import Corpus
+from cbir.retrieval.query import Request
+from cbir.search.ladder import Metric
+from cbir.spaces.pyramid import Pyramid
+
+if TYPE_CHECKING:
+    from cbir.annotate.book import Annotations
+    from cbir.predict.choices import FitChoices, VoteChoices
+    from cbir.predict.results import Labelled, Predictions, Scored
+
+
+class Collection(ABC):
+    pyramid: Pyramid
+    _corpus: Corpus
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def query(
+        self,
+        image: ImageLike,
+        k: int | None = None,
+        *,
+        epsilon: float | None = None,
+        metric: Metric = "l2",
+        space: str = "pixels",
+        weights: Mapping[str, float] | None = None,
+        any_orientation: bool = False,
+        within: PathLike | None = None,
+        exclude_self: bool = False,
+    ) -> QueryResult:
+        """Return exactly what a scan of every image would, nearest first.
+
+        Args:
+            image: A path, a file's bytes, a Pillow image or a uint8 array.
+            k: How many images to return. With neither `k` nor `epsilon`, 10.
+            epsilon: Return only images at this distance or nearer.
+            metric: `"l2"` for Euclidean distance or `"l1"` for Manhattan.
+            space: `"pixels"`, `"appearance"` or `"semantic"`. It is built at first use.
+            weights: What to multiply each of the space's feature groups by.
+            any_orientation: Take the least distance over the image's eight turns and mirrorings.
+            within: Search only this folder.
+            exclude_self: Leave out the query's own file. Copies of it stay.
+        """
+        request = Request(k, epsilon, metric, real_or_none(within), space, weights, any_orientation)
+        return self._corpus.query([image], request, exclude_self, silent)[0]
+
+    def query_many(
+        self,
+        images: Iterable[ImageLike],
+        k: int | None = None,
+        *,
+        epsilon: float | None = None,
+        metric: Metric = "l2",
+        space: str = "pixels",
+        weights: Mapping[str, float] | None = None,
+        any_orientation: bool = False,
+        within: PathLike | None = None,
+        exclude_self: bool = False,
+        progress: Progress = silent,
+    ) -> list[QueryResult]:
+        """Run `query` for each of `images`."""
+        if isinstance(images, str | bytes | os.PathLike):
+            raise ArgumentError("query_many takes a list of images; use query for one")
+        request = Request(k, epsilon, metric, real_or_none(within), space, weights, any_orientation)
+        return self._corpus.query(list(images), request, exclude_self, progress)
+
+    @cached_property
+    def annotations(self) -> "Annotations":
+        from cbir.annotate.book import Annotations
+
+        return Annotations(self._corpus.databases)
+
+    def label(
+        self,
+        *images: ImageLike,
+        field: str | None = None,
+        min_confidence: float = 0,
+        max_distance: float = math.inf,
+        prototypes: int | None = None,
+        explain: bool = False,
+        save: bool = False,
+        progress: Progress = silent,
+        **choices: "Unpack[VoteChoices]",
+    ) -> "Predictions[Labelled]":
+        """Label images and folders, or else every unlabelled image, by their neighbours' vote.
+
+        Args:
+            min_confidence: Abstain where the winner has a smaller share of the vote.
+            max_distance: Abstain where the nearest example is farther.
+            prototypes: Vote over this many LVQ prototypes for each class, not the examples.
+            explain: List the voters.
+            save: Keep the predictions. They do not vote until accepted.
+            choices: `space`, `k`, `kernel`, `width` and `weights`, in place of the tuned ones.
+        """
+        from cbir.predict.predictor import Predictor
+
+        predictor = Predictor(self._corpus, "label", field, choices, images, progress)
+        found = predictor.label(min_confidence, max_distance, prototypes, explain)
+        if save:
+            predictor.save()
+        return found
+
+    def score(
+        self,
+        *images: ImageLike,
+        field: str | None = None,
+        explain: bool = False,
+        save: bool = False,
+        progress: Progress = silent,
+        **choices: "Unpack[FitChoices]",
+    ) -> "Predictions[Scored]":
+        """Score images by local regression. Like `label`, with `method`, `basis` and `ridge`."""
+        from cbir.predict.predictor import Predictor
+
+        predictor = Predictor(self._corpus, "score", field, choices, images, progress)
+        found = predictor.score(explain)
+        if save:
+            predictor.save()
+        return found
+
+    def rms(self, distance: float) -> float:
+        """Express a Euclidean distance between pixels as RMS per sample, from 0 to 255."""
+        return distance / math.sqrt(self.pyramid.dimensions)
+
+    def epsilon_for_rms(self, rms: float) -> float:
+        """Return the radius that admits every image whose `rms` is at most this."""
+        # A hair over, so that rounding cannot shut out an image at its own reported RMS.
+        return rms * math.sqrt(self.pyramid.dimensions) * (1 + 1e-15)
+
+
+def globs(patterns: Iterable[str]) -> list[bytes]:
+    return list(map(os.fsencode, [patterns] if isinstance(patterns, str) else patterns))
+
+
+def real_or_none(path: PathLike | None) -> bytes | None:
+    return None if path is None else real(path)
