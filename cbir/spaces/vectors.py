@@ -28,7 +28,7 @@ _SHRINKS = (1, 4, 16)  # levels 1, 2 and 3 keep all, a quarter and a sixteenth o
 _SHORT = 0.1  # a squared length below which a vector is hardly lengthened, lest noise be
 _FLOAT_SLACK = 1e-3  # in steps of a byte: far more than projecting in float64 can be wrong by
 # Rough prices, in bytes compared, that decide which rungs pay for themselves.
-_CALL_PRICE, _FLOAT_PRICE = 200, 30
+_CALL_PRICE, _FLOAT_PRICE = 60, 30
 
 
 def full_layout(groups: Mapping[str, int]) -> np.dtype[np.void]:
