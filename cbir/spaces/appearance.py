@@ -8,7 +8,6 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from skimage.color import rgb2hsv
 from skimage.feature import hog, local_binary_pattern
 
 from cbir.imaging import Pixels
@@ -55,8 +54,8 @@ def _colour(image: Image.Image) -> list[Features]:
 
     A pixel counts partly in neighbouring bins, so a slight tint makes only a slight difference.
     """
-    hsv = rgb2hsv(np.asarray(image, np.float32) / 255)
-    bins = np.ravel_multi_index(tuple((hsv * _FINE_HSV).astype(int).T), _FINE_HSV, mode="clip").T
+    hsv = np.asarray(image.convert("HSV")) * np.array(_FINE_HSV) // 255
+    bins = np.ravel_multi_index(tuple(hsv.T), _FINE_HSV, mode="clip").T
     bands = (_shares(band, math.prod(_FINE_HSV)) for band in np.array_split(bins, 3))
     return [_HSV_SHARING @ band for band in bands]
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    TextClause,
     case,
     delete,
     func,
@@ -20,7 +19,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from cbir.search.ladder import Rows
 from cbir.store.schema import State, files
-from cbir.store.sql import among, id_array, run_hot, under
+from cbir.store.sql import among, id_array, run_hot, span, under
 
 
 class File(NamedTuple):
@@ -58,25 +57,25 @@ class Name(NamedTuple):
 
 
 ON_DISK = or_(files.c.state == State.PRESENT, files.c.state == State.LINK)
+_FILES = select(*(files.c[name] for name in File._fields))
+# Asked apart, because only the files that are not replaced have an index by path.
+_INSIDE = [
+    _FILES.where(text(f"state {test} 'replaced'"), under(files.c.path)) for test in ("!=", "=")
+]
 _SAVE = insert(files).prefix_with("OR REPLACE")
 _NAMES = select(*(files.c[name] for name in Name._fields)).where(among(files.c.picture_id))
 
 
-def load(connection: Connection, *conditions: ColumnElement[bool] | TextClause) -> list[File]:
-    columns = select(*(files.c[name] for name in File._fields))
-    return list(
-        map(File._make, connection.execute(columns.where(*conditions).order_by(files.c.id)))
-    )
+def load(connection: Connection, *conditions: ColumnElement[bool]) -> list[File]:
+    return list(map(File._make, connection.execute(_FILES.where(*conditions).order_by(files.c.id))))
 
 
 def inside(connection: Connection, paths: Iterable[bytes]) -> list[File]:
     """Return the records, in any state, at or under any of `paths`."""
-    # Asked apart, because only the files that are not replaced have an index by path.
-    kinds = text("state != 'replaced'"), files.c.state == State.REPLACED
-    batches = (
-        load(connection, kind, under(files.c.path, path)) for path in paths for kind in kinds
+    rows = (
+        row for path in paths for each in _INSIDE for row in run_hot(connection, each, **span(path))
     )
-    found = {file.id: file for batch in batches for file in batch}
+    found = {file.id: file for file in map(File._make, rows)}
     return list(found.values())
 
 

@@ -30,11 +30,16 @@ def among(column: ColumnElement[Any], values: Iterable[Any] | None = None) -> Co
     return column.in_(select(func.json_each(packed).table_valued("value").c.value))
 
 
-def under(column: ColumnElement[bytes], path: bytes) -> ColumnElement[bool]:
-    """Match `path` itself and everything inside it."""
+def under(column: ColumnElement[bytes], path: bytes | None = None) -> ColumnElement[bool]:
+    """Match `path` itself and everything inside it. Without `path`, bind its `span` later."""
+    ends: Any = [bindparam(name) for name in span(b"/")] if path is None else span(path).values()
+    itself, start, end = ends
+    return or_(column == itself, (column >= start) & (column < end))
+
+
+def span(path: bytes) -> dict[str, bytes]:
     start = os.path.join(path, b"")
-    end = start[:-1] + bytes([start[-1] + 1])
-    return or_(column == path, (column >= start) & (column < end))
+    return {"itself": path, "start": start, "end": start[:-1] + bytes([start[-1] + 1])}
 
 
 def id_array(connection: Connection, ids: Select[Any]) -> Rows:
