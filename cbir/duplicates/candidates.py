@@ -8,6 +8,7 @@ orientation, and a source asks only in the orientations that are nearly standard
 """
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -35,6 +36,15 @@ _EMPHASIS = (_RADIUS * np.exp(-((_RADIUS / 6) ** 2)))[_USED].astype("f4")
 _NEARLY_STANDARD = 0.15
 _LEAST_LIKENESS = 0.75
 _FULL_SCALE = 127
+# For each turn: where each coefficient comes from, and its sign and weight.
+_DOWN, _ACROSS = np.nonzero(_USED)
+_ORDERS = np.array(
+    [
+        np.ravel_multi_index((_DOWN, _ACROSS)[:: -1 if swap else 1], _USED.shape)
+        for swap, _, _ in _TURNS
+    ]
+)
+_GAINS = np.array([y**_DOWN * x**_ACROSS * _EMPHASIS * _FULL_SCALE for _, x, y in _TURNS], "f4")
 
 GUESS = np.dtype([
     ("source", "i4"), ("target", "i4"), ("source_view", "i1"), ("target_view", "i1"),
@@ -116,10 +126,10 @@ def pieces(places: Rows) -> Iterator[Rows]:
 def _views(sketches: Records, places: Rows, count: int, leeway: float) -> Views:
     """Describe the first `count` views of some pictures, in their (nearly) standard turns."""
     grey, inner = sketches["grey"][places].astype("f4"), sketches["inner"][places]
-    spectra = np.empty((len(places), count, _FREQUENCIES, _FREQUENCIES), "f4")
-    for number, box in enumerate([_BOXES[WHOLE], inner, *_BOXES[2:count]]):
-        across, down = (_cosines(box[..., axis], box[..., axis + 2]) for axis in (0, 1))
-        spectra[:, number] = down @ grey @ across.swapaxes(-1, -2)
+    down, across = _fixed_cosines()
+    spectra = down[:count] @ grey[:, None] @ across[:count]
+    across, down = (_cosines(inner[:, axis], inner[:, axis + 2]) for axis in (0, 1))
+    spectra[:, INNER] = down @ grey @ across.swapaxes(1, 2)
     lengths = np.linalg.norm(spectra[..., _USED] * _EMPHASIS, axis=-1)
     spectra /= lengths[..., None, None].clip(1e-6)
     wanted = lengths > 0.5  # a blank view has no description
@@ -133,12 +143,15 @@ def _views(sketches: Records, places: Rows, count: int, leeway: float) -> Views:
         near &= near.cumsum(axis=-1) == 1
     picture, view, turn = np.nonzero(near & wanted[..., None])
     vectors = np.zeros((len(turn), 64), np.int8)
-    for number, (swap, x, y) in enumerate(_TURNS):
-        chosen = spectra[picture[turn == number], view[turn == number]]
-        signs = np.outer(y ** np.arange(_FREQUENCIES), x ** np.arange(_FREQUENCIES))[_USED]
-        turned = (chosen.swapaxes(1, 2) if swap else chosen)[:, _USED]
-        vectors[turn == number, : len(signs)] = np.rint(turned * (signs * _EMPHASIS * _FULL_SCALE))
+    turned = np.take_along_axis(spectra[picture, view].reshape(-1, _USED.size), _ORDERS[turn], 1)
+    vectors[:, : _USED.sum()] = np.rint(turned * _GAINS[turn])
     return Views(vectors, places[picture], view, turn)
+
+
+@cache
+def _fixed_cosines() -> tuple[Floats, Floats]:
+    across, down = (_cosines(_BOXES[:, axis], _BOXES[:, axis + 2]) for axis in (0, 1))
+    return down, np.ascontiguousarray(across.swapaxes(1, 2))
 
 
 def _cosines(start: Floats, stop: Floats) -> Floats:

@@ -24,13 +24,16 @@ class UnitVectors:
         rows = np.empty((len(self._tiles), len(queries)), np.intp)
         products = np.empty(rows.shape, np.int32)
         tiles, columns = np.divmod(barred, _TILE)
+        places = np.arange(_QUERIES)
         for number, tile in enumerate(self._tiles):
+            concerned = set((np.nonzero(tiles == number)[0] // _QUERIES).tolist())
             for start in range(0, len(queries), _QUERIES):
                 some = slice(start, start + _QUERIES)
                 block = np.asarray(numkong.dots_packed(queries[some], tile))
-                asking, which = np.nonzero(tiles[some] == number)
-                block[asking, columns[some][asking, which]] = np.iinfo(np.int32).min
+                if start // _QUERIES in concerned:
+                    asking, which = np.nonzero(tiles[some] == number)
+                    block[asking, columns[some][asking, which]] = np.iinfo(np.int32).min
                 rows[number, some] = best = block.argmax(axis=1)
-                products[number, some] = block[np.arange(len(best)), best]
+                products[number, some] = block[places[: len(best)], best]
         winner = products.argmax(axis=0), np.arange(len(queries))
         return rows[winner] + _TILE * winner[0], products[winner]
