@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cbir.cluster import jobs
-from cbir.cluster.runners import Runner
+from cbir.cluster.runners import Here, Runner
 from cbir.errors import LibraryError
 from cbir.features.builder import SAMPLE, scaling_for
 from cbir.imaging import ImageLike
@@ -26,15 +26,14 @@ _SCOUTED = 2.0  # pictures measured in the first round, for each one that is wan
 
 
 class Federation(Corpus):
-    def __init__(self, searchers: Sequence[Searcher], runner: Runner, local: bool) -> None:
+    def __init__(self, searchers: Sequence[Searcher], runner: Runner) -> None:
         super().__init__(searchers)
         self.runner = runner
-        self._local = local
         self._require_same("pyramid", {shard: shard.pyramid for shard in searchers})
 
     def prepare(self, space: str, queries: int, progress: Progress) -> None:
         require_space(space)
-        for shard in self.searchers if self._local else ():
+        for shard in self.searchers if isinstance(self.runner, Here) else ():
             shard.prepare("pixels", queries, progress)
         if space != "pixels":
             self.build(space, progress)
@@ -55,7 +54,7 @@ class Federation(Corpus):
                 shard.builder.adopt(space, recipe)
         scaled = {} if refit else {s: r for s, r in recipes.items() if "scaling" in r}
         self._require_same("feature scaling", {s: r["scaling"] for s, r in scaled.items()})
-        if len(scaled) == len(self.searchers) and all(_is_current(s, space) for s in scaled):
+        if len(scaled) == len(self.searchers) and all(s.is_ready(space) for s in scaled):
             return
         everywhere = [(space,)] * len(self.searchers)
         self.runner.map(jobs.extract, everywhere, f"Computing {space} features", progress)
@@ -171,11 +170,6 @@ def _model(recipe: dict[str, Any]) -> str | None:
         if "model" in recipe
         else None
     )
-
-
-def _is_current(shard: Searcher, space: str) -> bool:
-    with shard.reader.snapshot() as reader:
-        return reader.is_current(space) or not reader.scope().files
 
 
 def _picture_count(shard: Searcher) -> int:

@@ -41,8 +41,6 @@ class Runner(Protocol):
 
     def require_access(self, folders: Sequence[bytes]) -> None: ...
 
-    def close(self) -> None: ...
-
 
 class Here:
     def __init__(self, shards: Sequence[Searcher]) -> None:
@@ -62,9 +60,6 @@ class Here:
         return results
 
     def require_access(self, folders: Sequence[bytes]) -> None:
-        pass
-
-    def close(self) -> None:
         pass
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from cbir.cluster import layout
@@ -53,6 +54,7 @@ class Shards(Collection):
             if dask:
                 opened.callback(dask.close)
 
+            @cache
             def open_shard(path: Path) -> Library:
                 share = memory // len(paths)
                 return opened.enter_context(
@@ -64,7 +66,7 @@ class Shards(Collection):
                 layout.existing(named)
             self.libraries = list(map(open_shard, paths))
             searchers = [library._searcher for library in self.libraries]
-            self._corpus = Federation(searchers, dask or Here(searchers), local=not dask)
+            self._corpus = Federation(searchers, dask or Here(searchers))
             self.pyramid = self._corpus.pyramid
             if dask:
                 dask.paths = paths

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from threadpoolctl import ThreadpoolController
 
+from cbir.batching import batched
 from cbir.catalogue import SKETCHES, stored_images
 from cbir.duplicates import candidates
 from cbir.duplicates.link import Link
@@ -17,7 +18,7 @@ from cbir.duplicates.verify import Screened, screen, verify
 from cbir.errors import ReadOnlyError
 from cbir.imaging import Pixels
 from cbir.progress import Progress
-from cbir.retrieval.searcher import Searcher, batched
+from cbir.retrieval.searcher import Searcher
 from cbir.search.ladder import Records, Rows
 from cbir.spaces import sketch
 from cbir.store import Connection, links, pictures, spaces

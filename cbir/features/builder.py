@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from blake3 import blake3
 
+from cbir.batching import batched
 from cbir.catalogue import is_fitted, open_space, stored_images
 from cbir.errors import ArgumentError, LibraryError
 from cbir.features.extractors import Appearance, Extractor, Features, Semantic
@@ -120,7 +121,7 @@ class Builder:
     def compute(self, stored: StoredSpace, images: Sequence[Pixels]) -> list[Features]:
         if not images:
             return []
-        batches = (np.stack(images[at : at + _BATCH]) for at in range(0, len(images), _BATCH))
+        batches = (np.stack(batch) for batch in batched(images, _BATCH))
         return [row for batch in self._extractor(stored).describe_all(batches) for row in batch]
 
     def _stored(self, name: str) -> StoredSpace | None:
@@ -154,7 +155,7 @@ class Builder:
         sent: deque[Rows] = deque()
 
         def batches() -> Iterator[Pixels]:
-            for part in _batched(todo.tolist()):
+            for part in batched(todo.tolist(), _BATCH):
                 with self._database.reading() as connection:
                     # Some may have been forgotten since the list was made.
                     rows = np.fromiter(pictures.digests(connection, part), np.intp)
@@ -231,7 +232,3 @@ def write_coarse(connection: Connection, space: Space, rows: Rows, full: Records
 
 def _full(stored: StoredSpace) -> StoredLevel:
     return StoredLevel(stored.name, 0, full_layout(stored.recipe["groups"]))
-
-
-def _batched(items: list[int]) -> Iterator[list[int]]:
-    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cbir.annotate.tables import field_name
+from cbir.batching import batched
 from cbir.duplicates.finder import copy_families
 from cbir.errors import ArgumentError
 from cbir.learn.coverage import most_useful
@@ -19,7 +20,6 @@ from cbir.predict.results import Finding
 from cbir.predict.targets import Target, Targets
 from cbir.progress import Progress
 from cbir.retrieval.corpus import Corpus
-from cbir.retrieval.searcher import batched
 from cbir.store.annotations import StoredField
 
 CANDIDATES = 2000

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.annotate.fields import HOW_TO_BEGIN
+from cbir.batching import batched
 from cbir.errors import ArgumentError
 from cbir.learn.kernels import Floats
 from cbir.learn.settings import Settings
@@ -14,7 +15,7 @@ from cbir.learn.validation import Indices, Squares
 from cbir.paths import as_path
 from cbir.retrieval.corpus import Corpus
 from cbir.retrieval.query import Request
-from cbir.retrieval.searcher import Description, batched
+from cbir.retrieval.searcher import Description
 from cbir.search.ladder import Rows
 from cbir.store.annotations import StoredField
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from cbir import spread
 from cbir.annotate.fields import find_field
+from cbir.batching import batched
 from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike
 from cbir.learn.kernels import Floats, neighbour_weights
@@ -21,7 +22,7 @@ from cbir.predict.results import Labelled, Predictions, Scored, Voter
 from cbir.predict.targets import Target, Targets
 from cbir.progress import Progress
 from cbir.retrieval.corpus import Corpus
-from cbir.retrieval.searcher import Description, batched
+from cbir.retrieval.searcher import Description
 from cbir.store import annotations
 
 _CHECKED_NEIGHBOURS = 5

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cbir.batching import batched
 from cbir.errors import ImageError
 from cbir.imaging import ImageLike, Pixels, load_image
 from cbir.ingest.read import Failed, Task, read_all
@@ -16,7 +17,7 @@ from cbir.paths import as_path, real, spellings
 from cbir.progress import Progress, silent
 from cbir.results import Failure
 from cbir.retrieval.corpus import Corpus
-from cbir.retrieval.searcher import Description, batched
+from cbir.retrieval.searcher import Description
 from cbir.store import files, folders
 from cbir.store.annotations import StoredField
 from cbir.store.files import File

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from PIL import Image
 
+from cbir.batching import batched
 from cbir.errors import ArgumentError
 from cbir.imaging import Pixels, Size
 from cbir.paths import PathLike, real, require_folder
@@ -17,7 +18,6 @@ from cbir.predict.targets import Targets
 from cbir.progress import Progress, silent
 from cbir.reports.report import NotEnoughDataError
 from cbir.retrieval.corpus import Corpus
-from cbir.retrieval.searcher import batched
 from cbir.search.engine import Found, search
 from cbir.search.ladder import Distances, InMemory, Metric, Rows
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, Pyramid

@@ -1,14 +1,14 @@
 """Everything that searching needs, for one library."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.batching import batched
 from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike, Pixels, load_image
 from cbir.imaging.load import TURNS, load_turned
@@ -25,17 +25,10 @@ from cbir.store.database import Database
 if TYPE_CHECKING:
     from cbir.features.builder import Builder
 
-T = TypeVar("T")
 Description = NDArray[Any]
 """An image as a space takes it: its pixels, or its features."""
 
 _BATCH_WORTH_WARMING = 100
-
-
-def batched(items: Iterable[T], size: int = 64) -> Iterator[list[T]]:
-    items = iter(items)
-    while batch := list(islice(items, size)):
-        yield batch
 
 
 class Searcher:
@@ -57,11 +50,13 @@ class Searcher:
         require_space(space)
         self.reader.warm |= self._used or queries >= _BATCH_WORTH_WARMING
         self._used = True
-        if space != "pixels":
-            with self.reader.snapshot():
-                current = self.reader.is_current(space) or not self.reader.scope().files
-            if not current:
-                self.builder.update(space, progress)
+        if space != "pixels" and not self.is_ready(space):
+            self.builder.update(space, progress)
+
+    def is_ready(self, space: str) -> bool:
+        """Whether every searchable image has its records in `space`."""
+        with self.reader.snapshot():
+            return self.reader.is_current(space) or not self.reader.scope().files
 
     def warm(self, space: str) -> None:
         self.prepare(space, _BATCH_WORTH_WARMING, silent)
