@@ -8,6 +8,7 @@ from benchmarks.harness import Corpus, Row, load_all, time_each
 from cbir.search.engine import search
 from cbir.search.ladder import InMemory
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, DEFAULT_PYRAMID, Pyramid
+from cbir.spaces.rehearsal import rehearse
 
 CHAINS = [
     DEFAULT_PYRAMID,
@@ -19,13 +20,14 @@ CHAINS = [
 
 
 def measure(pyramid: Pyramid, corpus: Corpus) -> Iterator[Row]:
-    source, ladder = InMemory(pyramid.encode_all(corpus.pixels)), pyramid.ladder("l2")
+    source, ladder = InMemory(pyramid.encode_all(corpus.pixels), hot=True), pyramid.ladder("l2")
     rows = np.arange(len(corpus.photos))
+    rehearse()
     seconds, found = time_each(
-        lambda query: search(ladder, source, rows, pyramid.encode(query), 10),
+        lambda query: search(ladder, source, rows, pyramid.encode(query, hot=True), 10),
         load_all(corpus.queries),
     )
-    costs = np.array([each.measured for each in found]) @ [rung.coordinates for rung in ladder]
+    costs = np.array([sum(each.compared) for each in found])
     coarse = sum(layout.itemsize for layout in pyramid.layouts[1:]) / 1000
     yield Row(f"`{pyramid}`, {coarse:.1f} KB of coarse levels", "s", seconds)
     yield Row("Its coordinates compared, k=10", "million", (costs / 1e6).tolist())

@@ -37,7 +37,7 @@ class Library(Collection):
         path: The library file.
         create: Whether to create it if it is absent.
         pyramid: The chain of levels for a new library, such as `"240x180,40x30,8x6,4x3"`.
-        memory: How many bytes of levels to keep in memory once the library is warm.
+        memory: How many bytes a warm library may use, for its levels and compiled code.
     """
 
     def __init__(

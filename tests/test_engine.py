@@ -1,6 +1,7 @@
 """The engine and the pyramid, held to an integer brute-force scan."""
 
 import math
+from dataclasses import replace
 
 import numkong
 import numpy as np
@@ -13,6 +14,17 @@ from cbir.spaces.pyramid import CLASSIC_PYRAMID, DEFAULT_PYRAMID, Pyramid
 from tests.helpers import distance, photo
 
 SMALL_CHAINS = ["24x18,12x9,4x3", "24x18,8x6,4x3,1x1", "24x18,24x1", "24x18", "16x16,8x4,2x2"]
+
+
+class Streamed(InMemory):
+    """Like a file, this holds no level, and gives a few rows at a time."""
+
+    def held(self, level):
+        return None
+
+    def read(self, level, rows):
+        for some in np.array_split(rows, min(3, len(rows))):
+            yield self.levels[level][some], np.arange(len(some))
 
 
 def awkward_images(rng, count, size):
@@ -47,6 +59,8 @@ def test_search_equals_brute_force(seed, metric):
         truth = sorted((distance(images[row], query, metric), row) for row in rows)
         edge = truth[rng.integers(len(truth))][0] if truth else 1.0
         ladder = pyramid.ladder(metric, spread=bool(rng.integers(4)))
+        if ladder[-1].guide:  # images this small would not be worth cutting into strips
+            ladder = *ladder[:-1], replace(ladder[-1], strips=pyramid.sizes[1].height)
         for k in (None, 1, 3, 40, 1000):
             for radius in (math.inf, edge, math.nextafter(edge, 0), 0.0):
                 found = search(ladder, source, rows, pyramid.encode(query), k, radius)
@@ -54,18 +68,27 @@ def test_search_equals_brute_force(seed, metric):
                 expected = [pair for pair in truth if pair[0] <= limit]
                 assert sorted(zip(found.distances, found.rows, strict=True)) == expected
                 assert list(found.distances) == sorted(found.distances)
+                for other in (InMemory(source.levels, hot=True), Streamed(source.levels, hot=True)):
+                    same = search(ladder, other, rows, pyramid.encode(query), k, radius)
+                    assert list(map(list, vars(same).values())) == list(
+                        map(list, vars(found).values())
+                    )
 
 
 @pytest.mark.parametrize("metric", ["l2", "l1"])
 @pytest.mark.parametrize("chain", [DEFAULT_PYRAMID, CLASSIC_PYRAMID, *SMALL_CHAINS])
-def test_every_rung_is_a_lower_bound_and_the_last_is_exact(chain, metric):
+@pytest.mark.parametrize("hot", [False, True])
+def test_every_rung_is_a_lower_bound_and_the_last_is_exact(chain, metric, hot):
     pyramid = Pyramid.parse(chain)
     images = awkward_images(np.random.default_rng(0), 30, pyramid.top)
     levels, rows = pyramid.encode_all(images), np.arange(len(images))
     for query in images:
-        truth, asked = [distance(image, query, metric) for image in images], pyramid.encode(query)
+        truth, asked = (
+            [distance(image, query, metric) for image in images],
+            pyramid.encode(query, hot),
+        )
         for rung in pyramid.ladder(metric):
-            measured = rung.measure(levels[rung.level], rows, asked[rung.level])
+            measured, _ = rung.measure(InMemory(levels, hot), rows, asked)
             assert (measured <= truth).all()
         assert measured.tolist() == truth
 
@@ -75,8 +98,9 @@ def test_bounds_are_tight_on_flat_images(metric):
     pyramid = Pyramid.parse(DEFAULT_PYRAMID)
     dark, light = (np.full((180, 240, 3), value, np.uint8) for value in (0, 255))
     for rung in pyramid.ladder(metric):
-        records = (pyramid.encode(image)[rung.level] for image in (dark, light))
-        (measured,) = rung.measure(next(records), np.arange(1), next(records))
+        (measured,), _ = rung.measure(
+            InMemory(pyramid.encode(dark)), np.arange(1), pyramid.encode(light)
+        )
         assert measured == pytest.approx(distance(dark, light, metric), rel=1e-8)
 
 
@@ -93,8 +117,9 @@ def test_black_against_white_does_not_overflow_on_any_instruction_set(chain):
             for metric, power in (("l2", 0.5), ("l1", 1)):
                 expected = 255 * pyramid.dimensions**power
                 for rung in pyramid.ladder(metric):
-                    measured = rung.measure(white[rung.level], np.arange(1), black[rung.level])
-                    assert measured == pytest.approx([expected], rel=1e-8)
+                    for hot in (False, True):
+                        measured, _ = rung.measure(InMemory(white, hot), np.arange(1), black)
+                        assert measured == pytest.approx([expected], rel=1e-8)
     finally:
         for name in sets:
             numkong.enable_capability(name)
@@ -128,12 +153,30 @@ def test_search_prunes_and_the_spread_prunes_more():
     assert full_comparisons() < full_comparisons(spread=False) < len(rows) / 4
 
 
+@pytest.mark.parametrize("metric", ["l2", "l1"])
+def test_strips_give_up_on_far_images_early_and_never_on_one_at_the_radius(metric):
+    pyramid = Pyramid.parse(DEFAULT_PYRAMID)
+    images = awkward_images(np.random.default_rng(1), 40, pyramid.top)
+    source, rows = InMemory(pyramid.encode_all(images)), np.arange(len(images))
+    true, compared = pyramid.ladder(metric)[-1], []
+    for query in images:
+        truth = np.array([distance(image, query, metric) for image in images])
+        radius = np.sort(truth)[5]
+        measured, count = true.measure(source, rows, pyramid.encode(query), radius)
+        assert measured[truth <= radius].tolist() == truth[truth <= radius].tolist()
+        assert (measured[truth > radius] > radius).all()
+        compared.append(count)
+    assert np.mean(compared) < 0.75 * images.size
+
+
 def test_cost_counts_each_row_that_is_read_and_none_is_read_twice():
     pyramid = Pyramid.parse("24x18,12x9,4x3")
     images = awkward_images(np.random.default_rng(3), 500, pyramid.top)
     memory, seen = InMemory(pyramid.encode_all(images)), [[], [], []]
 
     class Spy:
+        hot = False
+
         def read(self, level, rows):
             seen[level] += rows.tolist()
             return memory.read(level, rows)

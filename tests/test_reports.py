@@ -56,8 +56,9 @@ def test_counts_follow_the_seed_and_agree_with_the_formula(studied, tmp_path):
     first = counts(1)
     assert first == counts(1) != counts(2)
     for row in first:
-        assert int(row["coordinates"]) >= int(row["formula"])
-        assert row["k"] or row["coordinates"] == row["formula"]
+        assert int(row["whole rows"]) >= int(row["formula"])
+        assert row["method"] == "cbir" or row["coordinates"] == row["whole rows"]
+        assert row["k"] or row["whole rows"] == row["formula"]
         assert row["method"] != "full scan" or int(row["coordinates"]) == 99 * 120 * 90 * 3
 
 

@@ -54,9 +54,7 @@ def test_search_equals_a_scan_however_stale_the_levels(fitted_on, weights):
         ladder = space.ladder(metric)
         for query in features[::40]:
             asked = space.encode(query)
-            *bounds, truth = (
-                rung.measure(levels[rung.level], rows, asked[rung.level]) for rung in ladder
-            )
+            *bounds, truth = (rung.measure(InMemory(levels), rows, asked)[0] for rung in ladder)
             assert truth == pytest.approx(oracle(features, query, scaling, weights, GROUPS, metric))
             assert all((bound <= truth).all() for bound in bounds)
             edge = np.sort(truth)[6]
@@ -92,10 +90,7 @@ def test_structure_is_pruned_and_noise_is_scanned():
     space = VectorSpace.fit("test", GROUPS, features := clustered(rng, 2000), {})
     source = InMemory(space.rederive(features.view(space.layouts[0]).ravel()))
     found = search(space.ladder("l2"), source, np.arange(2000), space.encode(features[0]), 5)
-    assert (
-        np.dot(found.measured, [rung.coordinates for rung in space.ladder("l2")])
-        < features.size / 2
-    )
+    assert sum(found.compared) < features.size / 2
     noise = VectorSpace.fit("test", {"x": 400}, rng.normal(size=(500, 400)).astype("f4"), {})
     assert [rung.coordinates for rung in noise.ladder("l2")] == [400, 400]
 

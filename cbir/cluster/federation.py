@@ -34,7 +34,7 @@ class Federation(Corpus):
     def prepare(self, space: str, queries: int, progress: Progress) -> None:
         require_space(space)
         for shard in self.searchers if isinstance(self.runner, Here) else ():
-            shard.prepare("pixels", queries, progress)
+            shard.expect(queries)
         if space != "pixels":
             self.build(space, progress)
 
@@ -148,7 +148,7 @@ class Federation(Corpus):
             ]
             rows = np.concatenate([found.rows * count + place for place, found in parts])
             distances = np.concatenate([found.distances for _, found in parts])
-            merged.append(Found(rows[distances <= radius], distances[distances <= radius], ()))
+            merged.append(Found(rows[distances <= radius], distances[distances <= radius]))
         return merged
 
     def _require_same(self, what: str, values: dict[Searcher, Any]) -> None:
@@ -179,13 +179,13 @@ def _picture_count(shard: Searcher) -> int:
 
 def _cost(rounds: list[list[jobs.Searched]], queries: range) -> Cost:
     measured: Counter[tuple[str, int]] = Counter()
+    compared: Counter[tuple[str, int]] = Counter()
     for shard in (shard for each in rounds for shard in each):
         for query in queries:
             measured.update(dict(zip(shard.rungs, shard.found[query].measured, strict=True)))
+            compared.update(dict(zip(shard.rungs, shard.found[query].compared, strict=True)))
     rungs = sorted(measured, key=lambda rung: rung[1])
-    stages = tuple(
-        Stage(name, measured[name, width], measured[name, width] * width) for name, width in rungs
-    )
+    stages = tuple(Stage(rung[0], measured[rung], compared[rung]) for rung in rungs)
     full_scan = len(queries) * sum(
         shard.files * shard.rungs[-1][1] for shard in rounds[0] if shard.rungs
     )

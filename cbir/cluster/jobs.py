@@ -49,12 +49,14 @@ def look(
     plan: int | Sequence[Lead] | None,
 ) -> Searched:
     """Scout for `plan` pictures, or follow the leads in `plan`, or else just search."""
+    if request.space == "pixels":
+        shard.reader.heat(silent)
     with shard.reader.snapshot() as reader:
         scope = reader.scope(request.folder)
         if not len(rows := scope.rows if among is None else among):
-            return Searched([Found(rows, np.empty(0), ()) for _ in descriptions], [], 0)
+            return Searched([Found(rows, np.empty(0)) for _ in descriptions], [], 0)
         view = reader.view(request.space, request.weights)
-        ladder, queries = view.ladder(request.metric), view.space.encode_each(descriptions)
+        ladder, queries = view.ladder(request.metric), view.encode(descriptions)
         rows = view.built(rows)
         if plan is None:
             found = search_many(ladder, view, rows, queries, request.count, request.radius)

@@ -16,12 +16,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from cbir.cores import core_count
 from cbir.errors import ClusterError
 from cbir.library import DEFAULT_MEMORY, Library
 from cbir.paths import as_path
 from cbir.progress import Progress, silent
 from cbir.retrieval.searcher import Searcher
-from cbir.workers.pool import core_count
 
 R = TypeVar("R")
 _CONNECT_SECONDS = 4

@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from cbir.batching import batched
 from cbir.catalogue import SKETCHES, stored_images
+from cbir.cores import core_count
 from cbir.duplicates import candidates
 from cbir.duplicates.link import Link
 from cbir.duplicates.verify import Screened, screen, verify
@@ -23,7 +24,6 @@ from cbir.search.ladder import Records, Rows
 from cbir.spaces import sketch
 from cbir.store import Connection, links, pictures, spaces
 from cbir.store.links import Pair
-from cbir.workers.pool import core_count
 
 T = TypeVar("T")
 R = TypeVar("R")

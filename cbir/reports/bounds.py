@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from cbir.reports.plots import COLOURS, figure, finish, lines
 from cbir.reports.report import NotEnoughDataError, Report, Table, distinct, mean
-from cbir.reports.study import Study, shrink
-from cbir.search.kernels import distances
+from cbir.reports.study import Query, Searchable, Study, shrink
+from cbir.search.kernels import gap_sums
+from cbir.search.ladder import Distances
 
 _DISTANCE = "Euclidean distance (0-255 scale)"
 _PLAIN, _SPREAD = "block means", "means and spread"
@@ -21,9 +22,7 @@ def make(study: Study) -> Report:
     report, library = Report("bounds", "The lower bounds"), study.searchable(pyramid)
     raw, tightness, broken = [], [], 0
     for number, query in enumerate(study.steps("Measuring every level", study.queries)):
-        asked, rows = pyramid.encode(query.pixels), library.rows_for(query)
-        levels = zip(library.source.levels, asked, pyramid.sizes, strict=True)
-        means = [distances("l2", x, rows, q["vector"][0, : 3 * math.prod(s)]) for x, q, s in levels]
+        means = _mean_distances(library, query)
         raw.append(np.sort(means))
         true, apart = means[0], means[0] > 0
         for kind in (_PLAIN, _SPREAD):
@@ -58,6 +57,15 @@ def make(study: Study) -> Report:
         )
     _density(report, study, curves[:, 0])
     return report
+
+
+def _mean_distances(library: Searchable, query: Query) -> list[Distances]:
+    """Return the distances between block means at each level, unscaled, finest first."""
+    asked, rows, found = library.pyramid.encode(query.pixels), library.rows_for(query), []
+    for records, own, size in zip(library.source.levels, asked, library.pyramid.sizes, strict=True):
+        sums = gap_sums(records["vector"], rows, own["vector"][0], 0, 3 * math.prod(size), 1, True)
+        found.append(np.sqrt(sums[0]))
+    return found
 
 
 def _draw_levels(report: Report, study: Study) -> None:

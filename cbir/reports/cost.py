@@ -15,6 +15,7 @@ from cbir.search.ladder import Metric
 METRICS: dict[Metric, str] = {"l2": "Euclidean", "l1": "Manhattan"}
 OURS, CLASSIC, SCAN = "cbir", "classic pyramid", "full scan"
 _COUNTS = (1, 3, 10, 30, 100, 300, 1000)
+_COUNTS_OF_COST = "coordinates", "whole rows", "formula"
 _COST = "coordinates compared"
 
 
@@ -64,7 +65,8 @@ def _trials(
             within = np.logical_and.accumulate([bound <= radius for bound in bounds[name]])
             reaching = [len(truth.rows), *(int(level.sum()) for level in within)]
             ladder = searchable.pyramid.ladder(metric, spread=name == OURS)
-            formula = int(np.dot(reaching, [rung.coordinates for rung in ladder]))
+            widths = [rung.coordinates for rung in ladder]
+            whole, formula = (int(np.dot(n, widths)) for n in (run.found.measured, reaching))
             stages = [
                 {
                     "method": name,
@@ -75,18 +77,19 @@ def _trials(
                 }
                 for rung, count, least in zip(ladder, run.found.measured, reaching, strict=True)
             ]
-            yield _row(name, question, run, formula, int(right.sum())), stages
-        yield _row(SCAN, question, scan, scan.coordinates, int(right.sum())), []
+            yield _row(name, question, run, whole, formula, int(right.sum())), stages
+        yield _row(SCAN, question, scan, scan.coordinates, scan.coordinates, int(right.sum())), []
 
 
 def _row(
-    method: str, question: dict[str, Any], run: Run, formula: int, matches: int
+    method: str, question: dict[str, Any], run: Run, whole: int, formula: int, matches: int
 ) -> dict[str, Any]:
     return {
         "method": method,
         **question,
         "matches": matches,
         "coordinates": run.coordinates,
+        "whole rows": whole,
         "formula": formula,
         "milliseconds": 1000 * run.seconds,
     }
@@ -157,19 +160,22 @@ def _conclude(report: Report, nearest: Table, ranged: Table) -> None:
             )
     searches = [row for row in nearest + ranged if row["method"] != SCAN]
     ranges = [row for row in searches if not row["k"]]
-    excess = mean(nearest, "coordinates", method=OURS) / mean(nearest, "formula", method=OURS) - 1
+    compared, whole, formula = (mean(nearest, name, method=OURS) for name in _COUNTS_OF_COST)
     say(
         f"The cost formula equals the engine's counters in "
-        f"{sum(row['coordinates'] == row['formula'] for row in ranges):,} of {len(ranges):,} range "
-        f"queries. For k-NN, where the radius is not known at first, cbir spends {excess:.1%} more."
+        f"{sum(row['whole rows'] == row['formula'] for row in ranges):,} of {len(ranges):,} range "
+        "queries. For k-NN, where the radius is not known at first, cbir spends "
+        f"{whole / formula - 1:.1%} more. "
+        "Both count whole images; as it gives up on some part way, cbir compares "
+        f"{compared / whole:.0%} of that."
     )
     say(f"All {len(searches):,} answers were checked against a full scan, and are identical to it.")
     report.shown["Mean coordinates compared: the engine's counters beside the formula"] = [
         {"metric": metric, "k": k}
         | {
-            f"{method}, {title}": round(mean(nearest, source, metric=metric, k=k, method=method))
+            f"{method}, {source}": round(mean(nearest, source, metric=metric, k=k, method=method))
             for method in (OURS, CLASSIC)
-            for title, source in (("counted", "coordinates"), ("formula", "formula"))
+            for source in _COUNTS_OF_COST
         }
         for metric in METRICS.values()
         for k in counts

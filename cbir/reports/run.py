@@ -6,13 +6,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from cbir.annotate.fields import find_field
+from cbir.cores import core_count
 from cbir.errors import ArgumentError
 from cbir.pages import render, require_own_page
 from cbir.paths import to_bytes
 from cbir.reports.report import NotEnoughDataError, Report, Table, Written
 from cbir.reports.study import Study
 from cbir.text import as_csv
-from cbir.workers.pool import core_count
 
 NAMES = ("cost", "bounds", "scaling", "hierarchy", "dimensionality", "labels", "scores")
 

@@ -19,8 +19,9 @@ from cbir.progress import Progress, silent
 from cbir.reports.report import NotEnoughDataError
 from cbir.retrieval.corpus import Corpus
 from cbir.search.engine import Found, search
-from cbir.search.ladder import Distances, InMemory, Metric, Rows
+from cbir.search.ladder import HOT_ROWS, Distances, InMemory, Metric, Rows
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, Pyramid
+from cbir.spaces.rehearsal import rehearse
 
 T = TypeVar("T")
 LEAST_IMAGES = 20
@@ -136,7 +137,9 @@ class Searchable:
     def __init__(self, pyramid: Pyramid, images: Pixels) -> None:
         self.pyramid = pyramid
         self.images = images
-        self.source = InMemory(pyramid.encode_all(images))
+        self.source = InMemory(pyramid.encode_all(images), hot=len(images) >= HOT_ROWS)
+        if self.source.hot:
+            rehearse()
 
     def rows_for(self, query: Query, count: int | None = None) -> Rows:
         rows = np.arange(len(self.images))
@@ -156,15 +159,17 @@ class Searchable:
         ladder, rows = self.pyramid.ladder(metric, spread=spread), self.rows_for(query, count)
         (pixels,) = shrink(query.pixels[None], self.pyramid.top)
         start = time.perf_counter()
-        found = search(ladder, self.source, rows, self.pyramid.encode(pixels), k, radius)
+        found = search(
+            ladder, self.source, rows, self.pyramid.encode(pixels, self.source.hot), k, radius
+        )
         seconds = time.perf_counter() - start
-        return Run(found, int(np.dot(found.measured, [r.coordinates for r in ladder])), seconds)
+        return Run(found, sum(found.compared), seconds)
 
     def bounds(self, query: Query, metric: Metric = "l2", spread: bool = True) -> list[Distances]:
         """Return every image's lower bound at each coarse level, coarsest first."""
         asked, rows = self.pyramid.encode(query.pixels), self.rows_for(query)
         rungs = self.pyramid.ladder(metric, spread=spread)[:-1]
-        return [r.measure(self.source.levels[r.level], rows, asked[r.level]) for r in rungs]
+        return [rung.measure(self.source, rows, asked)[0] for rung in rungs]
 
 
 def shrink(images: Pixels, size: Size) -> Pixels:

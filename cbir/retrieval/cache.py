@@ -1,6 +1,7 @@
 """Levels kept in memory, within a budget."""
 
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -19,6 +20,7 @@ class LevelCache:
         self._levels = levels
         self._narrowest_first = sorted(levels, key=lambda stored: stored.layout.itemsize)
         self._arrays: dict[int, Records] = {}
+        self._turn = threading.Lock()
         self._loaded: dict[int, Rows] = {}
 
     def read(
@@ -27,7 +29,19 @@ class LevelCache:
         """Feed the engine from memory where possible, and otherwise from the file."""
         if level in self._arrays:
             return ((self._arrays[level], rows),)
-        return self._levels[level].read(connection, rows)
+        return self._in_turn(self._levels[level].read(connection, rows))
+
+    def held(self, level: int) -> Records | None:
+        return self._arrays.get(level)
+
+    def _in_turn(self, parts: Iterator[tuple[Records, Rows]]) -> Iterator[tuple[Records, Rows]]:
+        """The threads of a batch share one connection."""
+        while True:
+            with self._turn:
+                part = next(parts, None)
+            if part is None:
+                return
+            yield part
 
     def bytes_for(self, count: int, budget: int) -> int:
         return sum(count * stored.layout.itemsize for stored in self._fitting(count, budget))

@@ -51,7 +51,7 @@ class Corpus:
         """Search the pictures `among`, which are sorted."""
         with self.searchers[0].reader.snapshot() as reader:
             view = reader.view(request.space, request.weights)
-            queries = view.space.encode_each(descriptions)
+            queries = view.encode(descriptions)
             return search_many(view.ladder("l2"), view, among, queries, request.k)
 
     def describe(self, space: str, images: Sequence[Pixels]) -> Sequence[Description]:

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -11,13 +12,13 @@ from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
 from cbir.imaging.load import TURNS
-from cbir.paths import PathLike, as_path, spellings
+from cbir.paths import PathLike, spellings
 from cbir.results import Cost, Match, QueryResult, Stage
+from cbir.retrieval.directory import remembered_path
 from cbir.retrieval.reader import Reader
 from cbir.search.batch import search_many
 from cbir.search.engine import Found
 from cbir.search.ladder import Ladder, Metric
-from cbir.store import files
 from cbir.store.files import Name
 
 DEFAULT_K = 10
@@ -64,7 +65,7 @@ def answer(
         if not scope.files:
             return [QueryResult([], Cost(0, 0, ())) for _ in skips]
         view = reader.view(request.space, request.weights)
-        ladder, queries = view.ladder(request.metric), view.space.encode_each(descriptions)
+        ladder, queries = view.ladder(request.metric), view.encode(descriptions)
         # Every picture has a file, so the k nearest files are among the k nearest pictures.
         wanted = request.count and request.count + any(skips)
         searches = search_many(
@@ -72,7 +73,7 @@ def answer(
         )
         results = []
         for own, skip in zip(by_image(searches, skips), skips, strict=True):
-            names = scope.admits(files.names(reader.connection, rows_of(own)))
+            names = scope.admits(reader.names(rows_of(own)))
             matches = as_matches(own, names, skip, request)
             results.append(QueryResult(matches, _cost(ladder, own, scope.files)))
     return results
@@ -84,29 +85,31 @@ def by_image(searches: Sequence[Found], skips: Sequence[object]) -> list[Sequenc
 
 
 def rows_of(searches: Sequence[Found]) -> list[int]:
-    return list({row for found in searches for row in found.rows.tolist()})
+    return list(dict.fromkeys(chain.from_iterable(found.rows.tolist() for found in searches)))
 
 
-def _nearest_turns(searches: Sequence[Found]) -> dict[int, tuple[float, int]]:
-    """Return each picture's least distance, and the turn that gave it."""
-    nearest: dict[int, tuple[float, int]] = {}
-    for turn, found in enumerate(searches):
+def _nearest_turns(searches: Sequence[Found]) -> tuple[dict[int, float], dict[int, str]]:
+    """Return each picture's least distance, and the turn that gave it where there were several."""
+    if len(searches) == 1:
+        return dict(zip(searches[0].rows.tolist(), searches[0].distances.tolist(), strict=True)), {}
+    nearest: dict[int, float] = {}
+    turns = {}
+    for turn, found in zip(TURNS, searches, strict=True):
         for row, distance in zip(found.rows.tolist(), found.distances.tolist(), strict=True):
-            if row not in nearest or distance < nearest[row][0]:
-                nearest[row] = distance, turn
-    return nearest
+            if distance < nearest.get(row, math.inf):
+                nearest[row], turns[row] = distance, turn
+    return nearest, turns
 
 
 def as_matches(
     searches: Sequence[Found], names: Sequence[Name], skip: PathLike | None, request: Request
 ) -> list[Match]:
     """Turn one image's searches, and the names of the pictures that they found, into files."""
-    nearest, names = _nearest_turns(searches), without(names, skip) if skip else names
-    ranked = sorted((nearest[name.picture_id][0], name.path, name) for name in names)
-    changes = TURNS if request.any_orientation else [None]
+    (nearest, turns), names = _nearest_turns(searches), without(names, skip) if skip else names
+    ranked = sorted([(nearest[row], path, file, row) for row, path, file, _, _ in names])
     return [
-        Match(as_path(path), distance, name.id, changes[nearest[name.picture_id][1]])
-        for distance, path, name in ranked[: request.count]
+        Match(remembered_path(path), distance, file, turns.get(row))
+        for distance, path, file, row in ranked[: request.count]
     ]
 
 
@@ -122,7 +125,8 @@ def without(names: Sequence[Name], path: PathLike) -> list[Name]:
 
 
 def _cost(ladder: Ladder, searches: Sequence[Found], images: int) -> Cost:
-    counts = map(sum, zip(*(found.measured for found in searches), strict=True))
-    stages = tuple(Stage(r.name, n, n * r.coordinates) for r, n in zip(ladder, counts, strict=True))
+    measured = map(sum, zip(*(found.measured for found in searches), strict=True))
+    compared = map(sum, zip(*(found.compared for found in searches), strict=True))
+    stages = tuple(map(Stage, (rung.name for rung in ladder), measured, compared))
     full_scan = len(searches) * images * ladder[-1].coordinates
     return Cost(sum(stage.coordinates for stage in stages), full_scan, stages)

@@ -1,21 +1,31 @@
 """One consistent state of the library at a time, with caches that outlive it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cbir.catalogue import is_fitted, open_space
 from cbir.errors import ArgumentError
+from cbir.progress import Progress
 from cbir.retrieval.cache import LevelCache
+from cbir.retrieval.directory import Directory
 from cbir.retrieval.scope import Scope
-from cbir.search.ladder import Ladder, Metric, Records, Rows
+from cbir.search.ladder import HOT_ROWS, Encoded, Ladder, Metric, Records, Rows
 from cbir.spaces import Space
+from cbir.spaces.rehearsal import rehearse
 from cbir.store import Connection, pictures, spaces
 from cbir.store.database import Database
+from cbir.store.files import Name
 from cbir.store.levels import levels_of
 from cbir.store.spaces import StoredSpace
+
+_CODE_AND_NAMES_BYTES = 150_000_000
+"""What numba and a full directory take. A small budget does without them."""
 
 
 @dataclass
@@ -33,9 +43,10 @@ class View:
     """One space within a snapshot. It is the engine's source of records."""
 
     def __init__(
-        self, connection: Connection, shelf: _Shelf, space: Space, last: int | None
+        self, connection: Connection, shelf: _Shelf, space: Space, last: int | None, hot: bool
     ) -> None:
         self.space = space
+        self.hot = hot
         self._connection = connection
         self._shelf = shelf
         self._last = last
@@ -46,9 +57,15 @@ class View:
             ladders[metric] = self.space.ladder(metric)
         return ladders[metric]
 
+    def encode(self, descriptions: Sequence[NDArray[Any]]) -> list[Encoded]:
+        return self.space.encode_each(descriptions, self.hot)
+
     def built(self, rows: Rows) -> Rows:
         """Drop the pictures that a running `index` has yet to compute features for."""
         return rows if self._last is None else rows[: rows.searchsorted(self._last, "right")]
+
+    def held(self, level: int) -> Records | None:
+        return self._shelf.cache.held(level)
 
     def read(self, level: int, rows: Rows) -> Iterable[tuple[Records, Rows]]:
         return self._shelf.cache.read(self._connection, level, rows)
@@ -61,7 +78,7 @@ class View:
 class Reader:
     """Reads from the file until it is set `warm`, and then from memory as far as `budget` goes.
 
-    Use its other methods only inside `snapshot`, which also keeps other threads out.
+    Call `heat` outside `snapshot`, and the other methods inside: it keeps other threads out.
     """
 
     connection: Connection
@@ -70,7 +87,11 @@ class Reader:
     def __init__(self, database: Database, budget: int) -> None:
         self.warm = False
         self._database = database
-        self._budget = budget
+        self._roomy = budget >= 3 * _CODE_AND_NAMES_BYTES
+        self._budget = budget - _CODE_AND_NAMES_BYTES * self._roomy
+        self._directory = Directory()
+        self._hot = False
+        self._heating = threading.Lock()
         self._revision: object = None
         self._last_picture = 0
         self._scopes: dict[bytes | None, Scope] = {}
@@ -82,8 +103,23 @@ class Reader:
             if (revision := self._database.revision()) != self._revision:
                 self.stored = spaces.load(self.connection)
                 self._last_picture = pictures.last_id(self.connection)
-                self._scopes, self._revision = {}, revision
+                self._scopes, self._directory, self._revision = {}, Directory(), revision
             yield self
+
+    def heat(self, progress: Progress) -> None:
+        """Go over to compiled code, if that will pay. Meanwhile, other threads search without."""
+        if self._hot or not (self.warm and self._roomy and self._heating.acquire(blocking=False)):
+            return
+        try:
+            with self.snapshot():
+                if len(rows := self.scope().rows) < HOT_ROWS:
+                    return
+                self._directory.learn(self.connection, rows.tolist())
+            progress("Preparing the search", 0, None)
+            rehearse()
+            self._hot = True
+        finally:
+            self._heating.release()
 
     def release(self) -> None:
         self._shelves = {}
@@ -102,6 +138,9 @@ class Reader:
             self._scopes[folder] = Scope(self.connection, folder)
         return self._scopes[folder]
 
+    def names(self, rows: Sequence[int]) -> list[Name]:
+        return self._directory.names(self.connection, rows)
+
     def view(self, name: str, weights: Mapping[str, float] | None = None) -> View:
         stored, shelf = self.stored[name], self._shelves.get(name)
         if not is_fitted(stored):
@@ -111,7 +150,7 @@ class Reader:
             cache = LevelCache(levels_of(name, space.layouts))
             shelf = self._shelves[name] = _Shelf(stored.version, space, cache)
         space = shelf.space.weighted(weights) if weights else shelf.space
-        view = View(self.connection, shelf, space, stored.built_through)
+        view = View(self.connection, shelf, space, stored.built_through, self._hot)
         if self.warm and shelf.filled_at != self._revision:
             self._fill(shelf, view.built(self.scope().rows))
         return view

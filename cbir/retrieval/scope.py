@@ -10,6 +10,8 @@ from cbir.store import Connection, files
 from cbir.store.files import Name
 from cbir.store.schema import State
 
+_PRESENT = State.PRESENT.value  # looking up a member is slow, for every match
+
 
 class Scope:
     """The searchable files of the library or of one folder, and their distinct pictures."""
@@ -30,7 +32,7 @@ class Scope:
 def admitted(names: list[Name], folder: bytes | None) -> list[Name]:
     """Return one name for each of these files that is searchable, in `folder` if one is given."""
     if folder is None:
-        return [name for name in names if name.state == State.PRESENT]
+        return [name for name in names if name.state == _PRESENT]
     # A link stands in for a file whose main name lies outside the folder.
     distinct: dict[object, Name] = {}
     for state in (State.PRESENT, State.LINK):

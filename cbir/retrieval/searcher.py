@@ -48,10 +48,15 @@ class Searcher:
     def prepare(self, space: str, queries: int, progress: Progress) -> None:
         """Make `space` ready for some queries: build it, and warm up if that will pay."""
         require_space(space)
+        self.expect(queries)
+        if space == "pixels":
+            self.reader.heat(progress)
+        elif not self.is_ready(space):
+            self.builder.update(space, progress)
+
+    def expect(self, queries: int) -> None:
         self.reader.warm |= self._used or queries >= _BATCH_WORTH_WARMING
         self._used = True
-        if space != "pixels" and not self.is_ready(space):
-            self.builder.update(space, progress)
 
     def is_ready(self, space: str) -> bool:
         """Whether every searchable image has its records in `space`."""

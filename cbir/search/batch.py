@@ -7,13 +7,16 @@ when it is beyond the radius even after every rounding is given back. The engine
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.cores import share_out
 from cbir.search.engine import Found, search
 from cbir.search.grouped import GroupedBound
 from cbir.search.ladder import Distances, Encoded, Ladder, Rows, Source
+from cbir.search.rungs import RoundedBound
 
 _WORTH_A_PRODUCT = 32
 _MOST_NEIGHBOURS = 256
@@ -35,12 +38,17 @@ def search_many(
         not (isinstance(rung, GroupedBound) and rung.complete and selective and k)
         or len(queries) < _WORTH_A_PRODUCT
     ):
-        return [search(ladder, source, rows, query, k, radius) for query in queries]
+        each = partial(search, ladder, source, rows, k=k, radius=radius)
+        # Only compiled code leaves the interpreter free for long enough for threads to pay.
+        threaded = len(queries) > 1 and source.hot and isinstance(rung, RoundedBound)
+        return share_out(each, queries) if threaded else list(map(each, queries))
     results = []
     for query, shortlist in zip(queries, _shortlists(rung, source, rows, queries, k), strict=True):
         found = search(ladder[-1:], source, shortlist, query, k, radius)
-        measured = *[0] * (len(ladder) - 2), len(rows), *found.measured
-        results.append(Found(found.rows, found.distances, measured))
+        skipped = [0] * (len(ladder) - 2)
+        measured = *skipped, len(rows), *found.measured
+        compared = *skipped, len(rows) * rung.coordinates, *found.compared
+        results.append(Found(found.rows, found.distances, measured, compared))
     return results
 
 

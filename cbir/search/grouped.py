@@ -1,27 +1,38 @@
 """Rungs over feature vectors whose groups of coordinates carry weights."""
 
+import math
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.search.bounds import FLOAT_MARGIN
 from cbir.search.kernels import blocks, squared_euclidean
-from cbir.search.ladder import Distances, Metric, Records, Rows
-from cbir.search.rungs import FLOAT_MARGIN
+from cbir.search.ladder import Distances, Encoded, Metric, Records, Rows, Rung, Source, joined
+
+
+class _WholeRows(Rung):
+    def measure(
+        self, source: Source, rows: Rows, query: Encoded, radius: float = math.inf
+    ) -> tuple[Distances, int]:
+        parts = source.read(self.level, rows)
+        distances = joined(self.compare(*part, query[self.level]) for part in parts)
+        return distances, len(rows) * self.coordinates
+
+    @abstractmethod
+    def compare(self, records: Records, rows: Rows, query: Records) -> Distances: ...
 
 
 @dataclass(frozen=True)
-class EmbeddedDistance:
+class EmbeddedDistance(_WholeRows):
     """The true distance, in float64, between the points that `embed` makes of the vectors."""
 
-    name: str
-    level: int
-    coordinates: int
     metric: Metric
     embed: Callable[[NDArray[np.float32]], NDArray[np.float64]]
 
-    def measure(self, records: Records, rows: Rows, query: Records) -> Distances:
+    def compare(self, records: Records, rows: Rows, query: Records) -> Distances:
         sums, point = np.empty(len(rows)), self.embed(query["vector"])
         size = np.square if self.metric == "l2" else np.absolute
         for place, block in blocks(records, rows):
@@ -32,15 +43,12 @@ class EmbeddedDistance:
 
 
 @dataclass(frozen=True)
-class GroupedBound:
+class GroupedBound(_WholeRows):
     """A Euclidean lower bound from each group's own projection, rounded to bytes.
 
     Groups are bounded apart, so one set of records serves any weights.
     """
 
-    name: str
-    level: int
-    coordinates: int
     groups: Sequence[tuple[int, slice, float]]
     """Each group's number, its bytes in a record, and the length of one step of a byte."""
     complete: bool
@@ -58,7 +66,7 @@ class GroupedBound:
         # The two float32 products above each move a point by 2^-24 of its length at most.
         return points, np.sqrt(errors) + 2.0**-22 * 128 * float(np.linalg.norm(steps))
 
-    def measure(self, records: Records, rows: Rows, query: Records) -> Distances:
+    def compare(self, records: Records, rows: Rows, query: Records) -> Distances:
         vector, shape = query["vector"][0], (query["errors"].size, len(rows))
         gaps, errors = np.zeros(shape), np.empty(shape, "f4")
         for place, block in blocks(records, rows):

@@ -1,22 +1,69 @@
-"""Exact integer distances between byte vectors, on SIMD kernels."""
+"""The inner loops, on NumPy and NumKong. Sums over bytes are exact integers."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.search.ladder import Distances, Metric, Records, Rows
+from cbir.search.ladder import Distances, Records, Rows
 
 Bytes = NDArray[np.uint8]
+Integers = NDArray[np.int64]
+Measured = tuple[Rows, Distances]
 
 # NumKong sums in 32 bits, which 66,052 differences of 255 would overflow.
-_SAFE_WIDTH = 65_536
+_SAFE_WIDTH = 64_800
 _PRODUCT_WIDTH = 32_400
-_WIDE = 16_000  # from here, a call for each row is cheaper than gathering the rows
+_WIDE = 50_000  # from here, a call for each row is cheaper than gathering the rows
 _BLOCK_BYTES = 1 << 18  # gathered rows should still be in cache when they are compared
+
+
+def kth_least(values: Distances, k: int) -> float:
+    return np.partition(values, k - 1)[k - 1] if len(values) >= k else math.inf
+
+
+def between(measured: Measured, low: float, high: float) -> Measured:
+    """Keep the rows whose distances are above `low`, and no more than `high`."""
+    rows, distances = measured
+    kept = ((distances > low) & (distances <= high)).nonzero()[0]
+    return rows[kept], distances[kept]
+
+
+def as_table(records: Records) -> Bytes:
+    """View records as read-only rows of bytes."""
+    table = np.ndarray((len(records), records.itemsize), np.uint8, records)
+    table.setflags(write=False)
+    return table
+
+
+def as_bytes(record: Records) -> Bytes:
+    """View one record as read-only bytes."""
+    vector = np.frombuffer(record, np.uint8)
+    vector.setflags(write=False)
+    return vector
+
+
+def gap_sums(
+    table: Bytes, rows: Rows, query: Bytes, start: int, width: int, spans: int, squared: bool
+) -> Distances:
+    """Add up each row's squared or absolute differences from `query`, in each of some spans.
+
+    The spans are `width` columns each, from `start`. The result has a line for each.
+    """
+    add_up, sums = numkong.sqeuclidean if squared else _absolute_gaps, np.zeros((spans, len(rows)))
+    part = np.empty(len(rows))
+    for place, block in blocks(table, rows):
+        for span, left in enumerate(range(start, start + spans * width, width)):
+            for at in range(left, left + width, _SAFE_WIDTH):
+                columns = slice(at, min(at + _SAFE_WIDTH, left + width))
+                add_up(block[:, columns], query[columns], out=part[place])
+                sums[span, place] += part[place]
+    return sums
 
 
 def _absolute_gaps(a: Bytes, b: Bytes, /, *, out: Distances) -> None:
@@ -26,24 +73,33 @@ def _absolute_gaps(a: Bytes, b: Bytes, /, *, out: Distances) -> None:
     numkong.dot(gaps, _ones(gaps.shape[-1]), out=out)
 
 
-_SUMS: dict[Metric, Callable[..., Any]] = {"l2": numkong.sqeuclidean, "l1": _absolute_gaps}
+def block_sums(pixels: Bytes, grids: Integers) -> Integers:
+    """Return each block's sums of R, G, B and all their squares, for nested grids in turn."""
+    width, height = grids[0].tolist()
+    bands = pixels.reshape(height, -1, 3 * pixels.shape[1]).astype(np.uint16)
+    count, area = height * width, pixels.size // (3 * height * width)
+    narrowest = np.uint16 if bands.shape[1] <= 257 else np.uint32
+    exact = np.float32 if 3 * area * 255**2 < 2**24 else np.float64
+    samples = bands.sum(axis=1, dtype=narrowest).reshape(count, -1).astype(exact)
+    squares = np.square(bands, out=bands).sum(axis=1, dtype=np.uint32).reshape(count, -1)
+    levels = [np.empty((4, count))]
+    levels[0][:3] = (samples @ _channel_adder(samples.shape[1], exact)).T
+    levels[0][3] = squares.astype(exact) @ np.ones(samples.shape[1], exact)
+    for (wide, high), (width, height) in pairwise(grids.tolist()):
+        pooled = _adder(high, height).T @ levels[-1].reshape(4, high, wide) @ _adder(wide, width)
+        levels.append(pooled.reshape(4, -1))
+    return np.concatenate(levels, axis=1).astype(np.int64)
 
 
-def distances(metric: Metric, records: Records, rows: Rows, query: Bytes) -> Distances:
-    """Return the distance from `query` to as many leading bytes of each row's `vector`."""
-    add_up, width = _SUMS[metric], len(query)
-    if width < _WIDE:
-        sums = np.empty(len(rows))
-        for place, block in blocks(records, rows):
-            add_up(block["vector"][:, :width], query, out=sums[place])
-    else:
-        pieces = _piece_count(width)
-        vectors = records["vector"][:, :width].reshape(len(records), pieces, -1)
-        query, parts = query.reshape(pieces, -1), np.empty((len(rows), pieces))
-        for row, part in zip(rows.tolist(), parts, strict=True):
-            add_up(vectors[row], query, out=part)
-        sums = parts.sum(axis=1)
-    return np.sqrt(sums, out=sums) if metric == "l2" else sums
+@cache
+def _channel_adder(samples: int, kind: type) -> NDArray[Any]:
+    return np.tile(np.eye(3, dtype=kind), (samples // 3, 1))
+
+
+@cache
+def _adder(length: int, groups: int) -> NDArray[np.float64]:
+    """Return the matrix that adds up each run of `length / groups` neighbours."""
+    return np.eye(groups).repeat(length // groups, axis=0)
 
 
 def squared_euclidean(vectors: Bytes, query: Bytes) -> Distances:
@@ -67,23 +123,23 @@ def _squared_lengths(vectors: Bytes) -> Distances:
     return squared_euclidean(vectors, np.zeros(vectors.shape[1], np.uint8))
 
 
-def blocks(records: Records, rows: Rows) -> Iterator[tuple[slice, Records]]:
-    """Yield the given rows of `records` a few at a time, each block with its place in `rows`."""
-    step = max(1, _BLOCK_BYTES // records.itemsize)
+def blocks(array: NDArray[Any], rows: Rows) -> Iterator[tuple[slice, NDArray[Any]]]:
+    """Yield the given rows of `array` a few at a time, each block with its place in `rows`."""
+    if array.strides[0] >= _WIDE:
+        yield from (
+            (slice(at, at + 1), array[row : row + 1]) for at, row in enumerate(rows.tolist())
+        )
+        return
+    step = _BLOCK_BYTES // array.strides[0]
     unbroken = len(rows) > step and rows[-1] - rows[0] == len(rows) - 1 and _ascends(rows)
     for start in range(0, len(rows), step):
         some = rows[start : start + step]
-        block = records[some[0] : some[-1] + 1] if unbroken else records.take(some)
+        block = array[some[0] : some[-1] + 1] if unbroken else array.take(some, axis=0)
         yield slice(start, start + step), block
 
 
 def _ascends(rows: Rows) -> bool:
     return bool((rows[1:] > rows[:-1]).all())
-
-
-@cache
-def _piece_count(width: int) -> int:
-    return next(n for n in range(-(-width // _SAFE_WIDTH), width + 1) if width % n == 0)
 
 
 @cache

@@ -6,9 +6,12 @@ A *ladder* is a sequence of *rungs*, cheapest first. Each rung measures one leve
 gives the true distance, and every other gives a distance that the true one cannot be below.
 """
 
-from collections.abc import Iterable, Sequence
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from functools import cache
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,29 +22,21 @@ Distances = NDArray[np.float64]
 Records = NDArray[np.void]
 Encoded = Sequence[Records]
 """One or more images, as their records at each level."""
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-class Rung(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def level(self) -> int:
-        """The level whose records this rung measures."""
-
-    @property
-    def coordinates(self) -> int:
-        """How many numbers it compares for each row."""
-
-    def measure(self, records: Records, rows: Rows, query: Records) -> Distances:
-        """Compare the given rows of `records` with the one record in `query`."""
-
-
-Ladder = Sequence[Rung]
+HOT_ROWS = 200
+"""Searching fewer rows never repays loading the compiled code."""
 
 
 class Source(Protocol):
     """Where records come from: memory, a file, or some of each."""
+
+    @property
+    def hot(self) -> bool:
+        """Whether it is searched enough to repay loading the compiled code."""
+
+    def held(self, level: int) -> Records | None:
+        """Return a whole level, if it is in memory."""
 
     def read(self, level: int, rows: Rows) -> Iterable[tuple[Records, Rows]]:
         """Yield arrays of records and positions in them, which together give `rows` in order."""
@@ -52,6 +47,49 @@ class InMemory:
     """A source over plain arrays, for experiments and small sets."""
 
     levels: Encoded
+    hot: bool = False
+
+    def held(self, level: int) -> Records:
+        return self.levels[level]
 
     def read(self, level: int, rows: Rows) -> Iterable[tuple[Records, Rows]]:
         return ((self.levels[level], rows),)
+
+
+@dataclass(frozen=True)
+class Rung(ABC):
+    name: str
+    level: int
+    """The level whose records this rung measures."""
+    coordinates: int
+    """How many numbers it compares for a whole row."""
+
+    @abstractmethod
+    def measure(
+        self, source: Source, rows: Rows, query: Encoded, radius: float = math.inf
+    ) -> tuple[Distances, int]:
+        """Compare `rows` with the one image in `query`, and count the coordinates compared.
+
+        A row that proves to be beyond `radius` may be given any lower bound that shows it.
+        """
+
+
+Ladder = Sequence[Rung]
+
+
+def fastest(function: Function, hot: bool) -> Function:
+    """Return `function` compiled, for a source that is `hot`. Its results are the same."""
+    return _compiled(function) if hot else function
+
+
+@cache
+def _compiled(function: Function) -> Function:
+    from cbir.search.compiled import compiled
+
+    return compiled(function)
+
+
+def joined(parts: Iterable[Distances]) -> Distances:
+    """Put together what was measured on each part that a source gave."""
+    first, *others = parts
+    return np.concatenate((first, *others), axis=-1) if others else first

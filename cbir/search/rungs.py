@@ -1,43 +1,52 @@
-"""Rungs over byte vectors: the true distance, and bounds from rounded projections."""
+"""The rungs of a pyramid: bounds from rounded projections, and then the true distance."""
 
+import math
 from dataclasses import dataclass
 
-from cbir.search.kernels import distances
-from cbir.search.ladder import Distances, Metric, Records, Rows
+import numpy as np
 
-FLOAT_MARGIN = 1 - 1e-9
-"""A tight bound could come out above the true distance by rounding alone."""
-ROUND_UP = 1 + 1e-6
-"""More than float32 can lose when it stores a rounding error."""
+from cbir.search.bounds import Grid, finish, lower_bounds, remainders
+from cbir.search.kernels import as_bytes, as_table
+from cbir.search.ladder import Distances, Encoded, Rows, Rung, Source, fastest, joined
 
 
 @dataclass(frozen=True)
-class TrueDistance:
-    """The distance between the `vector` fields themselves."""
+class RoundedBound(Rung):
+    grid: Grid
 
-    name: str
-    level: int
-    coordinates: int
-    metric: Metric
+    def measure(
+        self, source: Source, rows: Rows, query: Encoded, radius: float = math.inf
+    ) -> tuple[Distances, int]:
+        bound, asked = fastest(lower_bounds, source.hot), as_bytes(query[self.level])
+        parts = source.read(self.level, rows)
+        bounds = joined(bound(self.grid, as_table(part), at, asked) for part, at in parts)
+        return bounds, len(rows) * self.coordinates
 
-    def measure(self, records: Records, rows: Rows, query: Records) -> Distances:
-        return distances(self.metric, records, rows, query["vector"][0])
+    def remainders(self, source: Source, rows: Rows, query: Encoded, strips: int) -> Distances:
+        bound, asked = fastest(remainders, source.hot), as_bytes(query[self.level])
+        parts = source.read(self.level, rows)
+        return joined(bound(self.grid, as_table(part), at, asked, strips) for part, at in parts)
 
 
 @dataclass(frozen=True)
-class RoundedBound:
-    """A lower bound from the leading `coordinates` of a projection that was rounded to bytes."""
+class TrueDistance(Rung):
+    squared: bool
+    guide: RoundedBound | None = None
+    """Bounds the strips that are yet to be compared. Without it, every row is compared whole."""
+    strips: int = 1
 
-    name: str
-    level: int
-    coordinates: int
-    metric: Metric
-    scale: float
-
-    def measure(self, records: Records, rows: Rows, query: Records) -> Distances:
-        rounded = distances(self.metric, records, rows, query["vector"][0, : self.coordinates])
-        # Rounding moved each vector by a known length, so give that much back.
-        error = f"{self.metric}_error"
-        slack = records[error][rows] + query[error].astype(float)
-        bounds: Distances = self.scale * (rounded * FLOAT_MARGIN - slack)
-        return bounds
+    def measure(
+        self, source: Source, rows: Rows, query: Encoded, radius: float = math.inf
+    ) -> tuple[Distances, int]:
+        rest, compared = np.zeros((1, len(rows))), 0
+        if self.guide and self.strips > 1 and radius < math.inf:
+            rest = self.guide.remainders(source, rows, query, self.strips)
+            compared = len(rows) * self.guide.coordinates
+        compare, asked = fastest(finish, source.hot), as_bytes(query[self.level])
+        distances, done = np.full(len(rows), math.inf), 0
+        for part, at in source.read(self.level, rows):
+            own = rest[:, done : done + len(at)].copy()
+            (places, found), count = compare(as_table(part), at, asked, own, self.squared, radius)
+            distances[done + places] = found
+            compared, done = compared + count, done + len(at)
+        return distances, compared

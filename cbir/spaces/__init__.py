@@ -34,7 +34,8 @@ class Space(Protocol):
     def encode(self, description: NDArray[Any], /) -> Encoded:
         """Return the records of one image, from its pixels or its features."""
 
-    def encode_each(self, descriptions: Sequence[NDArray[Any]], /) -> list[Encoded]: ...
+    def encode_each(self, descriptions: Sequence[NDArray[Any]], hot: bool, /) -> list[Encoded]:
+        """Encode queries. For a `hot` source, compiled code may be used."""
 
     def rederive(self, full: Records) -> Encoded:
         """Return every level of the images whose level 0 is `full`."""

@@ -12,10 +12,10 @@ the plane of spreads, all rounded to bytes, and the length of that rounding for 
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import accumulate, pairwise
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
@@ -23,17 +23,16 @@ from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
 from cbir.imaging import Pixels, Size
-from cbir.search.kernels import all_pairs
-from cbir.search.ladder import Distances, Encoded, Ladder, Metric, Records
-from cbir.search.rungs import ROUND_UP, RoundedBound, TrueDistance
+from cbir.search.bounds import ROUND_UP, Grid
+from cbir.search.kernels import Integers, all_pairs, block_sums
+from cbir.search.ladder import Distances, Encoded, Ladder, Metric, Records, fastest
+from cbir.search.rungs import RoundedBound, TrueDistance
 
 DEFAULT_PYRAMID = "240x180,48x36,24x18,12x9,4x3"
 CLASSIC_PYRAMID = "240x180,40x30,8x6,4x3"
 MAX_SIDE = 1024
 _POINT_BLOCKS = 500
-
-Sums = NDArray[np.float64]
-"""Planes of block sums: R, G, B and all squares. They are whole numbers below 2^53, so exact."""
+_STRIP_BYTES = 14_000
 
 
 @dataclass(frozen=True)
@@ -86,32 +85,41 @@ class Pyramid:
 
     def ladder(self, metric: Metric, *, spread: bool = True) -> Ladder:
         """Return the rungs for `metric`. Without `spread`, they use the plain lemma."""
-        planes = 4 if spread and metric == "l2" else 3  # spread bounds no Manhattan distance
+        squared = metric == "l2"
+        planes = 4 if spread and squared else 3  # spread bounds no Manhattan distance
         bounds = []
         for level, size in enumerate(self.sizes[1:], 1):
-            block = math.prod(self.top) // math.prod(size)
-            scale = math.sqrt(block) if metric == "l2" else block
-            bounds.append(RoundedBound(str(size), level, planes * math.prod(size), metric, scale))
-        return *reversed(bounds), TrueDistance(str(self.top), 0, self.dimensions, metric)
+            area = math.prod(self.top) / math.prod(size)
+            grid = Grid(planes, math.prod(size), math.sqrt(area) if squared else area, squared)
+            bounds.append(RoundedBound(str(size), level, planes * grid.blocks, grid))
+        true = TrueDistance(str(self.top), 0, self.dimensions, squared)
+        if bounds and spread:
+            true = replace(true, guide=bounds[0], strips=self._strips)
+        return *reversed(bounds), true
 
-    def encode(self, pixels: Pixels) -> Encoded:
+    @property
+    def _strips(self) -> int:
+        """A strip is whole rows of blocks, and long enough for memory to deliver at full speed."""
+        height, most = self.sizes[1].height, max(1, self.dimensions // _STRIP_BYTES)
+        return max(count for count in range(1, most + 1) if height % count == 0)
+
+    def encode(self, pixels: Pixels, hot: bool = False) -> Encoded:
         """Return the image's record at every level."""
         full = pixels.reshape(-1).view(self.layouts[0])
         if len(self.sizes) == 1:
             return [full]
-        # All levels are rounded in one pass: NumPy's cost here is in calls, not in numbers.
-        sums = np.concatenate([each.reshape(4, -1) for each in self._sums(pixels)], axis=1)
-        starts, areas = self._blocks
-        rounded, errors = _round(_means_and_spreads(sums, areas), starts[:-1])
+        pixels = pixels.view()
+        pixels.setflags(write=False)  # or numba would compile a form for each kind
+        grids, starts, areas = self._blocks
+        rounded, errors = fastest(_summarise, hot)(pixels, grids, starts, areas)
+        spans = pairwise(starts.tolist())
         return [full] + [
             np.frombuffer(error.tobytes() + rounded[:, start:stop].tobytes(), layout)
-            for error, (start, stop), layout in zip(
-                errors, pairwise(starts), self.layouts[1:], strict=True
-            )
+            for error, (start, stop), layout in zip(errors, spans, self.layouts[1:], strict=True)
         ]
 
-    def encode_each(self, descriptions: Sequence[Pixels]) -> list[Encoded]:
-        return list(map(self.encode, descriptions))
+    def encode_each(self, descriptions: Sequence[Pixels], hot: bool = False) -> list[Encoded]:
+        return [self.encode(pixels, hot) for pixels in descriptions]
 
     def encode_all(self, images: Pixels) -> Encoded:
         """Return the levels of a stack of images. Level 0 shares their memory."""
@@ -151,24 +159,12 @@ class Pyramid:
         """Return the stack of images in records of level 0."""
         return full["vector"].reshape(-1, self.top.height, self.top.width, 3)
 
-    def _sums(self, pixels: Pixels) -> Iterator[Sums]:
-        yield (sums := _block_sums(pixels, self.sizes[1]))
-        for down, across in self._poolings:
-            yield (sums := down @ sums @ across)
-
     @cached_property
-    def _blocks(self) -> tuple[list[int], NDArray[np.int64]]:
-        """With all levels' blocks in one row: where each level starts, and each block's area."""
-        counts = [math.prod(size) for size in self.sizes[1:]]
-        areas = np.repeat([math.prod(self.top) // count for count in counts], counts)
-        return list(accumulate(counts, initial=0)), areas
-
-    @cached_property
-    def _poolings(self) -> list[tuple[Sums, Sums]]:
-        return [
-            (_adder(fine.height, coarse.height).T.copy(), _adder(fine.width, coarse.width))
-            for fine, coarse in pairwise(self.sizes[1:])
-        ]
+    def _blocks(self) -> tuple[Integers, Integers, Integers]:
+        """With all levels' blocks in one row: the grids, where each starts, and blocks' areas."""
+        grids = np.array(self.sizes[1:], np.int64)
+        counts = grids.prod(axis=1)
+        return grids, np.cumsum([0, *counts]), np.repeat(math.prod(self.top) // counts, counts)
 
 
 def pixel_digest(pixels: Pixels) -> bytes:
@@ -176,39 +172,25 @@ def pixel_digest(pixels: Pixels) -> bytes:
     return hashlib.sha256(pixels.data).digest()
 
 
-def _adder(length: int, groups: int) -> Sums:
-    """Return the matrix that adds up each run of `length / groups` neighbours."""
-    return np.eye(groups).repeat(length // groups, axis=0)
+def _summarise(
+    pixels: Pixels, grids: Integers, starts: Integers, areas: Integers
+) -> tuple[Pixels, NDArray[np.float32]]:
+    """Return planes of rounded means and spreads, and the lengths of each level's rounding error.
 
-
-@cache
-def _channel_adder(width: int) -> Sums:
-    return np.tile(np.eye(3), width // 3)
-
-
-def _block_sums(pixels: Pixels, grid: Size) -> Sums:
-    bands = pixels.reshape(grid.height, -1, 3 * pixels.shape[1]).astype(np.uint16)
-    blocks = grid.height * grid.width
-    narrowest = np.uint16 if bands.shape[1] <= 257 else np.uint32
-    samples = bands.sum(axis=1, dtype=narrowest).reshape(blocks, -1).astype(np.float64)
-    squares = np.square(bands, out=bands).sum(axis=1, dtype=np.uint32).reshape(blocks, -1)
-    sums = np.empty((4, blocks))
-    np.matmul(_channel_adder(samples.shape[1]), samples.T, out=sums[:3])
-    np.matmul(squares.astype(np.float64), np.ones(samples.shape[1]), out=sums[3])
-    return sums.reshape(4, grid.height, grid.width)
-
-
-def _means_and_spreads(sums: Sums, areas: NDArray[np.int64]) -> NDArray[np.float64]:
+    All levels go in one pass, since NumPy's cost here is in calls. numba also compiles this.
+    """
+    sums = block_sums(pixels, grids)
+    red, green, blue, squares = sums[0], sums[1], sums[2], sums[3]
+    exact = sums / areas
     # Integers keep the difference of two large sums exact, so a flat block has no spread.
-    whole = sums.astype(np.int64)
-    sums[3] = np.sqrt(areas * whole[3] - np.einsum("ij,ij->j", whole[:3], whole[:3]))
-    return np.divide(sums, areas, out=sums)
-
-
-def _round(exact: NDArray[np.float64], starts: list[int]) -> tuple[Pixels, NDArray[np.float32]]:
-    """Return bytes, and the Euclidean and Manhattan lengths of each level's rounding error."""
+    np.divide(np.sqrt(areas * squares - red * red - green * green - blue * blue), areas, exact[3])
     rounded = np.rint(exact)
     error = np.abs(exact - rounded)
-    l2 = np.sqrt(np.add.reduceat(np.einsum("ij,ij->j", error, error), starts))
-    l1 = np.add.reduceat(error[:3].sum(axis=0), starts)
-    return rounded.astype(np.uint8), (np.array([l2, l1]).T * ROUND_UP).astype("<f4")
+    manhattan = error[0] + error[1] + error[2]
+    euclidean = error[0] ** 2 + error[1] ** 2 + error[2] ** 2 + error[3] ** 2
+    lengths = np.empty((len(grids), 2), np.float32)
+    for level in range(len(grids)):
+        start, stop = starts[level], starts[level + 1]
+        lengths[level, 0] = math.sqrt(euclidean[start:stop].sum()) * ROUND_UP
+        lengths[level, 1] = manhattan[start:stop].sum() * ROUND_UP
+    return rounded.astype(np.uint8), lengths

@@ -17,10 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
+from cbir.search.bounds import ROUND_UP
 from cbir.search.engine import search
 from cbir.search.grouped import EmbeddedDistance, GroupedBound
 from cbir.search.ladder import Distances, Encoded, InMemory, Ladder, Metric, Records
-from cbir.search.rungs import ROUND_UP
 
 Floats = NDArray[np.float64]
 
@@ -109,7 +109,9 @@ class VectorSpace:
     def encode(self, features: NDArray[np.float32]) -> Encoded:
         return self.rederive(np.ascontiguousarray(features, np.float32).view(self.layouts[0]))
 
-    def encode_each(self, descriptions: Sequence[NDArray[np.float32]]) -> list[Encoded]:
+    def encode_each(
+        self, descriptions: Sequence[NDArray[np.float32]], hot: bool = False
+    ) -> list[Encoded]:
         levels = self.rederive(np.array(descriptions, np.float32).view(self.layouts[0]).ravel())
         return [[records[at : at + 1] for records in levels] for at in range(len(descriptions))]
 

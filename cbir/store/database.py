@@ -13,6 +13,7 @@ from cbir.store import schema
 from cbir.store.connect import connect, driver, plain_errors, transaction
 
 _WRITE_CACHE_KIB = 48 * 1024  # holds a whole batch, so that readers wait only for its commit
+_READ_CACHE_KIB = 1000  # full images pass through it, faster while it fits the processor's
 
 
 class Database:
@@ -62,7 +63,7 @@ class Database:
             finally:
                 self._commits += 1
                 with suppress(Exception):  # whatever broke the transaction is the better report
-                    self._driver.execute("PRAGMA cache_size = -2000")
+                    self._driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")
 
     def revision(self) -> tuple[int, int]:
         """Return a value that changes with every commit, by any process. Call while reading."""
@@ -91,6 +92,7 @@ class Database:
             (owner,) = self._driver.execute("PRAGMA application_id").fetchone()
             (version,) = self._driver.execute("PRAGMA user_version").fetchone()
             self._driver.execute("PRAGMA foreign_keys = ON")
+            self._driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")
             self._driver.execute("PRAGMA secure_delete = ON")  # a forgotten photo leaves no trace
         if owner != schema.APPLICATION_ID:
             raise LibraryError(f"{self.path}: not a cbir library")

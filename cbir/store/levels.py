@@ -21,7 +21,6 @@ from cbir.store.sql import among, run_hot
 
 _CHUNK_BYTES = 16_000  # part of the file format: it decides which chunk holds which picture
 _READ_BYTES = 1 << 19
-_FIRST = np.zeros(1, np.intp)
 
 _IN_LEVEL = (chunks.c.space == bindparam("space")) & (chunks.c.level == bindparam("level"))
 _READ = select(chunks.c.number, chunks.c.records).where(_IN_LEVEL, among(chunks.c.number))
@@ -47,11 +46,10 @@ class StoredLevel:
 
     def read(self, connection: Connection, rows: Rows) -> Iterator[tuple[Records, Rows]]:
         """Yield records, and the positions of `rows` in them, a megabyte or so at a time."""
-        if self.per_chunk == 1:  # nothing to unpack, and so nothing to copy
+        if self.per_chunk == 1:  # nothing to unpack
             for start in range(0, len(rows), step := self._chunks_per_read):
                 wanted = rows[start : start + step].tolist()
-                found = self._all_of(connection, list(set(wanted)))
-                yield from ((np.frombuffer(found[row], self.layout), _FIRST) for row in wanted)
+                yield self._joined(connection, wanted), np.arange(len(wanted))
             return
         numbers, slots = np.divmod(rows, self.per_chunk)
         arrivals = np.diff(numbers, prepend=-1) != 0
@@ -60,11 +58,7 @@ class StoredLevel:
         places = places % step * self.per_chunk + slots
         for batch, (start, stop) in enumerate(pairwise(starts)):
             wanted = visited[batch * step : (batch + 1) * step]
-            found = self._all_of(connection, list(set(wanted)))
-            yield (
-                np.frombuffer(b"".join(map(found.__getitem__, wanted)), self.layout),
-                places[start:stop],
-            )
+            yield self._joined(connection, wanted), places[start:stop]
 
     def gather(self, connection: Connection, rows: Rows) -> Records:
         """Return the records of `rows` as one array."""
@@ -103,6 +97,10 @@ class StoredLevel:
     @property
     def _chunks_per_read(self) -> int:
         return max(1, _READ_BYTES // self._chunk_bytes)
+
+    def _joined(self, connection: Connection, numbers: list[int]) -> Records:
+        found = self._all_of(connection, list(set(numbers)))
+        return np.frombuffer(b"".join(map(found.__getitem__, numbers)), self.layout)
 
     def _all_of(self, connection: Connection, numbers: list[int]) -> dict[int, bytes]:
         found = self._chunks(connection, numbers)

@@ -15,6 +15,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+from cbir.cores import core_count
 from cbir.errors import CbirError
 from cbir.workers.serve import READY
 
@@ -30,10 +31,6 @@ class Lost(NamedTuple):
     """Stands in for the result of a task whose worker died."""
 
     how: str
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def run_all(

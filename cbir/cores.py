@@ -1,0 +1,38 @@
+"""Use all the cores, for work that releases the interpreter's lock."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_helpers = ThreadPoolExecutor(os.cpu_count(), "cbir-helper")  # it starts threads when first used
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def share_out(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """Map `function` over `tasks`. The caller works too, so it never waits for an idle helper."""
+    results: dict[int, Result] = {}
+    turns = iter(list(enumerate(tasks)))
+
+    def work() -> None:
+        for place, task in turns:
+            results[place] = function(task)
+
+    helpers = [_helpers.submit(work) for _ in range(min(core_count(), len(tasks)) - 1)]
+    try:
+        work()
+    finally:
+        for _ in turns:  # after an error or an interrupt, leave nothing for the helpers
+            pass
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
+    return [results[place] for place in range(len(tasks))]
