@@ -18,10 +18,17 @@ from tests.helpers import sql
 FIXTURES = Path(__file__).with_name("libraries")
 
 
-def test_the_revisions_build_the_declared_schema(library):
+def test_the_revisions_build_what_a_new_library_has(library, tmp_path):
     assert ScriptDirectory(str(migrate.REVISIONS)).get_current_head() == str(schema.VERSION)
-    with connect(library.path) as connection:
+    (built := tmp_path / "built.db").touch()
+    migrate.upgrade(built)
+    with connect(built) as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+    for question in (
+        "SELECT name, sql FROM sqlite_master WHERE name != 'alembic_version' ORDER BY name",
+        "SELECT * FROM alembic_version, pragma_user_version",
+    ):
+        assert sql(built, question) == sql(library.path, question)
 
 
 @pytest.mark.parametrize("version", range(1, schema.VERSION + 1))

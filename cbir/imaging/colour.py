@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 def to_srgb(image: Image.Image, profile: object) -> Image.Image:
     """Return `image` as sRGB. Without a usable profile, it is taken to be sRGB already."""
     transform = _transform(profile, image.mode) if profile and isinstance(profile, bytes) else None
-    return transform.apply(image) if transform else image.convert("RGB")
+    if transform:
+        return transform.apply(image)
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 @lru_cache(maxsize=32)

@@ -37,6 +37,7 @@ _UPRIGHT = {
 TURNS = ("upright", "mirrored", "rotated", "mirrored", *("mirrored, rotated", "rotated") * 2)
 """What each EXIF orientation does to a picture."""
 _SIDEWAYS = (5, 6, 7, 8)
+_GREY = (128, (128,) * 3, (128,) * 4)
 _OVERSAMPLING = 3  # box-average down to this many times the target, then filter properly
 _BAND_PIXELS = 1 << 20
 _STANDARD_TABLE_SUM = 3688  # of the luminance table in Annex K of the JPEG standard
@@ -141,7 +142,7 @@ def _decode_open(image: Image.Image, kind: str, size: Size) -> Decoded:
 
 def _ends_early(image: Image.Image, stream: IO[bytes]) -> bool:
     """Spot a cut JPEG that a recovery tool has closed: libjpeg quietly paints the rest grey."""
-    if set(image.crop((image.width - 1, image.height - 1, *image.size)).tobytes()) != {128}:
+    if image.getpixel((image.width - 1, image.height - 1)) not in _GREY:
         return False
     # The grey is the picture's own if giving the decoder more data changes nothing.
     stream.seek(0)

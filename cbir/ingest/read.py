@@ -2,9 +2,10 @@
 
 import io
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import tee
 from typing import IO, NamedTuple
 
 from blake3 import blake3
@@ -14,12 +15,14 @@ from cbir.imaging import Size, decode
 from cbir.spaces.pyramid import Pyramid, pixel_digest
 from cbir.workers.pool import Lost, run_all
 
-_AHEAD_BYTES = 24 << 20  # keeps the workers busy while the caller commits
+_BUNDLES_AHEAD = 14  # keeps the workers busy while the caller commits
+_BUNDLE_BYTES, _BUNDLE_RESULT_BYTES = 512 << 10, 3 << 19
 _READ_WHOLE_BYTES = 32 << 20
 
 
 class Task(NamedTuple):
     path: bytes
+    size: int
     known: frozenset[bytes]
     """Digests of files that the library has decoded already."""
 
@@ -79,7 +82,32 @@ def read_all(
     tasks: Iterable[Task], pyramid: Pyramid, jobs: int | None = None, timeout: float = 60
 ) -> Generator[Outcome, None, None]:
     """Read files in worker processes, so that a decoder's crash or hang costs only one."""
-    ahead = min(256, _AHEAD_BYTES // pyramid.dimensions)
-    with closing(run_all(partial(read, pyramid=pyramid), tasks, jobs, timeout, ahead)) as outcomes:
-        for each in outcomes:
-            yield Failed(f"the decoder {each.how}", True) if isinstance(each, Lost) else each
+    most = min(16, max(1, _BUNDLE_RESULT_BYTES // pyramid.dimensions))
+    bundles, again = tee(_bundles(tasks, most))
+    reader = partial(_read_each, pyramid=pyramid)
+    with closing(run_all(reader, bundles, jobs, timeout, _BUNDLES_AHEAD)) as results:
+        for bundle, outcomes in zip(again, results, strict=True):
+            if not isinstance(outcomes, Lost):
+                yield from outcomes
+            elif len(bundle) == 1:
+                yield Failed(f"the decoder {outcomes.how}", lasting=True)
+            else:  # one at a time, to find the file that is to blame
+                alone = (task._replace(size=_BUNDLE_BYTES) for task in bundle)
+                yield from read_all(alone, pyramid, 1, timeout)
+
+
+def _read_each(tasks: list[Task], pyramid: Pyramid) -> list[Outcome]:
+    return [read(task, pyramid) for task in tasks]
+
+
+def _bundles(tasks: Iterable[Task], most: int) -> Iterator[list[Task]]:
+    """Group small files, since handing one to a worker takes a third as long as decoding it."""
+    bundle: list[Task] = []
+    for task in tasks:
+        full = len(bundle) == most or sum(each.size for each in bundle) >= _BUNDLE_BYTES
+        if full or (bundle and task.size >= _BUNDLE_BYTES):
+            yield bundle
+            bundle = []
+        bundle.append(task)
+    if bundle:
+        yield bundle

@@ -9,8 +9,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from cbir import spread
 from cbir.errors import ArgumentError
 from cbir.imaging import LOADER_VERSION
@@ -152,7 +150,7 @@ class _Run:
         return to_read
 
     def read(self, todo: list[Seen]) -> None:
-        tasks = (Task(seen.path, self.ledger.digests_like(seen)) for seen in todo)
+        tasks = (Task(seen.path, seen.size, self.ledger.digests_like(seen)) for seen in todo)
         outcomes = read_all(tasks, self.pyramid, self.options.jobs, self.options.timeout)
         batch: list[tuple[Seen, Outcome]] = []
         batch_size = _COMMIT_BYTES // self.pyramid.dimensions
@@ -179,9 +177,8 @@ class _Run:
                 if self.failures.pop(seen.path, None):
                     folders.clear_failures(connection, [seen.path])
             for level, layout in enumerate(self.pyramid.layouts):
-                records = [np.frombuffer(new.levels[level], layout)[0] for new in fresh.values()]
-                rows = np.fromiter(fresh, np.intp)
-                StoredLevel("pixels", level, layout).write(connection, rows, records)
+                records = {row: new.levels[level] for row, new in fresh.items()}
+                StoredLevel("pixels", level, layout).write_bytes(connection, records)
 
     def content(self, connection: Connection, read: Read, fresh: dict[int, Picture]) -> File:
         """Return a record, without a name yet, of what was read. New pictures join `fresh`."""

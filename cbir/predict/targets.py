@@ -33,6 +33,8 @@ class Target:
     """What to load, if it was named by itself and is not indexed."""
     own_digest: bytes | None = None
     """Set where no other file holds its picture, so that any annotation there is its own."""
+    size: int = 0
+    """Its file's bytes, if it was found in a folder and is not indexed."""
 
 
 @dataclass
@@ -73,7 +75,9 @@ class Targets:
             self.failed += [Failure(as_path(name), why) for name, why in found.unreadable.items()]
             for name, seen in sorted(found.files.items()):
                 fresh = name in known and known[name].stamp == seen.stamp
-                self.items.append(_stored(known[name]) if fresh else Target(as_path(name)))
+                self.items.append(
+                    _stored(known[name]) if fresh else Target(as_path(name), size=seen.size)
+                )
         elif known and (not os.path.exists(path) or all(map(is_unchanged, known.values()))):
             one = next(filter(None, map(known.get, spellings(path))), None)
             self.items += [_stored(one)] if one else [_stored(known[n]) for n in sorted(known)]
@@ -96,11 +100,13 @@ class Targets:
     ) -> Iterator[tuple[list[Target], list[Description]]]:
         """Yield the targets in batches, in order. Unreadable files in folders go to `failed`."""
         pyramid = self.corpus.pyramid
-        walked = (t.path for t in self.items if t.path and t.row is None and t.image is None)
+        walked = (
+            Task(os.fsencode(target.path), target.size, frozenset())
+            for target in self.items
+            if target.path and target.row is None and target.image is None
+        )
         done = 0
-        with closing(
-            read_all((Task(os.fsencode(p), frozenset()) for p in walked), pyramid)
-        ) as read:
+        with closing(read_all(walked, pyramid)) as read:
 
             def pixels(target: Target) -> Pixels | None:
                 if target.image is not None:

@@ -11,6 +11,7 @@ from cbir.errors import LibraryError
 from cbir.progress import Progress, silent
 from cbir.store import schema
 from cbir.store.connect import connect, driver, plain_errors, transaction
+from cbir.store.create import create
 
 _WRITE_CACHE_KIB = 48 * 1024  # holds a whole batch, so that readers wait only for its commit
 _READ_CACHE_KIB = 1000  # full images pass through it, faster while it fits the processor's
@@ -77,13 +78,11 @@ class Database:
         return not self.path.exists() or (self.path.is_file() and not self.path.stat().st_size)
 
     def _create(self, furnish: Callable[[Connection], None]) -> None:
-        from cbir.store import migrate
-
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self.long_job():
                 if self._absent():
-                    migrate.create(self.path, furnish)
+                    create(self.path, furnish)
         except OSError as error:
             raise LibraryError(f"{self.path}: cannot create it: {error.strerror}") from error
 

@@ -5,7 +5,7 @@ read whole anyway. A coarse level is thus a few hundred reads, and a full-size i
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any
@@ -73,14 +73,22 @@ class StoredLevel:
             for number, data in self._all_of(connection, numbers[start : start + step]).items():
                 places[number].data[:] = data
 
-    def write(self, connection: Connection, rows: Rows, records: Records | list[np.void]) -> None:
-        numbers, slots = np.divmod(rows, self.per_chunk)
-        for number, places in groupby(range(len(rows)), numbers.tolist().__getitem__):
-            old = self._chunks(connection, [number]).get(number) or bytes(self._chunk_bytes)
-            chunk = np.frombuffer(bytearray(old), self.layout)
-            for place in places:
-                chunk[slots[place]] = records[place]
-            self._run(connection, _WRITE, number=number, records=chunk.view(np.uint8))
+    def write(self, connection: Connection, rows: Rows, records: Records) -> None:
+        self.write_bytes(
+            connection, dict(zip(rows.tolist(), map(np.void.tobytes, records), strict=True))
+        )
+
+    def write_bytes(self, connection: Connection, records: Mapping[int, bytes]) -> None:
+        size, count = self.layout.itemsize, self.per_chunk
+        for number, rows in groupby(sorted(records), lambda row: row // count):
+            if len(new := list(rows)) == count:
+                chunk: bytes | bytearray = b"".join(records[row] for row in new)
+            else:
+                old = self._chunks(connection, [number]).get(number)
+                chunk = bytearray(old or self._chunk_bytes)
+                for row in new:
+                    chunk[row % count * size : (row % count + 1) * size] = records[row]
+            self._run(connection, _WRITE, number=number, records=chunk)
 
     def erase(self, connection: Connection, rows: Rows, remaining: Rows) -> None:
         """Blank `rows`, and free each chunk that holds none of the `remaining` ones."""

@@ -1,8 +1,7 @@
-"""Create and upgrade libraries with Alembic. Opening a current library never imports this."""
+"""Upgrade libraries with Alembic. A new or current library never imports this."""
 
 import os
 import sqlite3
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -12,27 +11,11 @@ from sqlalchemy import Connection
 
 from cbir.errors import LibraryError
 from cbir.store import schema
-from cbir.store.connect import PAGE_BYTES, connect, driver, plain_errors, transaction
+from cbir.store.connect import connect, driver, plain_errors, transaction
 
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries the revisions inside the package; a checkout has them beside it.
 REVISIONS = next(p for p in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations") if p.is_dir())
-
-
-def create(path: Path, furnish: Callable[[Connection], None]) -> None:
-    """Make a library appear at `path` whole, or not at all."""
-    draft = path.with_name(f"{path.name}-new")
-    draft.unlink(missing_ok=True)
-    try:
-        with connect(draft, create=True) as connection:
-            driver(connection).execute(f"PRAGMA page_size = {PAGE_BYTES}")
-            with transaction(connection, path, "BEGIN IMMEDIATE"):
-                connection.exec_driver_sql(f"PRAGMA application_id = {schema.APPLICATION_ID}")
-                _run_revisions(connection)
-                furnish(connection)
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def upgrade(path: Path) -> None:

@@ -24,7 +24,13 @@ Result = TypeVar("Result")
 
 _TICK_SECONDS = 0.25
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from cbir.workers.serve import serve; serve()"
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Or glibc would hand each image's buffers back to the system, and fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
+}
 
 
 class Lost(NamedTuple):
@@ -83,7 +89,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | _ONE_THREAD,
+            env=os.environ | _ENVIRONMENT,
             start_new_session=True,  # Ctrl-C is for the parent, which then ends the workers
             pipesize=1 << 18,
         )

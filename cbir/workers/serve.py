@@ -19,7 +19,7 @@ def serve() -> None:
     answers.write(READY)
     while True:
         answers.flush()
-        answers.write(pickle.dumps(function(tasks.get())))
+        pickle.dump(function(tasks.get()), answers)
 
 
 def _listen(requests: IO[bytes], tasks: "queue.SimpleQueue[object]") -> None:
