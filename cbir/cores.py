@@ -16,7 +16,7 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def share_out(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+def on_all_cores(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """Map `function` over `tasks`. The caller works too, so it never waits for an idle helper."""
     results: dict[int, Result] = {}
     turns = iter(list(enumerate(tasks)))

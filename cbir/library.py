@@ -99,7 +99,7 @@ class Library(Collection):
             exclude: Globs for names to pass over, in this run and later ones.
             include: Globs to take back out of that list.
             retry: Try again the files that failed before, even if they have not changed.
-            jobs: How many files to decode at once. The default is one for each core.
+            jobs: How many images to work on at once. The default is one for each core.
             timeout: Seconds after which a decoder is taken to have hung.
         """
         from cbir.ingest import run
@@ -107,14 +107,13 @@ class Library(Collection):
         options = run.Options(globs(exclude), globs(include), retry, jobs, timeout)
         space = space or ("semantic" if model else "pixels")
         require_space(space)
+        run.known_folders([self._database], requested := list(map(real, folders)))
         if space != "pixels":
             self._searcher.builder.begin(space, model)
-        report = run.index(
-            self._database, self.pyramid, list(map(real, folders)), options, progress
-        )
+        report = run.index(self._database, self.pyramid, requested, options, progress)
         for name in self._vector_spaces():
             try:
-                self._searcher.builder.update(name, progress)
+                self._searcher.builder.update(name, progress, jobs)
             except ArgumentError as error:  # such as an extra that this machine lacks
                 report.stale_spaces[name] = str(error)
         return report

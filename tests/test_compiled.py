@@ -9,7 +9,7 @@ import pytest
 from numba import njit
 
 import cbir
-from cbir.cores import share_out
+from cbir.cores import on_all_cores
 from cbir.search import kernels, loops
 from cbir.search.compiled import compiled
 from cbir.search.ladder import HOT_ROWS
@@ -108,6 +108,6 @@ def test_code_is_compiled_even_where_it_cannot_be_kept(monkeypatch):
 
 
 def test_shared_work_keeps_its_order_and_its_errors():
-    assert share_out(double, range(500)) == list(range(0, 1000, 2))
+    assert on_all_cores(double, range(500)) == list(range(0, 1000, 2))
     with pytest.raises(ZeroDivisionError):
-        share_out(lambda number: 1 / (number - 250), range(500))
+        on_all_cores(lambda number: 1 / (number - 250), range(500))

@@ -7,6 +7,9 @@ import pytest
 from PIL import PngImagePlugin
 
 import cbir
+from cbir.features import extractors
+from cbir.store import files
+from cbir.store.connect import driver
 from cbir.workers import pool
 from tests.helpers import (
     counts,
@@ -252,6 +255,47 @@ def test_a_decoder_that_crashes_or_hangs_costs_one_file(library, photos, sabotag
     report = library.index(photos, timeout=4)
     (failure,) = report.failed
     assert (report.added, failure.path, reason in failure.reason) == (5, photos / "2.png", True)
+
+
+def test_a_refused_folder_changes_nothing(library, photos, tmp_path):
+    library.index(photos)
+    before = library.path.read_bytes()
+    with pytest.raises(cbir.ArgumentError, match="no such folder"):
+        library.index(tmp_path / "absent", space="appearance", exclude="*.png")
+    assert library.path.read_bytes() == before
+
+
+def test_jobs_limits_the_processes_that_compute_features_too(library, photos, monkeypatch):
+    asked = []
+
+    def run_all(function, tasks, jobs):
+        asked.append(jobs)
+        yield from map(function, tasks)
+
+    monkeypatch.setattr(extractors, "_BATCHES_WORTH_WORKERS", 1)
+    monkeypatch.setattr(extractors, "run_all", run_all)
+    library.index(photos, space="appearance", jobs=3)
+    assert asked == [3]
+
+
+def test_finding_a_path_takes_no_longer_in_a_large_library(library, photos):
+    library.index(photos)
+
+    def steps():
+        with library._database.reading() as connection:
+            taken = []
+            driver(connection).set_progress_handler(lambda: taken.append(1), 10)
+            assert len(files.inside(connection, [bytes(photos / "1.png")])) == 1
+            assert len(files.searchable(connection, bytes(photos))) == 6
+            driver(connection).set_progress_handler(None, 0)
+            return len(taken)
+
+    small = steps()
+    with library._database.writing() as connection:
+        record = files.load(connection)[0]
+        for number in range(2000):
+            files.save(connection, record._replace(id=None, path=b"/elsewhere/%d" % number))
+    assert steps() <= 2 * small
 
 
 def test_workers_that_cannot_start_are_not_the_photos_fault(library, photos, monkeypatch):

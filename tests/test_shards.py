@@ -232,3 +232,11 @@ def test_a_local_cluster_has_its_own_keys_and_stays_on_loopback(twins):
             c.laddr.ip for each in family for c in each.net_connections() if c.status == "LISTEN"
         }
     assert listening == {"127.0.0.1"}
+
+
+def test_a_refused_folder_begins_no_space(tmp_path, photos):
+    with cbir.Shards(tmp_path / "shards", create=2, pyramid=SMALL) as shards:
+        shards.index(photos)
+        with pytest.raises(cbir.ArgumentError, match="no such folder"):
+            shards.index(tmp_path / "absent", space="appearance")
+        assert not shards.info().spaces

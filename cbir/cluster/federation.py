@@ -39,7 +39,12 @@ class Federation(Corpus):
             self.build(space, progress)
 
     def build(
-        self, space: str, progress: Progress, model: str | None = None, refit: bool = False
+        self,
+        space: str,
+        progress: Progress,
+        model: str | None = None,
+        refit: bool = False,
+        processes: int | None = None,
     ) -> None:
         """Bring a space up to date in every shard, under one model and one scaling."""
         if refit and model:
@@ -56,7 +61,7 @@ class Federation(Corpus):
         self._require_same("feature scaling", {s: r["scaling"] for s, r in scaled.items()})
         if len(scaled) == len(self.searchers) and all(s.is_ready(space) for s in scaled):
             return
-        everywhere = [(space,)] * len(self.searchers)
+        everywhere = [(space, processes)] * len(self.searchers)
         self.runner.map(jobs.extract, everywhere, f"Computing {space} features", progress)
         if scaled:
             first, recipe = next(iter(scaled.items()))

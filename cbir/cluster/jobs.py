@@ -33,12 +33,12 @@ def index_shard(shard: Searcher, share: run.Survey, options: run.Options) -> Ind
     return run.index_share(shard.database, shard.pyramid, share, options)
 
 
-def extract(shard: Searcher, space: str) -> None:
-    shard.builder.extract(space, silent)
+def extract(shard: Searcher, space: str, jobs: int | None) -> None:
+    shard.builder.extract(space, silent, jobs)
 
 
-def finish(shard: Searcher, space: str) -> None:
-    shard.builder.update(space, silent)
+def finish(shard: Searcher, space: str, jobs: int | None) -> None:
+    shard.builder.update(space, silent, jobs)
 
 
 def look(

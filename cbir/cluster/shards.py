@@ -94,15 +94,16 @@ class Shards(Collection):
         jobs = 1 if jobs is None and isinstance(corpus.runner, OnDask) else jobs
         options = run.Options(globs(exclude), globs(include), retry, jobs, timeout)
         corpus.runner.require_access(requested or [bytes(path) for path in self.info().folders])
+        run.known_folders(corpus.databases, requested)
         if space != "pixels":
-            corpus.build(space, progress, model)
+            corpus.build(space, progress, model, processes=jobs)
         with exclusive(self.libraries[0].path.with_suffix(".all"), progress):
             on_disk = run.survey(corpus.databases, requested, options, progress)
             shares = [(share, options) for share in share_out(on_disk, corpus.databases, progress)]
             report = _total(corpus.runner.map(index_shard, shares, "Indexing shards", progress))
         for name in filter(corpus.recipes, SPACES[1:]):
             try:
-                corpus.build(name, progress)
+                corpus.build(name, progress, processes=jobs)
             except ArgumentError as error:
                 report.stale_spaces[name] = str(error)
         return report

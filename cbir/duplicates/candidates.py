@@ -61,7 +61,7 @@ class Views(NamedTuple):
 
 class Targets:
     def __init__(self, sketches: Records, places: Rows) -> None:
-        parts = (_views(sketches, some, INNER + 1, 0) for some in pieces(places))
+        parts = (_as_targets(sketches, some) for some in pieces(places))
         self.views = Views(*map(np.concatenate, zip(*parts, strict=True)))
         self._index = UnitVectors(self.views.vectors)
         self._own = np.full((len(sketches), INNER + 1), -1)
@@ -69,7 +69,7 @@ class Targets:
 
     def nearest(self, sketches: Records, places: Rows) -> Records:
         """Return the likeliest target for each view of each of these pictures."""
-        sources = _views(sketches, places, len(_BOXES), _NEARLY_STANDARD)
+        sources = _as_sources(sketches, places)
         if not len(sources.vectors) or not len(self.views.vectors):
             return np.empty(0, GUESS)
         rows, products = self._index.nearest(sources.vectors, self._own[sources.picture])
@@ -80,11 +80,14 @@ class Targets:
 
 def guess_between(sketches: Records, one: int, others: Rows) -> Records:
     """Return the best guess for `one` with each of `others`, whichever is cropped from which."""
+    own = np.array([one])
+    as_source, as_target = _as_sources(sketches, own), _as_targets(sketches, own)
     found = [np.empty(0, GUESS)]
     for some in pieces(others):
-        for a, b in ((np.array([one]), some), (some, np.array([one]))):
-            sources = _views(sketches, a, len(_BOXES), _NEARLY_STANDARD)
-            targets = _views(sketches, b, INNER + 1, 0)
+        for sources, targets in (
+            (as_source, _as_targets(sketches, some)),
+            (_as_sources(sketches, some), as_target),
+        ):
             products = sources.vectors.astype("f4") @ targets.vectors.T.astype("f4")
             pairs = np.nonzero(products >= _LEAST_LIKENESS * _FULL_SCALE**2)
             found.append(_guesses(sources, pairs[0], targets, pairs[1], products[pairs]))
@@ -123,17 +126,26 @@ def pieces(places: Rows) -> Iterator[Rows]:
     return (places[start : start + 512] for start in range(0, max(1, len(places)), 512))
 
 
+def _as_targets(sketches: Records, places: Rows) -> Views:
+    return _views(sketches, places, INNER + 1, 0)
+
+
+def _as_sources(sketches: Records, places: Rows) -> Views:
+    return _views(sketches, places, len(_BOXES), _NEARLY_STANDARD)
+
+
 def _views(sketches: Records, places: Rows, count: int, leeway: float) -> Views:
     """Describe the first `count` views of some pictures, in their (nearly) standard turns."""
     grey, inner = sketches["grey"][places].astype("f4"), sketches["inner"][places]
     down, across = _fixed_cosines()
     spectra = down[:count] @ grey[:, None] @ across[:count]
-    across, down = (_cosines(inner[:, axis], inner[:, axis + 2]) for axis in (0, 1))
-    spectra[:, INNER] = down @ grey @ across.swapaxes(1, 2)
+    bordered = (inner != _BOXES[WHOLE]).any(axis=1)
+    across, down = (_cosines(inner[bordered, axis], inner[bordered, axis + 2]) for axis in (0, 1))
+    spectra[bordered, INNER] = down @ grey[bordered] @ across.swapaxes(1, 2)
     lengths = np.linalg.norm(spectra[..., _USED] * _EMPHASIS, axis=-1)
     spectra /= lengths[..., None, None].clip(1e-6)
     wanted = lengths > 0.5  # a blank view has no description
-    wanted[:, INNER] &= (inner != _BOXES[WHOLE]).any(axis=1)
+    wanted[:, INNER] &= bordered
 
     # The standard turn is the one that is brightest on the left, and then at the top.
     slopes = np.stack([spectra[..., 0, 1], spectra[..., 1, 0]], axis=-1)
@@ -143,7 +155,7 @@ def _views(sketches: Records, places: Rows, count: int, leeway: float) -> Views:
         near &= near.cumsum(axis=-1) == 1
     picture, view, turn = np.nonzero(near & wanted[..., None])
     vectors = np.zeros((len(turn), 64), np.int8)
-    turned = np.take_along_axis(spectra[picture, view].reshape(-1, _USED.size), _ORDERS[turn], 1)
+    turned = spectra.take(((picture * count + view) * _USED.size)[:, None] + _ORDERS[turn])
     vectors[:, : _USED.sum()] = np.rint(turned * _GAINS[turn])
     return Views(vectors, places[picture], view, turn)
 

@@ -42,11 +42,15 @@ class Finder:
         with searcher.database.reading() as connection:
             self.rows = pictures.all_ids(connection) if rows is None else np.sort(rows)
             stored = spaces.load(connection).get(sketch.NAME)
-            saved = links.load(connection) if self.whole else {}
-        self.links = {pair: data and Link.from_json(data) for pair, data in saved.items()}
         self._unsaved: dict[Pair, Link | None] = {}
         self._sketched = (stored and stored.built_through) or 0
         self._compared = stored.recipe["compared_through"] if stored and self.whole else 0
+
+    @cached_property
+    def links(self) -> dict[Pair, Link | None]:
+        with self.searcher.database.reading() as connection:
+            saved = links.load(connection) if self.whole else {}
+        return {pair: data and Link.from_json(data) for pair, data in saved.items()}
 
     @cached_property
     def sketches(self) -> Records:

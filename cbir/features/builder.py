@@ -50,10 +50,10 @@ class Builder:
             self._extractors[repr(recorded)] = Semantic(model, recorded)
         return stored
 
-    def update(self, name: str, progress: Progress) -> None:
+    def update(self, name: str, progress: Progress, jobs: int | None = None) -> None:
         """Give every picture its records in the space."""
         with self._one_build:
-            self.extract(name, progress)
+            self.extract(name, progress, jobs)
             with self._database.reading() as connection:
                 recipe, count = (
                     spaces.load(connection)[name].recipe,
@@ -79,13 +79,13 @@ class Builder:
     def restart(self, name: str, model: str | None) -> StoredSpace:
         return self._start(name, model, again=True)
 
-    def extract(self, name: str, progress: Progress) -> None:
+    def extract(self, name: str, progress: Progress, jobs: int | None = None) -> None:
         """Compute the features that are missing."""
         stored = self.begin(name)
         with self._database.reading() as connection:
             todo = pictures.all_ids(connection, after=stored.built_through or 0)
         if len(todo):
-            self._extract(stored, todo, progress)
+            self._extract(stored, todo, progress, jobs or self._jobs)
 
     def sample(self, name: str) -> dict[bytes, Features]:
         with self._database.reading() as connection:
@@ -122,7 +122,8 @@ class Builder:
         if not images:
             return []
         batches = (np.stack(batch) for batch in batched(images, _BATCH))
-        return [row for batch in self._extractor(stored).describe_all(batches) for row in batch]
+        described = self._extractor(stored).describe_all(batches, self._jobs)
+        return [row for batch in described for row in batch]
 
     def _stored(self, name: str) -> StoredSpace | None:
         with self._database.reading() as connection:
@@ -130,9 +131,7 @@ class Builder:
 
     def _start(self, name: str, model: str | None, again: bool = False) -> StoredSpace:
         extractor = (
-            Semantic(model or semantic.DEFAULT_MODEL)
-            if name == "semantic"
-            else Appearance(self._jobs)
+            Semantic(model or semantic.DEFAULT_MODEL) if name == "semantic" else Appearance()
         )
         recipe = extractor.recipe
         self._extractors[repr(recipe.get("model"))] = extractor
@@ -145,11 +144,13 @@ class Builder:
         model = stored.recipe.get("model")
         if repr(model) not in self._extractors:
             self._extractors[repr(model)] = (
-                Semantic(model["name"], model) if model else Appearance(self._jobs)
+                Semantic(model["name"], model) if model else Appearance()
             )
         return self._extractors[repr(model)]
 
-    def _extract(self, stored: StoredSpace, todo: Rows, progress: Progress) -> None:
+    def _extract(
+        self, stored: StoredSpace, todo: Rows, progress: Progress, jobs: int | None
+    ) -> None:
         job = f"Computing {stored.name} features"
         progress(job, 0, len(todo))
         sent: deque[Rows] = deque()
@@ -166,7 +167,7 @@ class Builder:
 
         ready: list[tuple[Rows, Features]] = []
         done, due = 0, time.monotonic() + _COMMIT_SECONDS
-        with closing(self._extractor(stored).describe_all(batches())) as described:
+        with closing(self._extractor(stored).describe_all(batches(), jobs)) as described:
             for features in described:
                 ready.append((sent.popleft(), features))
                 if time.monotonic() > due:

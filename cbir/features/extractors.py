@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Protocol
 
@@ -23,26 +22,27 @@ class Extractor(Protocol):
     def recipe(self) -> dict[str, Any]:
         """The sizes of its `groups`, and whatever else identifies its features."""
 
-    def describe_all(self, batches: Iterable[Pixels]) -> Generator[Features, None, None]: ...
+    def describe_all(
+        self, batches: Iterable[Pixels], jobs: int | None
+    ) -> Generator[Features, None, None]: ...
 
 
-@dataclass
 class Appearance:
-    jobs: int | None = None
-
     @property
     def recipe(self) -> dict[str, Any]:
         return {"groups": {"colour": 324, "texture": 651, "shape": 180}}
 
-    def describe_all(self, batches: Iterable[Pixels]) -> Generator[Features, None, None]:
+    def describe_all(
+        self, batches: Iterable[Pixels], jobs: int | None
+    ) -> Generator[Features, None, None]:
         from cbir.spaces.appearance import describe
 
         batches = iter(batches)
         first = list(islice(batches, _BATCHES_WORTH_WORKERS))
-        if len(first) < _BATCHES_WORTH_WORKERS or self.jobs == 1:
+        if len(first) < _BATCHES_WORTH_WORKERS or jobs == 1:
             yield from map(describe, chain(first, batches))
         else:
-            with closing(run_all(describe, chain(first, batches), self.jobs)) as results:
+            with closing(run_all(describe, chain(first, batches), jobs)) as results:
                 yield from trusted(results)
 
 
@@ -60,5 +60,7 @@ class Semantic:
         width = self._model.describe(np.zeros((1, 8, 8, 3), np.uint8)).shape[1]
         return {"groups": {"embedding": width}, "model": self._model.record}
 
-    def describe_all(self, batches: Iterable[Pixels]) -> Generator[Features, None, None]:
+    def describe_all(
+        self, batches: Iterable[Pixels], jobs: int | None
+    ) -> Generator[Features, None, None]:
         yield from map(self._model.describe, batches)

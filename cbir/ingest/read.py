@@ -82,10 +82,14 @@ def read_all(
     tasks: Iterable[Task], pyramid: Pyramid, jobs: int | None = None, timeout: float = 60
 ) -> Generator[Outcome, None, None]:
     """Read files in worker processes, so that a decoder's crash or hang costs only one."""
+
+    def patience(bundle: list[Task]) -> float:
+        return timeout if len(bundle) == 1 else timeout / 4  # each will have its own chance
+
     most = min(16, max(1, _BUNDLE_RESULT_BYTES // pyramid.dimensions))
     bundles, again = tee(_bundles(tasks, most))
     reader = partial(_read_each, pyramid=pyramid)
-    with closing(run_all(reader, bundles, jobs, timeout, _BUNDLES_AHEAD)) as results:
+    with closing(run_all(reader, bundles, jobs, patience, _BUNDLES_AHEAD)) as results:
         for bundle, outcomes in zip(again, results, strict=True):
             if not isinstance(outcomes, Lost):
                 yield from outcomes

@@ -77,16 +77,23 @@ def index_share(
         return _Run(database, pyramid, options, silent).run(share)
 
 
+def known_folders(databases: Sequence[Database], requested: Sequence[bytes]) -> set[bytes]:
+    """Return the folders indexed so far, after checking that the `requested` can be indexed."""
+    with spread.reading(databases) as books:
+        known = {folder for each in books.connections for folder in folders.folders.all(each)}
+    if not requested and not known:
+        raise ArgumentError("the library has no folders yet; name one to index")
+    for folder in set(requested) - known:
+        require_folder(folder)
+    return known
+
+
 def survey(
     databases: Sequence[Database], requested: Sequence[bytes], options: Options, progress: Progress
 ) -> Survey:
     """Remember the folders and excludes, and walk the folders."""
     with spread.writing(databases) as books:
-        known = {folder for each in books.connections for folder in folders.folders.all(each)}
-        if not requested and not known:
-            raise ArgumentError("the library has no folders yet; name one to index")
-        for folder in set(requested) - known:
-            require_folder(folder)
+        known = known_folders(databases, requested)
         for connection in books.connections:
             folders.folders.add(connection, requested)
             folders.excludes.add(connection, options.exclude)

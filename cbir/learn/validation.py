@@ -1,7 +1,8 @@
 """Leave-one-out predictions for many settings, from distances that are computed once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class Validator:
         self.values = values
         self.family = family
         self._ranked: dict[object, tuple[Indices, Floats]] = {}
+        self._last_between: tuple[object, Floats] | None = None
 
     @property
     def everyone(self) -> Trial:
@@ -62,15 +64,24 @@ class Validator:
 
     def scores(self, settings: Settings, trial: Trial) -> Floats:
         indices, distances = self.neighbours(settings, trial)
-        pairs = indices[:, :, None], indices[:, None, :]
-        between = self._squares(settings, pairs).astype(float) if settings.fits else None
+        between = self._between(settings, indices) if settings.fits else None
         return regress(distances, self.values[indices], between, settings)
 
-    def _squares(self, settings: Settings, where: Any) -> NDArray[np.float32]:
+    def _between(self, settings: Settings, indices: Indices) -> Floats:
+        """Settings that are tried in turn mostly have the same neighbours, so keep the last."""
+        key = settings.space, settings.weights, indices.shape, indices.tobytes()
+        if self._last_between is None or self._last_between[0] != key:
+            pairs = indices[:, :, None] * len(self.values) + indices[:, None, :]
+            self._last_between = key, self._squares(settings, lambda s: s.take(pairs)).astype(float)
+        return self._last_between[1]
+
+    def _squares(
+        self, settings: Settings, pick: Callable[[NDArray[np.float32]], Any]
+    ) -> NDArray[np.float32]:
         weights = settings.weights or {}
         groups = self.spaces[settings.space].items()
         return np.asarray(
-            sum(weights.get(name, 1) ** 2 * squares[where] for name, squares in groups)
+            sum(weights.get(name, 1) ** 2 * pick(squares) for name, squares in groups)
         )
 
     def _ranking(self, settings: Settings) -> tuple[Indices, Floats]:
@@ -78,7 +89,7 @@ class Validator:
         if key not in self._ranked:
             count, parts = len(self.values), []
             for start in range(0, count, 256):
-                squares = self._squares(settings, np.s_[start : start + 256])
+                squares = self._squares(settings, itemgetter(slice(start, start + 256)))
                 squares[self.family[start : start + 256, None] == self.family] = np.inf
                 nearest = squares.argpartition(min(_DEPTH, count) - 1, axis=1)[:, :_DEPTH]
                 order = np.take_along_axis(squares, nearest, 1).argsort(axis=1, kind="stable")

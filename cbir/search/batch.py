@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.cores import share_out
+from cbir.cores import on_all_cores
 from cbir.search.engine import Found, search
 from cbir.search.grouped import GroupedBound
 from cbir.search.ladder import Distances, Encoded, Ladder, Rows, Source
@@ -41,7 +41,7 @@ def search_many(
         each = partial(search, ladder, source, rows, k=k, radius=radius)
         # Only compiled code leaves the interpreter free for long enough for threads to pay.
         threaded = len(queries) > 1 and source.hot and isinstance(rung, RoundedBound)
-        return share_out(each, queries) if threaded else list(map(each, queries))
+        return on_all_cores(each, queries) if threaded else list(map(each, queries))
     results = []
     for query, shortlist in zip(queries, _shortlists(rung, source, rows, queries, k), strict=True):
         found = search(ladder[-1:], source, shortlist, query, k, radius)

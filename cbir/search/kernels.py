@@ -10,6 +10,7 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.cores import on_all_cores
 from cbir.search.ladder import Distances, Records, Rows
 
 Bytes = NDArray[np.uint8]
@@ -19,6 +20,7 @@ Measured = tuple[Rows, Distances]
 # NumKong sums in 32 bits, which 66,052 differences of 255 would overflow.
 _SAFE_WIDTH = 64_800
 _PRODUCT_WIDTH = 32_400
+_PAIRS_WORTH_THREADS = 10_000
 _WIDE = 50_000  # from here, a call for each row is cheaper than gathering the rows
 _BLOCK_BYTES = 1 << 18  # gathered rows should still be in cache when they are compared
 
@@ -111,12 +113,16 @@ def squared_euclidean(vectors: Bytes, query: Bytes) -> Distances:
 
 def all_pairs(a: Bytes, b: Bytes) -> Distances:
     """Return the squared distance from each row of `a` to each row of `b`."""
-    squares = np.zeros((len(a), len(b)))
-    for start in range(0, a.shape[1], _PRODUCT_WIDTH):
+
+    def part(start: int) -> Distances:
         x, y = (np.ascontiguousarray(m[:, start : start + _PRODUCT_WIDTH]) for m in (a, b))
         products = np.asarray(numkong.dots_packed(x, numkong.dots_pack(y, dtype="uint8")))
-        squares += _squared_lengths(x)[:, None] + _squared_lengths(y) - 2.0 * products
-    return squares
+        squares: Distances = _squared_lengths(x)[:, None] + _squared_lengths(y) - 2.0 * products
+        return squares
+
+    starts = range(0, a.shape[1], _PRODUCT_WIDTH)
+    worth_threads = len(a) * len(b) >= _PAIRS_WORTH_THREADS
+    return np.asarray(sum(on_all_cores(part, starts) if worth_threads else map(part, starts)))
 
 
 def _squared_lengths(vectors: Bytes) -> Distances:

@@ -57,6 +57,8 @@ class Name(NamedTuple):
 
 
 ON_DISK = or_(files.c.state == State.PRESENT, files.c.state == State.LINK)
+# The same, spelled so that SQLite takes the partial index on path.
+_BY_PATH = text("files.state != 'replaced' AND +files.state != 'missing'")
 _FILES = select(*(files.c[name] for name in File._fields))
 # Asked apart, because only the files that are not replaced have an index by path.
 _INSIDE = [
@@ -121,7 +123,7 @@ def searchable(connection: Connection, folder: bytes | None = None) -> Rows:
     if folder is None:
         return id_array(connection, pictures.where(files.c.state == State.PRESENT))
     one_file = func.coalesce(files.c.inode, files.c.id), files.c.picture_id
-    within = pictures.where(ON_DISK, under(files.c.path, folder)).group_by(*one_file)
+    within = pictures.where(_BY_PATH, under(files.c.path, folder)).group_by(*one_file)
     return id_array(connection, within)
 
 

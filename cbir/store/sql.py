@@ -13,6 +13,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Select,
+    and_,
     bindparam,
     func,
     or_,
@@ -34,7 +35,8 @@ def under(column: ColumnElement[bytes], path: bytes | None = None) -> ColumnElem
     """Match `path` itself and everything inside it. Without `path`, bind its `span` later."""
     ends: Any = [bindparam(name) for name in span(b"/")] if path is None else span(path).values()
     itself, start, end = ends
-    return or_(column == itself, (column >= start) & (column < end))
+    # One range holds both, or SQLite would scan a partial index from end to end.
+    return and_(column >= itself, column < end, or_(column == itself, column >= start))
 
 
 def span(path: bytes) -> dict[str, bytes]:

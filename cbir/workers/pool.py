@@ -43,10 +43,13 @@ def run_all(
     function: Callable[[Task], Result],
     tasks: Iterable[Task],
     jobs: int | None = None,
-    timeout: float = 600,
+    patience: Callable[[Task], float] = lambda task: 600,
     ahead: int = 0,
 ) -> Generator[Result | Lost, None, None]:
-    """Yield each task's result, working `ahead` of the caller. Closing this ends the workers."""
+    """Yield each task's result, working `ahead` of the caller. Closing this ends the workers.
+
+    `patience` gives the seconds after which a task is taken to have hung.
+    """
     jobs = jobs or core_count()
     crew = _Crew(pickle.dumps(function))
     threads = ThreadPoolExecutor(jobs, "cbir-worker")
@@ -56,6 +59,7 @@ def run_all(
         while pending:
             task, future = pending.popleft()
             pending.extend(islice(submitted, 1))
+            timeout = patience(task)
             while not (done := _finishes(future, timeout)) and not crew.abandon(task):
                 continue  # its worker is still starting
             yield future.result() if done else Lost(f"hung, and was stopped after {timeout:g} s")
