@@ -1,53 +1,62 @@
-"""Run the suites in turn, print one table, and keep the raw samples."""
+"""Run the suites in turn, print their tables, and keep the raw samples."""
 
 import json
 import platform
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import click
 
 from benchmarks import (
+    accuracy,
     cluster,
     duplicates,
     gallery,
     indexing,
-    large,
+    interfaces,
     learning,
+    memory,
     noise,
     process,
     pyramids,
     reports,
     search,
+    spaces,
+    synthetic,
 )
-from benchmarks.harness import CORES, Corpus, Row
+from benchmarks.harness import CORES, Corpus
+from benchmarks.table import Row, markdown
+from cbir.retrieval.rehearsal import rehearse
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+# They share one library, so those that add to it come last.
 SUITES: dict[str, Callable[[Corpus], Iterator[Row]]] = {
-    "search": search.run,
-    "process": process.run,
     "indexing": indexing.run,
-    "learning": learning.run,
-    "duplicates": duplicates.run,
+    "search": search.run,
+    "memory": memory.run,
+    "process": process.run,
     "gallery": gallery.run,
     "shards": cluster.run,
-    "reports": reports.run,
     "pyramids": pyramids.run,
+    "reports": reports.run,
+    "spaces": spaces.run,
+    "interfaces": interfaces.run,
+    "duplicates": duplicates.run,
+    "learning": learning.run,
 }
+OTHERS = ("camera", "noise", "accuracy")
 
 
 @click.command()
 @click.argument("folder", type=FOLDER, default=DATA / "photos")
-@click.option(
-    "--only", multiple=True, type=click.Choice([*SUITES, "camera", "noise", "accuracy", "large"])
-)
+@click.option("--only", multiple=True, type=click.Choice([*SUITES, *OTHERS]))
 @click.option("--images", multiple=True, type=int, help="Library sizes. Default: 1,000 and all.")
-@click.option("--camera", type=FOLDER, help="A few full-size camera JPEGs.")
-@click.option("--large", "large_count", type=int, help="Also a synthetic library of this size.")
+@click.option("--camera", type=FOLDER, default=None, help="A few full-size camera JPEGs.")
+@click.option("--large", type=int, help="Also a synthetic library of this size.")
 @click.option("--seed", default=0, help="Chooses the held-out queries.")
 @click.option("--work", type=Path, default=ROOT / "build" / "bench", help="Scratch folder.")
 def main(
@@ -55,47 +64,44 @@ def main(
     only: tuple[str, ...],
     images: tuple[int, ...],
     camera: Path | None,
-    large_count: int | None,
+    large: int | None,
     seed: int,
     work: Path,
 ) -> None:
     """Time cbir and its peers on the photos in FOLDER, checking every answer."""
-    work = work.resolve()
-    work.mkdir(parents=True, exist_ok=True)
-    peers = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numkong", "faiss-cpu"))
-    click.echo(f"{CORES} cores, {platform.machine()}, Python {platform.python_version()}, {peers}")
-    raw: dict[str, list[object]] = {}
+    (work := work.resolve()).mkdir(parents=True, exist_ok=True)
+    wanted, camera = only or (*SUITES, *OTHERS), camera or DATA / "camera"
+    packages = (f"{name} {version(name)}" for name in ("numpy", "numba", "numkong", "faiss-cpu"))
+    machine = f"{CORES} cores", platform.machine(), f"Python {platform.python_version()}"
+    click.echo(", ".join([*machine, *packages]))
+    rehearse()  # the first use after an install compiles the search
+    results: dict[str, list[Row]] = {}
 
-    def section(title: str, jobs: list[Callable[[], Iterator[Row]]]) -> None:
-        if jobs and title not in raw:
-            click.echo(
-                f"\n{title}\n\n| Work | cbir | Against | Theirs | Ratio |\n|---|--:|---|--:|--:|"
-            )
-            for row in (row for job in jobs for row in job()):
-                click.echo(row)
-                raw.setdefault(title, []).append(vars(row))
-            (work / "results.json").write_text(json.dumps(raw))
+    def record(title: str, rows: Iterable[Row]) -> None:
+        for row in rows:
+            results.setdefault(title, []).append(row)
+            click.echo(f"{title}: {row}", err=True)
+            (work / "results.json").write_text(json.dumps(results, default=vars))
 
-    suites = [suite for name, suite in SUITES.items() if not only or name in only]
+    def measure(title: str, corpus: Corpus) -> None:
+        corpus.db_path.unlink(missing_ok=True)
+        record(title, chain.from_iterable(SUITES[n](corpus) for n in SUITES if n in wanted))
+
     for size in images or (1000, None):
         corpus = Corpus.split(folder, work, seed, size)
-        section(f"{len(corpus.photos):,} images", [partial(suite, corpus) for suite in suites])
-    camera = camera or DATA / "camera"
-    if camera.is_dir() and (not only or "camera" in only):
-        section(
-            "Camera files",
-            [partial(suite.run_camera, camera, work) for suite in (indexing, cluster)],
-        )
-    if not only or "noise" in only:
-        section("Noise", [partial(noise.run, work)])
-    if large_count:
-        job = partial(large.run, Corpus.split(folder, work, seed), large_count)
-        section(f"{large_count:,} synthetic images", [job])
-    if DATA.is_dir() and (not only or "accuracy" in only):
-        section(
-            "Accuracy",
-            [partial(suite.run_accuracy, DATA, work) for suite in (learning, duplicates)],
-        )
+        measure(f"{len(corpus.photos):,} photos", corpus)
+    if large:
+        measure(f"{large:,} synthetic", synthetic.enlarged(Corpus.split(folder, work, seed), large))
+    by_size = dict(results)
+    if "camera" in wanted and camera.is_dir():
+        record("Result", chain(indexing.run_camera(camera, work), cluster.run_camera(camera, work)))
+    if "noise" in wanted:
+        record("Result", noise.run(work))
+    if "accuracy" in wanted and DATA.is_dir():
+        record("Result", accuracy.run(DATA.resolve(), work))
+    for table in (by_size, {title: results[title] for title in results.keys() - by_size}):
+        if table:
+            click.echo("\n".join(["", *markdown(table)]))
 
 
 main()

@@ -12,8 +12,9 @@ from pathlib import Path
 import psutil
 
 import cbir
-from benchmarks.harness import CORES, Corpus, Row, load_all, require, time_each, timed
+from benchmarks.harness import CORES, Corpus, load_all, require, time_each, timed
 from benchmarks.indexing import camera_roll
+from benchmarks.table import Row
 
 SHARDS = 8
 
@@ -51,12 +52,15 @@ def _end(process: psutil.Popen) -> None:
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
+    if corpus.large:
+        return
     shutil.rmtree(folder := corpus.work / "shards", ignore_errors=True)
     queries = load_all(corpus.queries)
     with cbir.Shards(folder, create=SHARDS) as shards:
         shards.index(corpus.folder)
     with cbir.Library(corpus.db) as library:
         library.warm()
+        library.query_many(load_all(corpus.spare))
         alone, expected = timed(partial(library.query_many, queries))
     with dask_cluster(CORES) as (address, _), cbir.Shards(folder, cluster=address) as shards:
         shards.query_many(load_all(corpus.spare))
@@ -68,15 +72,15 @@ def run(corpus: Corpus) -> Iterator[Row]:
     )
     require(found == right, "shards and one library disagree")
     ours, theirs = ([each.cost.coordinates / 1e6 for each in both] for both in (results, expected))
-    yield Row(f"Coordinates compared over {SHARDS} shards", "million", ours, "one library", theirs)
+    yield Row(f"Millions of coordinates over {SHARDS} shards", "", ours, "one library", theirs)
     yield Row(
-        f"{len(queries)} queries at once, on {CORES} workers",
+        f"{len(queries)} queries at once, on {CORES} workers, API",
         "s",
         [seconds],
         "one library",
         [alone],
     )
-    yield Row("One query on the workers", "s", single)
+    yield Row("k=10 on the workers, API", "s", single)
 
 
 def run_camera(sources: Path, work: Path) -> Iterator[Row]:
@@ -91,7 +95,7 @@ def run_camera(sources: Path, work: Path) -> Iterator[Row]:
                 require(report.added == len(list(photos.iterdir())), "some photos were not indexed")
                 seconds[workers].append(elapsed)
     yield Row(
-        f"Index them into {SHARDS} shards, on two one-core workers",
+        f"Index 400 camera JPEGs into {SHARDS} shards, on two one-core workers",
         "s",
         seconds[2],
         "one worker",

@@ -22,4 +22,6 @@ def bare(path: Path) -> None:
 
 if __name__ == "__main__":
     with Pool(int(sys.argv[2])) as pool:
-        pool.map({"phash": phash, "bare": bare}[sys.argv[1]], sorted(Path(sys.argv[3]).iterdir()))
+        pool.map(
+            {"phash": phash, "bare": bare}[sys.argv[1]], sorted(Path(sys.argv[3]).rglob("*.*"))
+        )

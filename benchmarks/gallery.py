@@ -1,7 +1,6 @@
 """The gallery, over real HTTP and in a real browser."""
 
 import shutil
-import statistics
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,8 @@ import httpx
 
 import cbir
 from benchmarks import harness
-from benchmarks.harness import CBIR, Corpus, Row, require, time_each, timed
+from benchmarks.harness import CBIR, Corpus, require, time_each, timed
+from benchmarks.table import Row
 
 _LOADED = """() => {
     const seen = [...document.querySelectorAll(".tile img")].filter(
@@ -38,21 +38,14 @@ def run(corpus: Corpus) -> Iterator[Row]:
     with cbir.Library(corpus.db) as library:
         ids = list(range(1, len(corpus.photos), max(1, len(corpus.photos) // 100)))[:100]
         images = list(map(library.images.pixels, ids))
-        library.warm()
-        bare, results = time_each(library.query, images)
+        results = library.query_many(images)
     expected = [[(match.id, match.distance) for match in each.matches] for each in results]
     with harness.serving(corpus.db) as address, client(address) as http:
         if harness.CHROMIUM:
             yield Row(
                 "First screen of the gallery, with its pictures", "s", [first_screen(address)]
             )
-        time_each(partial(click, http), ids[:3])
-        seconds, answers = time_each(partial(click, http), ids)
-        require(answers == expected, "the gallery and the API disagree")
-        median = [statistics.median(each) for each in (seconds, bare)]
-        yield Row(
-            "A search over HTTP (median)", "s", median[:1], "bare `Library.query`", median[1:]
-        )
+        require(time_each(partial(click, http), ids)[1] == expected, "the gallery is wrong")
         yield during_indexing(corpus, address, dict(zip(ids, expected, strict=True)))
 
 
@@ -92,4 +85,4 @@ def during_indexing(
         require(indexer.returncode == 0, "indexing failed")
     finally:
         harness.run(CBIR, "forget", arrivals, "--db", corpus.db)
-    return Row("The same, from eight clients during `index`", "s", seconds)
+    return Row("k=10 from eight clients during `index`, HTTP", "s", seconds)

@@ -1,6 +1,7 @@
 """What every suite shares: the corpus, timing, and rows of results."""
 
 import hashlib
+import json
 import os
 import random
 import shutil
@@ -11,7 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,9 @@ import psutil
 from playwright.sync_api import Browser, sync_playwright
 
 import cbir
+from benchmarks.table import Row
+from cbir.batching import batched
+from cbir.cores import core_count
 from cbir.imaging import Pixels
 from cbir.imaging.formats import IMAGE_SUFFIXES
 
@@ -28,36 +32,8 @@ CBIR = str(Path(sys.executable).with_name("cbir"))
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
-CORES = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-@dataclass(frozen=True)
-class Row:
-    """One comparison. Smaller is better, and the samples are kept for the raw results."""
-
-    work: str
-    unit: str
-    ours: Sequence[float]
-    peer: str = ""
-    theirs: Sequence[float] = ()
-
-    def __str__(self) -> str:
-        ours = np.mean(self.ours)
-        cells = [self.work, _amount(ours, self.unit), self.peer, "", ""]
-        if len(self.theirs):
-            theirs = np.mean(self.theirs)
-            cells[3:] = _amount(theirs, self.unit), f"{_figure(theirs / ours)}x"
-        return f"| {' | '.join(cells)} |"
-
-
-def _amount(value: Any, unit: str) -> str:
-    if unit == "s" and value < 1:
-        return f"{_figure(1000 * value)} ms"
-    return f"{_figure(value)} {unit}".strip()
-
-
-def _figure(value: Any) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+CORES = core_count()
+_MOST_FOR_PEERS = 12_000
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -85,19 +61,36 @@ class Corpus:
         name = hashlib.sha256(b"\0".join(map(os.fsencode, photos))).hexdigest()[:12]
         return cls(photos, paths[:asked], paths[asked : asked + 10], work / name)
 
-    @cached_property
+    @property
+    def large(self) -> bool:
+        """Whether the peers, which take four bytes a sample, could not hold it."""
+        return len(self.photos) > _MOST_FOR_PEERS
+
+    @property
     def folder(self) -> Path:
-        """A folder of links to the photos, named so that they sort in order."""
-        folder = self.work / "photos"
-        folder.mkdir(parents=True, exist_ok=True)
+        return self.links[0].parents[1]
+
+    @cached_property
+    def links(self) -> list[Path]:
+        """A link to each photo, in ten folders, and named so that they sort in order."""
+        links = []
         for number, photo in enumerate(self.photos):
-            if not (link := folder / f"{number:07}{photo.suffix}").is_symlink():
+            tenth = 10 * number // len(self.photos)
+            link = self.work / "links" / str(tenth) / f"{number:07}{photo.suffix}"
+            if not link.is_symlink():
+                link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(photo)
-        return folder
+            links.append(link)
+        return links
+
+    @property
+    def db_path(self) -> Path:
+        return self.work / "library.db"
 
     @cached_property
     def db(self) -> Path:
-        with cbir.Library(self.work / "library.db") as library:
+        """The library. It is made at first use, unless the indexing suite has left one."""
+        with cbir.Library(self.db_path) as library:
             library.index(self.folder)
             if failures := library.failures():
                 raise SystemExit(f"{failures[0].path.resolve()}: {failures[0].reason}")
@@ -107,12 +100,22 @@ class Corpus:
     def pixels(self) -> Pixels:
         return load_all(self.photos)
 
+    def stacks(self) -> Iterator[Pixels]:
+        """Yield all the photos, decoded apart from the library, in stacks that fit in memory."""
+        return map(load_all, batched(self.photos, 2000)) if self.large else iter([self.pixels])
+
 
 def load_all(paths: Sequence[Path]) -> Pixels:
     pixels = np.empty((len(paths), 180, 240, 3), np.uint8)
     for row, path in enumerate(paths):
         pixels[row] = cbir.load_image(path)
     return pixels
+
+
+def many(images: Pixels) -> Pixels:
+    """Make ten different queries of each held-out one, by mirroring and shifting it."""
+    shifted = (np.roll(images, shift, axis=2) for shift in range(0, 40, 8))
+    return np.concatenate([side for each in shifted for side in (each, each[:, :, ::-1])])
 
 
 def timed(job: Callable[[], T]) -> tuple[float, T]:
@@ -135,6 +138,17 @@ def run(*command: object) -> str:
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     require(done.returncode == 0, f"{command} failed: {done.stderr}")
     return done.stdout
+
+
+def printed(db: Path, *arguments: object) -> Any:
+    """Run a cbir command, and return its JSON."""
+    return json.loads(run(CBIR, *arguments, "--db", db, "--format=json"))
+
+
+def cost_of(work: str, db: Path, *arguments: object) -> Row:
+    """Time a cbir command, and watch its memory."""
+    seconds, peak = timed(partial(peak_megabytes, CBIR, *arguments, "--db", db))
+    return Row(work, "s", [seconds], peak=peak)
 
 
 def peak_megabytes(*command: object) -> float:

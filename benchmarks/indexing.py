@@ -1,6 +1,5 @@
-"""`cbir index` as a whole process, against loops that only decode."""
+"""Indexing, against loops that only decode."""
 
-import json
 import shutil
 import sys
 from collections.abc import Iterator
@@ -12,10 +11,10 @@ from PIL import Image
 
 import cbir
 from benchmarks import harness
-from benchmarks.harness import CBIR, CORES, Corpus, Row, peak_megabytes, require, timed
+from benchmarks.harness import CBIR, CORES, Corpus, cost_of, peak_megabytes, printed, require, timed
+from benchmarks.table import Row
 
 _PEERS = {"phash": "ImageHash pHash", "bare": "a bare `draft` and `resize` loop"}
-_ROUNDS = 3
 _LARGE = [("png", "RGBA"), ("tif", "RGB"), ("heic", "RGB"), ("avif", "RGB"), ("webp", "RGB")]
 _QUICK_HEIC = {"preset": "ultrafast"}
 
@@ -34,31 +33,35 @@ def camera_roll(sources: Path, work: Path, count: int = 400) -> Path:
     return folder
 
 
-def compare(what: str, folder: Path, work: Path) -> Iterator[Row]:
-    db, count = work / "scratch.db", len(list(folder.iterdir()))
-    command = CBIR, "index", folder, "--db", db, "--format", "json"
+def compare(work: str, folder: Path, db: Path, rounds: int = 3) -> Iterator[Row]:
+    """Leave the library at `db`."""
+    count = len(harness.image_files(folder))
     seconds: dict[str, list[float]] = {name: [] for name in ("cbir", *_PEERS)}
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         db.unlink(missing_ok=True)
-        elapsed, report = timed(partial(harness.run, *command))
-        require(json.loads(report)["added"] == count, "some photos were not indexed")
+        elapsed, report = timed(partial(printed, db, "index", folder))
+        require(report["added"] == count, "some photos were not indexed")
         seconds["cbir"].append(elapsed)
         for name in _PEERS:
             peer = sys.executable, "-m", "benchmarks.decoders", name, CORES, folder
             seconds[name].append(timed(partial(harness.run, *peer))[0])
-    for name, title in _PEERS.items():
-        yield Row(f"Index {count:,} {what}", "s", seconds["cbir"], title, seconds[name])
-    with cbir.Library(db) as library:
-        again = [timed(library.index)[0] for _ in range(_ROUNDS)]
-    yield Row("Index them again, start-up aside", "s", again, "the first run", seconds["cbir"])
-    yield Row("Library size for each image", "KB", [db.stat().st_size / count / 1000])
     db.unlink()
-    yield Row("Peak memory of all indexing processes", "MB", [peak_megabytes(*command)])
-    db.unlink()
+    peak = peak_megabytes(CBIR, "index", folder, "--db", db)
+    yield Row(f"{work}, CLI", "s", seconds["cbir"], _PEERS["bare"], seconds["bare"], peak)
+    yield Row(f"{work}, CLI", "s", seconds["cbir"], _PEERS["phash"], seconds["phash"])
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
-    yield from compare("photos", corpus.folder, corpus.work)
+    db = corpus.db_path
+    with cbir.Library(db) as library:
+        first, _ = timed(partial(library.index, corpus.folder))
+        again, _ = timed(library.index)
+    yield Row("Index, API", "s", [first])
+    yield from compare("Index", corpus.folder, db, 1 if corpus.large else 3)
+    yield Row("Index again, API", "s", [again])
+    yield cost_of("Index again, CLI", db, "index")
+    yield Row("Library size for each image", "KB", [db.stat().st_size / len(corpus.photos) / 1000])
+    yield cost_of("`check`, CLI", db, "check")
 
 
 def large_photos(source: Path, work: Path) -> Iterator[Row]:
@@ -76,9 +79,9 @@ def large_photos(source: Path, work: Path) -> Iterator[Row]:
             shutil.copy(first, first.with_stem(str(number)))
         peak = peak_megabytes(CBIR, "index", folder, "--db", db)
         db.unlink()
-        yield Row(f"Peak memory, 24 megapixels of {mode} in .{suffix}", "MB", [peak])
+        yield Row(f"Peak memory, indexing 24 megapixels of {mode} in .{suffix}", "MB", [peak])
 
 
 def run_camera(sources: Path, work: Path) -> Iterator[Row]:
-    yield from compare("camera JPEGs", camera_roll(sources, work), work)
+    yield from compare("Index 400 camera JPEGs", camera_roll(sources, work), work / "camera.db")
     yield from large_photos(harness.image_files(sources)[0], work)

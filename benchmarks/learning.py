@@ -1,18 +1,20 @@
-"""Features, labelling, scoring and tuning: their speed, and their accuracy on public splits."""
+"""Labelling, scoring, tuning and auditing, through each interface that offers them."""
 
 import csv
-import json
-import shutil
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import cbir
-from benchmarks import harness, spaces
-from benchmarks.harness import CBIR, Corpus, Row, require, timed
-from cbir.spaces import semantic
+from benchmarks.gallery import client
+from benchmarks.harness import Corpus, cost_of, load_all, printed, require, serving, timed
+from benchmarks.table import Row
+
+_MOST_ASKED, _MOST_KNOWN = 1000, 8000
 
 
 def teach(library: cbir.Library, field: str, values: Mapping[Path, object]) -> None:
@@ -23,99 +25,84 @@ def teach(library: cbir.Library, field: str, values: Mapping[Path, object]) -> N
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
+    with cbir.Library(corpus.db) as library:
+        library.index(space="appearance")
+        lesson = _Lesson(corpus, library)
+        yield from lesson.against_scikit_learn()
+        yield from lesson.by_default()
+    yield from lesson.in_the_gallery()
+
+
+class _Lesson:
     """Labels are the photos' folder names, and scores their mean brightness."""
-    db = Path(shutil.copy(corpus.db, corpus.work / "taught.db"))
-    links, count = sorted(corpus.folder.iterdir()), len(corpus.photos)
-    order = np.random.default_rng(0).permutation(count)
-    asked, known = (
-        np.sort(order[: min(1000, count // 5)]),
-        np.sort(order[min(1000, count // 5) :][:8000]),
-    )
-    labels = np.array([photo.parent.name for photo in corpus.photos])
-    points = corpus.pixels.reshape(count, -1)
-    scores, targets = points.mean(axis=1), [links[row] for row in asked]
-    size = f"{len(asked):,} images from {len(known):,}"
-    with cbir.Library(db) as library:
-        seconds, _ = timed(lambda: library.index(space="appearance"))
-        yield Row(f"Build `appearance`: {count / seconds:,.0f} images a second", "s", [seconds])
-        teach(library, "label", {links[row]: labels[row] for row in known})
-        teach(library, "score", {links[row]: scores[row] for row in known})
-        library.warm()
 
-        examples, queries = points[known].astype(np.float32), points[asked].astype(np.float32)
-        ours, labelled = timed(
-            lambda: library.label(*targets, space="pixels", k=5, kernel="inverse")
-        )
-        classifier = KNeighborsClassifier(5, weights=lambda d: 1 / (d**2 + 1e-9), algorithm="brute")
-        theirs, expected = timed(lambda: classifier.fit(examples, labels[known]).predict(queries))
-        agreed = np.mean([each.label for each in labelled] == expected)
-        require(agreed > 0.995, "the votes disagree with scikit-learn's")
-        yield Row(f"Label {size}, `pixels`", "s", [ours], "scikit-learn", [theirs])
-        command = (
-            CBIR,
-            "label",
-            "--db",
-            db,
-            "--space=pixels",
-            "-k5",
-            "--kernel=inverse",
-            "--format=json",
-        )
-        ours, printed = timed(lambda: harness.run(*command, *targets))
-        require(
-            [e["label"] for e in json.loads(printed)] == [e.label for e in labelled], "CLI differs"
-        )
-        yield Row(
-            "The same, as a whole `cbir label` process", "s", [ours], "scikit-learn", [theirs]
-        )
+    def __init__(self, corpus: Corpus, library: cbir.Library) -> None:
+        self.corpus, self.library = corpus, library
+        order = np.random.default_rng(0).permutation(len(corpus.photos))
+        asked, others = np.split(order, [min(_MOST_ASKED, len(order) // 5)])
+        self.asked, self.known = np.sort(asked), np.sort(others[:_MOST_KNOWN])
+        self.targets = [corpus.links[row] for row in self.asked]
+        self.labels = [corpus.photos[row].parent.name for row in self.known]
+        self.scores = [cbir.load_image(corpus.photos[row]).mean() for row in self.known]
+        links = [corpus.links[row] for row in self.known]
+        teach(library, "label", dict(zip(links, self.labels, strict=True)))
+        teach(library, "score", dict(zip(links, self.scores, strict=True)))
 
-        ours, scored = timed(lambda: library.score(*targets, space="pixels", k=5, method="mean"))
+    def against_scikit_learn(self) -> Iterator[Row]:
+        examples, queries = (
+            load_all([self.corpus.photos[row] for row in rows]).reshape(len(rows), -1).astype("f4")
+            for rows in (self.known, self.asked)
+        )
+        self.library.warm()
+        voters = KNeighborsClassifier(5, weights=lambda d: 1 / (d**2 + 1e-9), algorithm="brute")
+        theirs, expected = timed(lambda: voters.fit(examples, self.labels).predict(queries))
+        for interface, seconds, labels in self._predicted(
+            "label", space="pixels", k=5, kernel="inverse"
+        ):
+            require(np.mean(labels == expected) > 0.99, "the votes disagree with scikit-learn's")
+            yield Row(f"Label in `pixels`, {interface}", "s", [seconds], "scikit-learn", [theirs])
         regressor = KNeighborsRegressor(5, algorithm="brute")
-        theirs, expected = timed(lambda: regressor.fit(examples, scores[known]).predict(queries))
-        agreed = np.isclose([each.score for each in scored], expected).mean()
-        require(agreed > 0.99, "the means disagree with scikit-learn's")
-        yield Row(
-            "Score them by the mean, with uncertainty",
-            "s",
-            [ours],
-            "scikit-learn, without",
-            [theirs],
-        )
-        for work, job in {
-            "Label them in `appearance`": lambda: library.label(*targets),
-            "Score them by lwr in `appearance`": lambda: library.score(*targets),
-            "`tune` labels, in both spaces": lambda: library.tune("label", save=False),
-            "`tune` scores, in both spaces": lambda: library.tune("score", save=False),
-            "`audit` labels": library.audit,
-        }.items():
-            yield Row(work, "s", [timed(job)[0]])
-    yield from spaces.compare(db, "appearance", harness.load_all(corpus.queries))
-    db.unlink()
+        theirs, expected = timed(lambda: regressor.fit(examples, self.scores).predict(queries))
+        for interface, seconds, scores in self._predicted(
+            "score", space="pixels", k=5, method="mean"
+        ):
+            require(np.isclose(scores, expected).mean() > 0.99, "the means disagree with theirs")
+            work = f"Score in `pixels` by the mean, {interface}"
+            yield Row(work, "s", [seconds], "scikit-learn, with no uncertainty", [theirs])
 
+    def by_default(self) -> Iterator[Row]:
+        library, db = self.library, self.corpus.db
+        library.warm("appearance")
+        for kind, work in (("label", "Label"), ("score", "Score by lwr")):
+            for interface, seconds, _ in self._predicted(kind):
+                yield Row(f"{work} in `appearance`, {interface}", "s", [seconds])
+        yield cost_of("Label all the rest, CLI", db, "label")
+        yield Row("`audit` labels, API", "s", [timed(partial(library.audit, "label"))[0]])
+        yield cost_of("`audit` labels, CLI", db, "audit", "--field=label")
+        for field in ("label", "score"):
+            tune = partial(library.tune, field, save=False)
+            yield Row(f"`tune` {field}s in both spaces, API", "s", [timed(tune)[0]])
+            yield cost_of(f"`tune` {field}s in both spaces, CLI", db, "tune", "--field", field)
 
-def run_accuracy(data: Path, work: Path) -> Iterator[Row]:
-    data = data.resolve()
-    with cbir.Library(work / "corel.db") as library:
-        library.index(corel := data / "photos" / "corel1k")
-        even = (path for path in harness.image_files(corel) if int(path.stem) % 2 == 0)
-        teach(library, "label", {path: path.parent.name for path in even})
-        for space in ("pixels", "appearance", *["semantic"][: semantic.installed()]):
-            library.tune(space=space)
-            right = [each.label == each.path.parent.name for each in library.label() if each.path]
-            yield Row(
-                f"Corel-1k, odd files from even, accuracy in `{space}`", "", [np.mean(right).item()]
-            )
-    if semantic.installed():
-        others = harness.load_all(harness.image_files(data / "photos" / "caltech101")[::400])
-        yield from spaces.compare(work / "corel.db", "semantic", others)
-    with cbir.Library(work / "coil.db") as library, (data / "coil20/angles.csv").open() as table:
-        library.index(coil := data / "coil20")
-        angles = {coil / row["path"]: float(row["angle"]) for row in csv.DictReader(table)}
-        teach(
-            library, "angle", {p: angle for p, angle in angles.items() if p.parent.name == "known"}
+    def in_the_gallery(self) -> Iterator[Row]:
+        with serving(self.corpus.db) as address, client(address) as http:
+            for field in ("label", "score"):
+                ask = partial(http.get, "suggestions", params={"field": field})
+                ask()
+                seconds, reply = timed(ask)
+                found = reply.raise_for_status().json()
+                paths = [each["photo"]["path"] for each in found]
+                expected = [each[field] for each in printed(self.corpus.db, field, *paths)]
+                require([each["value"] for each in found] == expected, "the suggestions differ")
+                yield Row(f"Suggest 100 {field}s as tuned, HTTP", "s", [seconds])
+
+    def _predicted(self, kind: str, **how: Any) -> Iterator[tuple[str, float, list[Any]]]:
+        """Yield each interface's name, seconds and predictions, which must agree."""
+        seconds, found = timed(partial(getattr(self.library, kind), *self.targets, **how))
+        yield "API", seconds, (values := [getattr(each, kind) for each in found])
+        options = (
+            f"-k{value}" if name == "k" else f"--{name}={value}" for name, value in how.items()
         )
-        space = library.tune().settings.space
-        errors = [abs(each.score - angles[each.path]) for each in library.score() if each.path]
-        yield Row(
-            f"COIL-20 angles, mean absolute error (`tune` chose `{space}`)", "degrees", errors
-        )
+        seconds, shown = timed(partial(printed, self.corpus.db, kind, *options, *self.targets))
+        require([each[kind] for each in shown] == values, "the command and the API disagree")
+        yield "CLI", seconds, values

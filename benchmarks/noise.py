@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 import cbir
-from benchmarks.harness import Row, require, time_each
+from benchmarks.harness import require, time_each
+from benchmarks.table import Row
 from cbir.imaging import Pixels
 
 

@@ -1,6 +1,7 @@
 """The exact peers, each at its best, and the brute force that judges everyone."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import faiss
@@ -13,7 +14,8 @@ from cbir.imaging import Pixels
 
 Vectors = NDArray[np.float32]
 _DIMENSIONS = 180 * 240 * 3
-_PANORAMA_SETTINGS = [(128, 128), (64, 128), (256, 128), (128, 64), (128, 32)]
+# Levels, and the size of a batch. Each workload gets whichever is fastest for it.
+PANORAMA_SETTINGS = [(64, 128), *product((128, 270, 540, 1080), (16, 128)), (270, 8), (128, 32)]
 _BY_FREQUENCY = np.argsort(np.hypot(*np.mgrid[:1:180j, :1:240j]), axis=None, kind="stable")
 
 
@@ -29,17 +31,18 @@ def dct(images: Pixels) -> Vectors:
 
 
 class Faiss:
-    def __init__(self, name: str, index: Any, transform: Callable[[Pixels], Vectors]) -> None:
-        self.name, self.index, self.transform = name, index, transform
+    def __init__(
+        self, name: str, index: Any, transform: Callable[[Pixels], Vectors], settings: str = ""
+    ) -> None:
+        self.name, self.index, self.transform, self.settings = name, index, transform, settings
         self.threads = CORES
 
-    def fill(self, vectors: Vectors, trial: Pixels, k: int = 10) -> float:
-        """Add `vectors`, pick the faster thread count on `trial`, and return its time."""
-        self.index.add(vectors)
+    def choose_threads(self, trial: Callable[[], object]) -> float:
+        """Keep the number of threads that runs `trial` faster, and return its time."""
+        trial()
         seconds = {}
         for self.threads in sorted({1, CORES}):
-            self.nearest(trial[0], 10)
-            seconds[self.threads] = timed(lambda: [self.nearest(image, k) for image in trial])[0]
+            seconds[self.threads] = timed(trial)[0]
         self.threads = min(seconds, key=seconds.__getitem__)
         return seconds[self.threads]
 
@@ -56,27 +59,26 @@ class Faiss:
         return self.index.range_search(self.transform(image[None]), epsilon**2)[2]
 
 
-def best_panorama(pixels: Pixels, trial: Pixels, k: int) -> Faiss:
+def spectra(pixels: Pixels) -> Vectors:
     vectors = np.empty((len(pixels), _DIMENSIONS), np.float32)
     for start in range(0, len(pixels), 256):
         vectors[start : start + 256] = dct(pixels[start : start + 256])
-
-    def build(setting: tuple[int, int]) -> tuple[float, Faiss]:
-        name = "faiss Panorama on DCT, {} levels, batches of {}".format(*setting)
-        peer = Faiss(name, faiss.IndexFlatL2Panorama(_DIMENSIONS, *setting), dct)
-        return peer.fill(vectors, trial, k), peer
-
-    allowed = [setting for setting in _PANORAMA_SETTINGS if setting[1] >= k]
-    return build(min(allowed, key=lambda setting: build(setting)[0]))[1]
+    return vectors
 
 
-def scan(pixels: Pixels, trial: Pixels, metric: str) -> Faiss:
+def panorama(vectors: Vectors, levels: int, batch: int) -> Faiss:
+    index = faiss.IndexFlatL2Panorama(_DIMENSIONS, levels, batch)
+    index.add(vectors)
+    return Faiss("faiss Panorama", index, dct, f"({levels} levels, batches of {batch})")
+
+
+def scan(pixels: Pixels, metric: str) -> Faiss:
     if metric == "l2":
         peer = Faiss("faiss `IndexFlatL2`", faiss.IndexFlatL2(_DIMENSIONS), flat)
     else:
         index = faiss.IndexFlat(_DIMENSIONS, faiss.METRIC_L1)
         peer = Faiss("faiss `IndexFlat`, `METRIC_L1`", index, flat)
-    peer.fill(flat(pixels), trial[:3])
+    peer.index.add(flat(pixels))
     return peer
 
 

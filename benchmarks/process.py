@@ -7,7 +7,8 @@ from functools import partial
 
 import cbir
 from benchmarks import harness
-from benchmarks.harness import CBIR, Corpus, Row, peak_megabytes, require, timed
+from benchmarks.harness import CBIR, Corpus, peak_megabytes, require, timed
+from benchmarks.table import Row
 
 IMPORTS = "import numpy, PIL.Image, sqlalchemy, click"
 
@@ -27,6 +28,5 @@ def run(corpus: Corpus) -> Iterator[Row]:
         results = library.query_many(corpus.queries[:30])
     expected = [[(str(match.path), match.distance) for match in each.matches] for each in results]
     require(printed == expected, "the command and the API disagree")
-    yield Row("Whole `cbir query` process", "s", ours, f"`{IMPORTS}`", theirs)
-    peaks = [peak_megabytes(*command, query) for query in corpus.queries[:10]]
-    yield Row("Its peak memory", "MB", [max(peaks)])
+    peak = max(peak_megabytes(*command, query) for query in corpus.queries[:10])
+    yield Row("k=10, CLI", "s", ours, "importing NumPy, Pillow, SQLAlchemy and click", theirs, peak)

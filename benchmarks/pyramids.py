@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.harness import Corpus, Row, load_all, time_each
+from benchmarks.harness import Corpus, load_all, time_each
+from benchmarks.table import Row
+from cbir.retrieval.rehearsal import rehearse
 from cbir.search.engine import search
 from cbir.search.ladder import InMemory
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, DEFAULT_PYRAMID, Pyramid
-from cbir.spaces.rehearsal import rehearse
 
 CHAINS = [
     DEFAULT_PYRAMID,
@@ -29,10 +30,11 @@ def measure(pyramid: Pyramid, corpus: Corpus) -> Iterator[Row]:
     )
     costs = np.array([sum(each.compared) for each in found])
     coarse = sum(layout.itemsize for layout in pyramid.layouts[1:]) / 1000
-    yield Row(f"`{pyramid}`, {coarse:.1f} KB of coarse levels", "s", seconds)
-    yield Row("Its coordinates compared, k=10", "million", (costs / 1e6).tolist())
+    work = f"`{pyramid}` ({coarse:.1f} KB coarse)"
+    yield Row(f"{work}, engine alone", "s", seconds)
+    yield Row(f"{work}, millions of coordinates", "", (costs / 1e6).tolist())
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
-    for chain in CHAINS:
+    for chain in () if corpus.large else CHAINS:
         yield from measure(Pyramid.parse(chain), corpus)

@@ -1,14 +1,14 @@
-"""`cbir report`, as a whole process."""
+"""Reports, on a library with no annotations."""
 
 from collections.abc import Iterator
-from functools import partial
 
-from benchmarks.harness import CBIR, Corpus, Row, peak_megabytes, timed
+import cbir
+from benchmarks.harness import Corpus, cost_of, timed
+from benchmarks.table import Row
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
-    for name in ("cost", "all"):
-        command = CBIR, "report", name, "--out", corpus.work / "report", "--db", corpus.db
-        seconds, peak = timed(partial(peak_megabytes, *command))
-        yield Row(f"`cbir report {name}`, with no annotations", "s", [seconds])
-    yield Row("Its peak memory", "MB", [peak])
+    out = corpus.work / "report"
+    with cbir.Library(corpus.db) as library:
+        yield Row("`report cost`, API", "s", [timed(lambda: library.report("cost", out))[0]])
+    yield cost_of("`report all`, CLI", corpus.db, "report", "all", "--out", out)

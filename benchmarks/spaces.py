@@ -7,10 +7,16 @@ import faiss
 import numpy as np
 
 import cbir
-from benchmarks.harness import CORES, Row, require, time_each, timed
+from benchmarks.harness import CORES, Corpus, cost_of, load_all, many, require, time_each, timed
+from benchmarks.table import Row
 from cbir.imaging import Pixels
 from cbir.learn.settings import Settings
 from cbir.predict.examples import points_of
+
+
+def run(corpus: Corpus) -> Iterator[Row]:
+    yield cost_of("Build `appearance`, CLI", corpus.db, "index", "--space=appearance")
+    yield from compare(corpus.db, "appearance", load_all(corpus.queries))
 
 
 def compare(db: Path, space: str, images: Pixels) -> Iterator[Row]:
@@ -43,16 +49,16 @@ def compare(db: Path, space: str, images: Pixels) -> Iterator[Row]:
         seconds, results = time_each(lambda image: library.query(image, space=space), images)
         peer, squares = time_each(lambda image: theirs(image[None])[0], images)
         check(results, np.array(squares))
-        yield Row(f"One query in `{space}`", "s", seconds, "faiss `IndexFlatL2`", peer)
+        yield Row(f"k=10 in `{space}`, API", "s", seconds, "faiss `IndexFlatL2`", peer)
         if space == "appearance":
             batch = many(images)
             elapsed, results = timed(lambda: library.query_many(batch, space=space))
             other, found = timed(lambda: theirs(batch))
             check(results, found)
-            yield Row(f"{len(batch):,} at once", "s", [elapsed], "faiss `IndexFlatL2`", [other])
-
-
-def many(images: Pixels) -> Pixels:
-    """Make ten different queries of each held-out one, by mirroring and shifting it."""
-    shifted = (np.roll(images, shift, axis=2) for shift in range(0, 40, 8))
-    return np.concatenate([side for each in shifted for side in (each, each[:, :, ::-1])])
+            yield Row(
+                "1,000 queries at once in `appearance`, API",
+                "s",
+                [elapsed],
+                "faiss `IndexFlatL2`",
+                [other],
+            )

@@ -3,7 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import TypeVar
 
 Task = TypeVar("Task")
@@ -25,7 +26,9 @@ def on_all_cores(function: Callable[[Task], Result], tasks: Sequence[Task]) -> l
         for place, task in turns:
             results[place] = function(task)
 
-    helpers = [_helpers.submit(work) for _ in range(min(core_count(), len(tasks)) - 1)]
+    helpers: list[Future[None]] = []
+    with suppress(RuntimeError):  # there are none to be had once the main thread has ended
+        helpers += (_helpers.submit(work) for _ in range(min(core_count(), len(tasks)) - 1))
     try:
         work()
     finally:

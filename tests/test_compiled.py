@@ -5,13 +5,16 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 from numba import njit
 
 import cbir
 from cbir.cores import on_all_cores
+from cbir.retrieval.rehearsal import rehearse
 from cbir.search import kernels, loops
-from cbir.search.compiled import compiled
+from cbir.search.compiled import compiled, is_kept
+from cbir.search.descent import descend
 from cbir.search.ladder import HOT_ROWS
 from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
 from tests.helpers import photo, write_photos
@@ -91,6 +94,25 @@ for _ in range({queries}):
     library.query(numpy.zeros((9, 9), "u1"))
 print("numba" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{loaded}\n"
+
+
+def test_a_server_answers_while_another_process_compiles_and_may_leave_it(large, tmp_path):
+    script = f"""import cbir, numpy, psutil, time, concurrent.futures
+library, threads = cbir.Library({str(large)!r}), concurrent.futures.ThreadPoolExecutor(1)
+while not psutil.Process().children():
+    assert len(threads.submit(library.query, numpy.zeros((9, 9), "u1")).result().matches) == 10
+    assert not library._searcher.reader._hot
+print(psutil.Process().children()[0].pid)"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    compiler = subprocess.check_output([sys.executable, "-c", script], env=environment)
+    assert not psutil.pid_exists(int(compiler))
+    assert not list(tmp_path.rglob("*descend*"))
+
+
+def test_what_one_process_compiles_is_kept_for_the_next():
+    rehearse()
+    assert is_kept(descend)
+    assert not is_kept(on_all_cores)
 
 
 def double(number):

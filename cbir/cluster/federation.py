@@ -16,6 +16,7 @@ from cbir.imaging import ImageLike
 from cbir.progress import Progress
 from cbir.results import Cost, QueryResult, Stage
 from cbir.retrieval.corpus import Corpus
+from cbir.retrieval.directory import entries
 from cbir.retrieval.query import Request, as_matches, by_image, rows_of
 from cbir.retrieval.scope import admitted
 from cbir.retrieval.searcher import Description, Searcher, loaded, require_space
@@ -100,7 +101,7 @@ class Federation(Corpus):
                 for number, (own, skip) in enumerate(
                     zip(by_image(searches, skips), skips, strict=True)
                 ):
-                    names = admitted(books.names(rows_of(own)), request.folder)
+                    names = admitted(entries(books.names(rows_of(own))), request.folder)
                     matches = as_matches(
                         own, list({n.path: n for n in names}.values()), skip, request
                     )

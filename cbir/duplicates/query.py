@@ -9,9 +9,9 @@ from cbir.duplicates.finder import Finder
 from cbir.duplicates.link import Link, describe
 from cbir.duplicates.verify import screen, verify
 from cbir.imaging import ImageLike, load_image
-from cbir.paths import as_path
 from cbir.progress import Progress
 from cbir.results import Match
+from cbir.retrieval.directory import entries
 from cbir.retrieval.query import without
 from cbir.retrieval.searcher import Searcher
 from cbir.spaces.sketch import sketch
@@ -42,11 +42,11 @@ def copies_of(
         if link and link.copy:
             found[row.item()] = link if source == query else link.reversed()
     with searcher.database.reading() as connection:
-        names = scope.admits(files.names(connection, list(found)))
+        names = scope.admits(entries(files.names(connection, list(found))))
     if exclude_self and isinstance(image, str | os.PathLike):
         names = without(names, image)
     matches = (
-        Match(as_path(name.path), round(link.disagreement, 6), name.id, describe(link))
+        Match(name.shown, round(link.disagreement, 6), name.id, describe(link))
         for name in names
         for link in [found[name.picture_id]]
     )

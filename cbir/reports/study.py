@@ -18,10 +18,10 @@ from cbir.predict.targets import Targets
 from cbir.progress import Progress, silent
 from cbir.reports.report import NotEnoughDataError
 from cbir.retrieval.corpus import Corpus
+from cbir.retrieval.rehearsal import rehearse
 from cbir.search.engine import Found, search
 from cbir.search.ladder import HOT_ROWS, Distances, InMemory, Metric, Rows
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, Pyramid
-from cbir.spaces.rehearsal import rehearse
 
 T = TypeVar("T")
 LEAST_IMAGES = 20

@@ -1,34 +1,54 @@
-"""The names of pictures, remembered, since finding them would take as long as the search."""
+"""The files of pictures, remembered, since finding them would take as long as the search."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
 
 from cbir.paths import as_path
 from cbir.store import Connection, files
 from cbir.store.files import Name
 
-MOST_REMEMBERED = 20_000
+_MOST_REMEMBERED = 20_000
+_PICTURE = attrgetter("picture_id")
 
-remembered_path = lru_cache(MOST_REMEMBERED)(as_path)
+
+class Entry(NamedTuple):
+    """A `Name`, with its path as a match gives it."""
+
+    picture_id: int
+    path: bytes
+    id: int
+    state: str
+    inode: str | None
+    shown: Path
+
+
+def entries(names: Iterable[Name]) -> list[Entry]:
+    return [
+        Entry(picture, path, file, sys.intern(state), inode, as_path(path))
+        for picture, path, file, state, inode in names
+    ]
 
 
 class Directory:
     """It holds for one state of the library."""
 
     def __init__(self) -> None:
-        self._names: dict[int, list[Name]] = {}
+        self._entries: dict[int, tuple[Entry, ...]] = {}
 
-    def names(self, connection: Connection, rows: Sequence[int]) -> list[Name]:
+    def look_up(self, connection: Connection, rows: Sequence[int]) -> list[Entry]:
         """Return every name, in any state, of the given pictures."""
-        if len(self._names) > MOST_REMEMBERED:
-            self._names = {}
-        if found := {row: list[Name]() for row in rows if row not in self._names}:
-            for name in files.names(connection, list(found)):
-                found[name.picture_id].append(name)
-            self._names |= found
-        return [name for row in rows for name in self._names[row]]
+        if len(self._entries) > _MOST_REMEMBERED:
+            self._entries = {}
+        known = self._entries
+        if new := [row for row in rows if row not in known]:
+            found = entries(sorted(files.names(connection, new), key=_PICTURE))
+            known.update((row, tuple(own)) for row, own in groupby(found, _PICTURE))
+        return [entry for row in rows for entry in known.get(row, ())]
 
     def learn(self, connection: Connection, rows: Sequence[int]) -> None:
-        if len(rows) <= MOST_REMEMBERED:
-            for name in self.names(connection, rows):
-                remembered_path(name.path)
+        if len(rows) <= _MOST_REMEMBERED:
+            self.look_up(connection, rows)

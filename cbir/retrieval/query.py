@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from numbers import Integral, Real
+from operator import attrgetter
 from typing import Any, get_args
 
 from numpy.typing import NDArray
@@ -14,14 +15,14 @@ from cbir.errors import ArgumentError
 from cbir.imaging.load import TURNS
 from cbir.paths import PathLike, spellings
 from cbir.results import Cost, Match, QueryResult, Stage
-from cbir.retrieval.directory import remembered_path
+from cbir.retrieval.directory import Entry
 from cbir.retrieval.reader import Reader
 from cbir.search.batch import search_many
 from cbir.search.engine import Found
 from cbir.search.ladder import Ladder, Metric
-from cbir.store.files import Name
 
 DEFAULT_K = 10
+_DISTANCE = attrgetter("distance")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def answer(
         )
         results = []
         for own, skip in zip(by_image(searches, skips), skips, strict=True):
-            names = scope.admits(reader.names(rows_of(own)))
+            names = scope.admits(reader.entries(rows_of(own)))
             matches = as_matches(own, names, skip, request)
             results.append(QueryResult(matches, _cost(ladder, own, scope.files)))
     return results
@@ -102,23 +103,23 @@ def _nearest_turns(searches: Sequence[Found]) -> tuple[dict[int, float], dict[in
 
 
 def as_matches(
-    searches: Sequence[Found], names: Sequence[Name], skip: PathLike | None, request: Request
+    searches: Sequence[Found], names: Sequence[Entry], skip: PathLike | None, request: Request
 ) -> list[Match]:
     """Turn one image's searches, and the names of the pictures that they found, into files."""
     (nearest, turns), names = _nearest_turns(searches), without(names, skip) if skip else names
-    ranked = sorted([(nearest[row], path, file, row) for row, path, file, _, _ in names])
-    return [
-        Match(remembered_path(path), distance, file, turns.get(row))
-        for distance, path, file, row in ranked[: request.count]
-    ]
+    found = [Match(n.shown, nearest[n.picture_id], n.id, turns.get(n.picture_id)) for n in names]
+    found.sort(key=_DISTANCE)
+    if len({match.distance for match in found}) < len(found):  # only ties need their paths read
+        found.sort(key=lambda match: (match.distance, bytes(match.path)))
+    return found[: request.count]
 
 
-def without(names: Sequence[Name], path: PathLike) -> list[Name]:
+def without(names: Sequence[Entry], path: PathLike) -> list[Entry]:
     """Drop the file at `path`, by whichever of its names it was indexed."""
     status, own = os.stat(path), spellings(path)
     inode = f"{status.st_dev}:{status.st_ino}"
 
-    def is_own(name: Name) -> bool:
+    def is_own(name: Entry) -> bool:
         return name.path in own or (name.inode == inode and os.path.exists(name.path))
 
     return [name for name in names if not is_own(name)]

@@ -13,14 +13,13 @@ from cbir.catalogue import is_fitted, open_space
 from cbir.errors import ArgumentError
 from cbir.progress import Progress
 from cbir.retrieval.cache import LevelCache
-from cbir.retrieval.directory import Directory
+from cbir.retrieval.directory import Directory, Entry
+from cbir.retrieval.rehearsal import compiling_elsewhere, rehearse
 from cbir.retrieval.scope import Scope
 from cbir.search.ladder import HOT_ROWS, Encoded, Ladder, Metric, Records, Rows
 from cbir.spaces import Space
-from cbir.spaces.rehearsal import rehearse
 from cbir.store import Connection, pictures, spaces
 from cbir.store.database import Database
-from cbir.store.files import Name
 from cbir.store.levels import levels_of
 from cbir.store.spaces import StoredSpace
 
@@ -106,16 +105,20 @@ class Reader:
                 self._scopes, self._directory, self._revision = {}, Directory(), revision
             yield self
 
-    def heat(self, progress: Progress) -> None:
+    def heat(self, progress: Progress, wait: bool = False) -> None:
         """Go over to compiled code, if that will pay. Meanwhile, other threads search without."""
-        if self._hot or not (self.warm and self._roomy and self._heating.acquire(blocking=False)):
+        if self._hot or not (self.warm and self._roomy and self._heating.acquire(blocking=wait)):
             return
         try:
             with self.snapshot():
-                if len(rows := self.scope().rows) < HOT_ROWS:
-                    return
-                self._directory.learn(self.connection, rows.tolist())
+                rows = self.scope().rows
+            # Other threads are likely to be a server's, whose clients would not wait so long.
+            wait = wait or threading.current_thread() is threading.main_thread()
+            if len(rows) < HOT_ROWS or (not wait and compiling_elsewhere()):
+                return
             progress("Preparing the search", 0, None)
+            with self.snapshot():
+                self._directory.learn(self.connection, rows.tolist())
             rehearse()
             self._hot = True
         finally:
@@ -138,8 +141,8 @@ class Reader:
             self._scopes[folder] = Scope(self.connection, folder)
         return self._scopes[folder]
 
-    def names(self, rows: Sequence[int]) -> list[Name]:
-        return self._directory.names(self.connection, rows)
+    def entries(self, rows: Sequence[int]) -> list[Entry]:
+        return self._directory.look_up(self.connection, rows)
 
     def view(self, name: str, weights: Mapping[str, float] | None = None) -> View:
         stored, shelf = self.stored[name], self._shelves.get(name)

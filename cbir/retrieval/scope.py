@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from cbir.paths import is_under
+from cbir.retrieval.directory import Entry
 from cbir.search.ladder import Rows
 from cbir.store import Connection, files
-from cbir.store.files import Name
 from cbir.store.schema import State
 
 _PRESENT = State.PRESENT.value  # looking up a member is slow, for every match
@@ -25,16 +25,16 @@ class Scope:
     def rows(self) -> Rows:
         return self._pictures[np.diff(self._pictures, prepend=-1) > 0]
 
-    def admits(self, names: list[Name]) -> list[Name]:
+    def admits(self, names: list[Entry]) -> list[Entry]:
         return admitted(names, self.folder)
 
 
-def admitted(names: list[Name], folder: bytes | None) -> list[Name]:
+def admitted(names: list[Entry], folder: bytes | None) -> list[Entry]:
     """Return one name for each of these files that is searchable, in `folder` if one is given."""
     if folder is None:
         return [name for name in names if name.state == _PRESENT]
     # A link stands in for a file whose main name lies outside the folder.
-    distinct: dict[object, Name] = {}
+    distinct: dict[object, Entry] = {}
     for state in (State.PRESENT, State.LINK):
         for name in names:
             if name.state == state and is_under(name.path, folder):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Description = NDArray[Any]
 """An image as a space takes it: its pixels, or its features."""
 
-_BATCH_WORTH_WARMING = 100
+_BATCH_WORTH_WARMING, _BATCH_WORTH_HEATING = 100, 300
 
 
 class Searcher:
@@ -48,10 +48,11 @@ class Searcher:
     def prepare(self, space: str, queries: int, progress: Progress) -> None:
         """Make `space` ready for some queries: build it, and warm up if that will pay."""
         require_space(space)
+        worth_heating = self._used or queries >= _BATCH_WORTH_HEATING
         self.expect(queries)
-        if space == "pixels":
+        if space == "pixels" and worth_heating:
             self.reader.heat(progress)
-        elif not self.is_ready(space):
+        elif space != "pixels" and not self.is_ready(space):
             self.builder.update(space, progress)
 
     def expect(self, queries: int) -> None:
@@ -64,7 +65,10 @@ class Searcher:
             return self.reader.is_current(space) or not self.reader.scope().files
 
     def warm(self, space: str) -> None:
-        self.prepare(space, _BATCH_WORTH_WARMING, silent)
+        self.expect(_BATCH_WORTH_WARMING)
+        if space == "pixels":
+            self.reader.heat(silent, wait=True)
+        self.prepare(space, 0, silent)
         with self.reader.snapshot():
             if self.reader.scope().files:
                 self.reader.view(space)

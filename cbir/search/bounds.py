@@ -54,9 +54,8 @@ def remainders(grid: Grid, table: Bytes, rows: Rows, query: Bytes, strips: int) 
         earlier += later[turn]
         for span in range(_strip(turn, strips), count, strips):
             earlier += sums[span]
-    bounds = grid.scale * np.maximum(
-        _unrounded(later, _slack(grid, table, rows, query), grid.squared), 0.0
-    )
+    between_blocks = _unrounded(later, _slack(grid, table, rows, query), grid.squared)
+    bounds = grid.scale * np.maximum(between_blocks, 0.0)
     return bounds * bounds if grid.squared else bounds
 
 
@@ -83,7 +82,7 @@ def finish(
 
 def _strip(turn: int, strips: int) -> int:
     """Go from the middle outwards: photos have their detail there, where bounds are loosest."""
-    return strips // 2 + (-(turn + 1) // 2 if turn % 2 else turn // 2)
+    return strips // 2 + (turn + 1) // 2 * (-1 if turn % 2 else 1)
 
 
 def _slack(grid: Grid, table: Bytes, rows: Rows, query: Bytes) -> Distances:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import cast
+from typing import Any, cast
 
 from numba import njit, types
 from numba.extending import overload, overload_method, register_jitable
@@ -30,6 +30,13 @@ def compiled(function: Function) -> Function:
         return cast(Function, njit(renamed, nogil=True, cache=True))
     except RuntimeError:  # there is no folder that numba may write to
         return cast(Function, njit(renamed, nogil=True))
+
+
+def is_kept(function: Callable[..., object]) -> bool:
+    """Whether an earlier process seems to have compiled `function`."""
+    entry: Any = compiled(function)
+    folder = entry.stats.cache_path
+    return folder is not None and any(Path(folder).glob(f"*{entry.__qualname__}*.nbi"))
 
 
 def _teach_numba() -> None:

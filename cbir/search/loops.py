@@ -20,6 +20,7 @@ __all__ = ["between", "block_sums", "gap_sums", "kth_least"]
 _CACHE_LINE = 64
 _PIECE = 512  # bytes compared between requests to memory; their sum fits 32 bits
 _FETCH_AHEAD = 12_000  # bytes
+_GOLDEN = (math.sqrt(5) - 1) / 2
 _COARSEST = 48  # a 4x3 level: so short that a length known when compiling halves the time
 
 
@@ -86,35 +87,43 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
 def block_sums(pixels: Bytes, grids: Integers) -> Integers:
     sums = np.zeros((4, sum([width * height for width, height in grids])), np.int64)
     width, height = grids[0]
-    lines = pixels.reshape(height, -1, 3 * pixels.shape[1])
+    bands = pixels.reshape(height, -1, 3 * pixels.shape[1])
+    length, across = bands.shape[2], bands.shape[2] // width
+    samples, squares = np.empty(length, np.int32), np.empty(length, np.int32)
     for band in range(height):
-        samples, squares = np.zeros(lines.shape[2], np.int32), np.zeros(lines.shape[2], np.int32)
-        for number in range(lines.shape[1]):
-            line = lines[band, number]
-            for at in range(len(line)):
+        samples[:], squares[:] = 0, 0
+        for number in range(bands.shape[1]):
+            line = bands[band, number]
+            for at in range(length):
                 samples[at] += line[at]
                 squares[at] += line[at] * line[at]
-        columns, column_squares = samples.reshape(width, -1, 3), squares.reshape(width, -1, 3)
         for block in range(width):
             red = green = blue = square = 0
-            for at in range(columns.shape[1]):
-                own, more = columns[block, at], column_squares[block, at]
-                red, green, blue = red + own[0], green + own[1], blue + own[2]
-                square += more[0] + more[1] + more[2]
+            for pixel in range(block * across, (block + 1) * across, 3):
+                # Unsigned, since numba checks any other index for being negative.
+                r, g, b = np.uint64(pixel), np.uint64(pixel + 1), np.uint64(pixel + 2)
+                red, green, blue = red + samples[r], green + samples[g], blue + samples[b]
+                square += squares[r] + squares[g] + squares[b]
             for plane, total in enumerate((red, green, blue, square)):
                 sums[plane, band * width + block] = total
+    for plane in range(4):
+        _pool(sums[plane], grids)
+    return sums
+
+
+@register_jitable
+def _pool(sums: Integers, grids: Integers) -> None:
+    """Fill in each grid after the first by adding up the blocks of the one before."""
     fine = 0
     for level in range(1, len(grids)):
         (wide, high), (width, height) = grids[level - 1], grids[level]
-        start = fine + wide * high
+        start, across = fine + wide * high, wide // width
         for band in range(high):
             first = start + band * height // high * width
             for coarse in range(first, first + width):
-                for _ in range(wide // width):
-                    for plane in range(4):
-                        sums[plane, coarse] += sums[plane, fine]
+                for _ in range(across):
+                    sums[coarse] += sums[fine]
                     fine += 1
-    return sums
 
 
 def between(measured: Measured, low: float, high: float) -> Measured:
@@ -129,8 +138,10 @@ def between(measured: Measured, low: float, high: float) -> Measured:
 
 def kth_least(values: Distances, k: int) -> float:
     low, high, left = -math.inf, math.inf, (np.empty(len(values), np.intp), values.copy())
+    place = 0.0
     while len(left[1]) >= k:
-        pivot = left[1][len(left[1]) // 2]
+        place = (place + _GOLDEN) % 1  # no regular order, such as a time-lapse's, defeats this
+        pivot = left[1][int(place * len(left[1]))]
         below = through = 0
         for value in left[1]:
             below, through = below + (value < pivot), through + (value <= pivot)

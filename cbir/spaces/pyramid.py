@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from cbir.errors import ArgumentError
 from cbir.imaging import Pixels, Size
 from cbir.search.bounds import ROUND_UP, Grid
-from cbir.search.kernels import Integers, all_pairs, block_sums
+from cbir.search.kernels import Integers, all_pairs, as_bytes, block_sums
 from cbir.search.ladder import Distances, Encoded, Ladder, Metric, Records, fastest
 from cbir.search.rungs import RoundedBound, TrueDistance
 
@@ -105,13 +105,11 @@ class Pyramid:
 
     def encode(self, pixels: Pixels, hot: bool = False) -> Encoded:
         """Return the image's record at every level."""
-        full = pixels.reshape(-1).view(self.layouts[0])
+        full = np.ravel(pixels).view(self.layouts[0])
         if len(self.sizes) == 1:
             return [full]
-        pixels = pixels.view()
-        pixels.setflags(write=False)  # or numba would compile a form for each kind
-        grids, starts, areas = self._blocks
-        rounded, errors = fastest(_summarise, hot)(pixels, grids, starts, areas)
+        image, (grids, starts, areas) = as_bytes(full).reshape(pixels.shape), self._blocks
+        rounded, errors = fastest(_summarise, hot)(image, grids, starts, areas)
         spans = pairwise(starts.tolist())
         return [full] + [
             np.frombuffer(error.tobytes() + rounded[:, start:stop].tobytes(), layout)
