@@ -19,6 +19,7 @@ from cbir.spaces.pyramid import CLASSIC_PYRAMID, Pyramid
 
 Truth = NDArray[np.float64]
 """Distances from queries to every image. In a large library, only the first queries have them."""
+_BATCH_ROUNDS = 3
 _CHECKED_IF_LARGE = {"l2": 200, "l1": 5}
 
 
@@ -51,7 +52,7 @@ class Workload:
 
     def questions(self, library: cbir.Library, images: Pixels) -> list[tuple[Any, ...]]:
         if self.batched:
-            return [(many(images),)]
+            return [(many(images),)] * _BATCH_ROUNDS
         if not self.ranged:
             return [(image,) for image in images]
         nearest = library.query_many(images, self.size)
@@ -117,6 +118,7 @@ class _Contest:
 
     def against_faiss(self) -> Iterator[Row]:
         trials = {each: each.questions(self.library, self.spare) for each in EUCLIDEAN}
+        del trials[BATCH][1:]
 
         def trial(workload: Workload, peer: Faiss) -> float:
             return peer.choose_threads(
