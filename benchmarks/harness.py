@@ -1,5 +1,6 @@
 """What every suite shares: the corpus, timing, and rows of results."""
 
+import gc
 import hashlib
 import json
 import os
@@ -126,6 +127,7 @@ def timed(job: Callable[[], T]) -> tuple[float, T]:
 
 def time_each(ask: Callable[..., T], *arguments: Iterable[Any]) -> tuple[list[float], list[T]]:
     """Ask each question once."""
+    gc.collect()  # the harness's own garbage is neither side's to pay for
     seconds, answers = [], []
     for question in zip(*arguments, strict=True):
         start = time.perf_counter()

@@ -2,6 +2,7 @@ import io
 import os
 import random
 import shutil
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 import cbir
 from benchmarks import edits
 from cbir.duplicates import finder
+from cbir.duplicates.finder import Finder
+from cbir.duplicates.link import Link, Side
 from cbir.search.products import UnitVectors
 from tests.helpers import (
     answer,
@@ -21,6 +24,7 @@ from tests.helpers import (
     photo,
     run_process,
     sql,
+    write_photos,
 )
 from tests.test_imaging import dng
 
@@ -306,3 +310,25 @@ def test_any_orientation_is_the_least_distance_over_turns_of_the_original(librar
         assert [pair[::-1] for pair in answer(result)] == truth[:6]
         assert result.matches[0].change == "rotated"
     assert Image.open(io.BytesIO(library.images.thumbnail(tmp_path / "1.png"))).size == (160, 240)
+
+
+def test_groups_are_the_same_when_asked_for_again(library, photos, monkeypatch):
+    """Where being a copy is not transitive, links found while grouping lead to other groups."""
+    library.index(write_photos(photos, 14)[0].parent)
+    side = Side([[1, 0, 0.5], [0, 1, 0.5]], None, False, False, 100, 50)
+    link = Link(True, 0.01, False, side, side)
+    pairs = list(combinations(range(1, 15), 2))
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        copies = {pair for pair in pairs if rng.random() < 0.5}
+        scanned = {pair: link for pair in sorted(copies) if rng.random() < 0.3}
+        sql(library.path, "DELETE FROM links")
+
+        def between(self, one, others, copies=copies):
+            for pair in {tuple(sorted((one, other))) for other in others} - self.links.keys():
+                self._note(pair, link if pair in copies else None)
+            return [self.links[tuple(sorted((one, other)))] for other in others]
+
+        monkeypatch.setattr(Finder, "scan", lambda self, found=scanned: self.links.update(found))
+        monkeypatch.setattr(Finder, "between", between)
+        assert list(library.duplicates()) == list(library.duplicates())

@@ -135,14 +135,17 @@ class Finder:
             for other, link in zip(others, found, strict=True)
         ]
 
-    def save(self, force: bool = False) -> None:
+    def save(self, force: bool = False) -> bool:
+        """Return whether there was anything new to save."""
+
         def write(connection: Connection) -> None:
             links.save(connection, self._unsaved)
             spaces.save(connection, sketch.NAME, {"compared_through": self._compared})
 
-        if self._unsaved or force:
+        if new := bool(self._unsaved) or force:
             self._remember(write)
             self._unsaved = {}
+        return new
 
     def _pair(self, guess: np.void) -> Pair:
         return int(self.rows[guess["source"]]), int(self.rows[guess["target"]])

@@ -41,10 +41,13 @@ def find_duplicates(
         dismissed = links.dismissed(connection)
         finder = None if strictness == "identical" else Finder(searcher, progress)
     keepers, listed = _roles(records, within, against)
-    grouper = _Grouper(keepers, listed, dismissed, finder, strictness == "similar")
-    groups = list(grouper.groups(progress))
-    if finder:
-        finder.save()
+    # Grouping compares more pairs, whose links may change the groups. It goes on until there
+    # are no new ones, or the next run would start from them and give another answer.
+    while True:
+        grouper = _Grouper(keepers, listed, dismissed, finder, strictness == "similar")
+        groups = list(grouper.groups(progress))
+        if not (finder and finder.save()):
+            break
     groups.sort(key=lambda group: (-sum(copy.size for copy in group.copies), group.keep))
     return Duplicates(groups, records, against)
 

@@ -21,7 +21,8 @@ _COST = "coordinates compared"
 
 def make(study: Study) -> Report:
     report = Report("cost", "What a query costs")
-    methods = {OURS: study.searchable(study.pyramid), CLASSIC: study.searchable(study.classic)}
+    pyramids = {OURS: study.pyramid, CLASSIC: study.classic}
+    methods = {name: study.searchable(each, timed=True) for name, each in pyramids.items()}
     counts = [k for k in _COUNTS if k < study.searched]
     runs: Table = []
     levels: Table = []

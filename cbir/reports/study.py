@@ -112,10 +112,11 @@ class Study:
             self.progress(job, done, len(items))
             yield item
 
-    def searchable(self, pyramid: Pyramid) -> "Searchable":
+    def searchable(self, pyramid: Pyramid, timed: bool = False) -> "Searchable":
         """Return the images under `pyramid`, shrunk if its top level is smaller."""
         self.progress(f"Building the pyramid {pyramid}", 0, None)
-        return Searchable(pyramid, shrink(self.images, pyramid.top))
+        hot = timed and len(self.images) >= HOT_ROWS
+        return Searchable(pyramid, shrink(self.images, pyramid.top), hot)
 
     @property
     def classic(self) -> Pyramid:
@@ -134,11 +135,11 @@ class Study:
 class Searchable:
     """Images in memory, and the one engine over them."""
 
-    def __init__(self, pyramid: Pyramid, images: Pixels) -> None:
+    def __init__(self, pyramid: Pyramid, images: Pixels, hot: bool = False) -> None:
         self.pyramid = pyramid
         self.images = images
-        self.source = InMemory(pyramid.encode_all(images), hot=len(images) >= HOT_ROWS)
-        if self.source.hot:
+        self.source = InMemory(pyramid.encode_all(images), hot)
+        if hot:
             rehearse()
 
     def rows_for(self, query: Query, count: int | None = None) -> Rows:

@@ -1,5 +1,6 @@
 """The files of pictures, remembered, since finding them would take as long as the search."""
 
+import gc
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -52,3 +53,4 @@ class Directory:
     def learn(self, connection: Connection, rows: Sequence[int]) -> None:
         if len(rows) <= _MOST_REMEMBERED:
             self.look_up(connection, rows)
+            gc.collect()  # or so many new objects would set off a long collection in mid-query

@@ -117,9 +117,9 @@ class Reader:
             if len(rows) < HOT_ROWS or (not wait and compiling_elsewhere()):
                 return
             progress("Preparing the search", 0, None)
+            rehearse()
             with self.snapshot():
                 self._directory.learn(self.connection, rows.tolist())
-            rehearse()
             self._hot = True
         finally:
             self._heating.release()

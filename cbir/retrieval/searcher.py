@@ -48,7 +48,7 @@ class Searcher:
     def prepare(self, space: str, queries: int, progress: Progress) -> None:
         """Make `space` ready for some queries: build it, and warm up if that will pay."""
         require_space(space)
-        worth_heating = self._used or queries >= _BATCH_WORTH_HEATING
+        worth_heating = queries >= (1 if self._used else _BATCH_WORTH_HEATING)
         self.expect(queries)
         if space == "pixels" and worth_heating:
             self.reader.heat(progress)
@@ -56,8 +56,8 @@ class Searcher:
             self.builder.update(space, progress)
 
     def expect(self, queries: int) -> None:
-        self.reader.warm |= self._used or queries >= _BATCH_WORTH_WARMING
-        self._used = True
+        self.reader.warm |= queries >= (1 if self._used else _BATCH_WORTH_WARMING)
+        self._used |= queries > 0
 
     def is_ready(self, space: str) -> bool:
         """Whether every searchable image has its records in `space`."""
