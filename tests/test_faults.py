@@ -30,6 +30,11 @@ from tests.helpers import (
 COUNT = 150
 # Commit after every few files, so that faults land inside transactions too.
 EAGER = "import cbir.ingest.run as r, cbir.cli as c; r._COMMIT_BYTES = 500_000; c.main()"
+# Workers get far ahead on small files, and a reader could sleep through commits back to back.
+PACED = f"""import time, cbir.ingest.run as r
+commit = r._Run.commit
+r._Run.commit = lambda *arguments: (commit(*arguments), time.sleep(0.03))
+{EAGER}"""
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +49,8 @@ def truth(roll):
     return brute_force({path: cbir.load_image(path) for path in roll.iterdir()}, photo(999))
 
 
-def start_indexing(folder, db):
-    arguments = [sys.executable, "-c", EAGER, "index", folder, "--db", db]
+def start_indexing(folder, db, script=EAGER):
+    arguments = [sys.executable, "-c", script, "index", folder, "--db", db]
     return psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
@@ -136,7 +141,7 @@ def test_a_read_only_library_is_queried_but_not_changed(tmp_path, photos, locked
 @pytest.mark.parametrize("memory", [0, 1 << 30])
 def test_queries_during_indexing_see_one_state(roll, truth, db, memory):
     order, sizes = sorted(roll.iterdir()), set()
-    with cbir.Library(db, memory=memory) as library, start_indexing(roll, db) as process:
+    with cbir.Library(db, memory=memory) as library, start_indexing(roll, db, PACED) as process:
         while process.poll() is None:
             result = library.query(photo(999), 5)
             indexed = set(order[: result.cost.full_scan // 129_600])
