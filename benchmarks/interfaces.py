@@ -37,10 +37,10 @@ def run(corpus: Corpus) -> Iterator[Row]:
         together = library.query_many(batch)
     ask = partial(printed, corpus.db, "query", "--in", folder)
     seconds, answers = time_each(ask, corpus.queries[:_PROCESSES])
-    require([_of_cli(each) for (each,) in answers] == list(map(_of_api, inside)), "--in differs")
+    require([of_cli(each) for (each,) in answers] == list(map(of_api, inside)), "--in differs")
     yield Row("k=10 in a tenth of the library, which it first indexes again, CLI", "s", seconds)
     elapsed, answers = timed(partial(printed, corpus.db, "query", *batch))
-    require(list(map(_of_cli, answers)) == list(map(_of_api, together)), "the batch differs")
+    require(list(map(of_cli, answers)) == list(map(of_api, together)), "the batch differs")
     yield Row("1,000 queries at once, from files, CLI", "s", [elapsed])
 
 
@@ -53,7 +53,7 @@ def compare(
     """Ask each of `images` with its own options, for each kind of search."""
     with cbir.Library(db) as library:
         expected = {
-            kind: [_of_api(library.query(i, **how)) for i, how in zip(images, hows, strict=True)]
+            kind: [of_api(library.query(i, **how)) for i, how in zip(images, hows, strict=True)]
             for kind, hows in kinds.items()
         }
     # The process suite has the plain search as a command.
@@ -73,7 +73,7 @@ def compare(
 
 def _by_command(db: Path, image: Path, how: dict[str, Any]) -> _Answer:
     (answer,) = printed(db, "query", image, *(f"--{name}={value}" for name, value in how.items()))
-    return _of_cli(answer)
+    return of_cli(answer)
 
 
 def _by_http(http: httpx.Client, key: str, how: dict[str, Any]) -> _Answer:
@@ -82,9 +82,9 @@ def _by_http(http: httpx.Client, key: str, how: dict[str, Any]) -> _Answer:
     return [(match["photo"]["path"], match["distance"]) for match in found["matches"]]
 
 
-def _of_api(result: cbir.QueryResult) -> _Answer:
+def of_api(result: cbir.QueryResult) -> _Answer:
     return [(str(match.path), match.distance) for match in result.matches]
 
 
-def _of_cli(answer: Any) -> _Answer:
+def of_cli(answer: Any) -> _Answer:
     return [(match["path"], match["distance"]) for match in answer["matches"]]

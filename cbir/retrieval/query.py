@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from numbers import Integral, Real
 from operator import attrgetter
 from typing import Any, get_args
@@ -86,7 +85,7 @@ def by_image(searches: Sequence[Found], skips: Sequence[object]) -> list[Sequenc
 
 
 def rows_of(searches: Sequence[Found]) -> list[int]:
-    return list(dict.fromkeys(chain.from_iterable(found.rows.tolist() for found in searches)))
+    return list({row for found in searches for row in found.rows.tolist()})
 
 
 def _nearest_turns(searches: Sequence[Found]) -> tuple[dict[int, float], dict[int, str]]:
