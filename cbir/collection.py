@@ -4,6 +4,7 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, Unpack
 
@@ -16,6 +17,7 @@ from cbir.retrieval.corpus import Corpus
 from cbir.retrieval.query import Request
 from cbir.search.ladder import Metric
 from cbir.spaces.pyramid import Pyramid
+from cbir.store.database import read_only
 
 if TYPE_CHECKING:
     from cbir.annotate.book import Annotations
@@ -84,6 +86,14 @@ class Collection(ABC):
             raise ArgumentError("query_many takes a list of images; use query for one")
         request = Request(k, epsilon, metric, real_or_none(within), space, weights, any_orientation)
         return self._corpus.query(list(images), request, exclude_self, progress)
+
+    def build(self, space: str, *, progress: Progress = silent) -> None:
+        """Build a space, or bring it up to date, without looking at the folders."""
+        self._corpus.prepare(space, 0, progress)
+
+    def read_only(self) -> AbstractContextManager[None]:
+        """Return a context in which any write, by this thread or task, raises `ReadOnlyError`."""
+        return read_only()
 
     @cached_property
     def annotations(self) -> "Annotations":

@@ -13,12 +13,30 @@ class UnknownImageError(ArgumentError):
     """No image has this id."""
 
 
+class ConflictError(CbirError):
+    """Values are no longer what the writer last saw. Nothing was changed."""
+
+    def __init__(self, field: str, current: dict[int, str | float | None]) -> None:
+        super().__init__(field, current)
+        self.field = field
+        self.current = current
+        """The value that each of those images has now, by its id."""
+
+    def __str__(self) -> str:
+        images = "1 image" if len(self.current) == 1 else f"{len(self.current):,} images"
+        return f'the "{self.field}" of {images} was changed meanwhile, so nothing was saved'
+
+
 class LibraryError(CbirError):
     """The library file is absent, foreign, damaged or cannot be written."""
 
 
 class ReadOnlyError(LibraryError):
     """The library can be read, but not changed."""
+
+
+class DamagedError(LibraryError):
+    """SQLite cannot make sense of the file, or of a part of it."""
 
 
 class ClusterError(CbirError):

@@ -13,7 +13,7 @@ from cbir.annotate.fields import find_field
 from cbir.annotate.names import Names
 from cbir.annotate.sheets import read_sheet, text
 from cbir.annotate.tables import Entry, TableReader, field_name, guess_kind
-from cbir.errors import ArgumentError, UnknownImageError
+from cbir.errors import ArgumentError, ConflictError, UnknownImageError
 from cbir.learn.settings import Kind
 from cbir.paths import PathLike, as_path, real, spellings
 from cbir.spread import Spread
@@ -81,9 +81,19 @@ class Annotations:
             return _write(books, entries, {name: kind})
 
     def update(
-        self, field: str, values: Mapping[int, Value | None], kind: Kind = "label"
+        self,
+        field: str,
+        values: Mapping[int, Value | None],
+        kind: Kind = "label",
+        expected: Mapping[int, Value | None] | None = None,
     ) -> dict[int, Value | None]:
-        """Set or clear a value for each image id. Passing back what this returns undoes it."""
+        """Set or clear a value for each image id, and return the values that they had.
+
+        Args:
+            kind: What the field holds, if it is new.
+            expected: The values that the caller last saw. If an image has another by now, and
+                not the one to be written, this raises `ConflictError` and changes nothing.
+        """
         name, ids = field_name(field), [n // len(self._databases) for n in values]
         with spread.writing(self._databases) as books:
             kind = known.kind if (known := books.fields().get(name)) else kind
@@ -92,11 +102,22 @@ class Annotations:
             pictures = {file.id: digests[file.picture_id] for file in found if file.id in values}
             if unknown := values.keys() - pictures.keys():
                 raise UnknownImageError(f"the library has no image {unknown.pop()}")
-            before = books.values(name)
-            new = {pictures[n]: _checked(v, name, kind) for n, v in values.items() if v is not None}
+            stored = books.values(name)
+            before = {number: stored.get(pictures[number]) for number in values}
+            wanted = {n: None if v is None else _checked(v, name, kind) for n, v in values.items()}
+            if len({(pictures[n], wanted[n]) for n in values}) > len(set(pictures.values())):
+                raise ArgumentError("identical files share one value, but were given several")
+            unseen = {
+                number: before[number]
+                for number, seen in (expected or {}).items()
+                if number in values and before[number] not in (seen, wanted[number])
+            }
+            if unseen:
+                raise ConflictError(name, unseen)
+            new = {pictures[n]: value for n, value in wanted.items() if value is not None}
             books.change(name, kind, dict.fromkeys(pictures.values()), annotations.take)
             books.change(name, kind, new, annotations.give)
-        return {number: before.get(pictures[number]) for number in values}
+        return before
 
     def remove(self, *paths: PathLike, field: str | None = None, predicted: bool = False) -> int:
         """Remove a field's values, or only its predictions, from files and folders."""

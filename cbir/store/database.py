@@ -1,13 +1,18 @@
 """An open library file."""
 
+import errno
+import os
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from cbir.errors import LibraryError
+from cbir import open_libraries
+from cbir.errors import LibraryError, ReadOnlyError
 from cbir.progress import Progress, silent
 from cbir.store import schema
 from cbir.store.connect import connect, driver, plain_errors, transaction
@@ -16,37 +21,55 @@ from cbir.store.create import create
 _WRITE_CACHE_KIB = 48 * 1024  # holds a whole batch, so that readers wait only for its commit
 _READ_CACHE_KIB = 1000  # full images pass through it, faster while it fits the processor's
 
+_writes_allowed = ContextVar("writes_allowed", default=True)
+writes_allowed = _writes_allowed.get
+
+
+@contextmanager
+def read_only() -> Iterator[None]:
+    """Make every write in this block, by this thread or task, raise `ReadOnlyError`."""
+    token = _writes_allowed.set(False)
+    try:
+        yield
+    finally:
+        _writes_allowed.reset(token)
+
 
 class Database:
-    """Hands out transactions, from any thread, one at a time."""
+    """Hands out transactions, from any thread, one at a time.
+
+    A library of an older format is read as it is, and upgraded by the first write.
+    """
+
+    _connection: Connection
+    _driver: sqlite3.Connection
+    _version: int
+    _stamp: tuple[int, ...]
+    """Changes whenever the file does. It is empty while the file is not open."""
 
     def __init__(self, path: Path, furnish: Callable[[Connection], None] | None = None) -> None:
         """Open `path`. Given `furnish`, create the library if there is none."""
         self.path = path
+        self.openings = 0
+        """Rises whenever another program has changed the file, and so may have replaced it."""
         self._turn = threading.RLock()
         self._commits = 0
+        self._closed = False
+        self._opened = ExitStack()
         if furnish and self._absent():
             self._create(furnish)
-        if not path.is_file():
-            cause = "not a cbir library" if path.exists() else "there is no library here"
-            raise LibraryError(f"{path}: {cause}. `cbir index FOLDER` makes one.")
-        self._connection = connect(path)
-        self._driver = driver(self._connection)
-        try:
-            self._bring_up_to_date()
-        except BaseException:
-            self.close()
-            raise
+        self._open()
 
     def close(self) -> None:
         with self._turn:
-            self._connection.close()
+            self._closed = True
+            self._opened.close()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """Read one state of the library. Inside another transaction, this joins it."""
         with self._turn:
-            self._require_open()
+            self._follow_the_file()
             if self._driver.in_transaction:
                 yield self._connection
             else:
@@ -55,23 +78,37 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
+        self.require_writable()
         with self._turn:
-            self._require_open()
+            self._follow_the_file()
+            if self._version < schema.VERSION:
+                from cbir.store import migrate
+
+                migrate.upgrade(self.path)
+                self._open()
             try:
                 self._driver.execute(f"PRAGMA cache_size = -{_WRITE_CACHE_KIB}")
                 with transaction(self._connection, self.path, "BEGIN IMMEDIATE"):
                     yield self._connection
+                self._stamp = self._stamp_now()
             finally:
                 self._commits += 1
                 with suppress(Exception):  # whatever broke the transaction is the better report
                     self._driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")
 
-    def revision(self) -> tuple[int, int]:
+    def require_writable(self) -> None:
+        """Refuse, before any work is done for it, a write that `read_only` would refuse."""
+        if not writes_allowed():
+            raise ReadOnlyError(f"{self.path}: this request may not change the library")
+
+    def revision(self) -> tuple[int, int, int]:
         """Return a value that changes with every commit, by any process. Call while reading."""
-        return self._driver.execute("PRAGMA data_version").fetchone()[0], self._commits
+        (others,) = self._driver.execute("PRAGMA data_version").fetchone()
+        return self.openings, others, self._commits
 
     def long_job(self, progress: Progress = silent) -> AbstractContextManager[None]:
         """Take turns with the other long jobs on this file, such as a second `cbir index`."""
+        self.require_writable()
         return exclusive(self.path, progress)
 
     def _absent(self) -> bool:
@@ -86,13 +123,47 @@ class Database:
         except OSError as error:
             raise LibraryError(f"{self.path}: cannot create it: {error.strerror}") from error
 
-    def _bring_up_to_date(self) -> None:
-        with plain_errors(self.path):
-            (owner,) = self._driver.execute("PRAGMA application_id").fetchone()
-            (version,) = self._driver.execute("PRAGMA user_version").fetchone()
+    def _follow_the_file(self) -> None:
+        """Open the file anew if another program has touched it.
+
+        SQLite would go on reading a file that was moved away, and trusts its cache if a backup
+        that was copied over the file happens to have the same count of commits.
+        """
+        if self._closed:
+            raise LibraryError(f"{self.path}: the library has been closed")
+        if not self._stamp or not (self._driver.in_transaction or self._stamp == self._stamp_now()):
+            self._open()
+
+    def _stamp_now(self) -> tuple[int, ...]:
+        try:
+            status = os.stat(self.path)
+        except OSError:
+            return ()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def _open(self) -> None:
+        self._opened.close()
+        self._stamp = ()
+        if not self.path.is_file():
+            cause = "not a cbir library" if self.path.exists() else "there is no library here"
+            raise LibraryError(f"{self.path}: {cause}. `cbir index FOLDER` makes one.")
+        stamp = self._stamp_now()
+        with ExitStack() as opened, plain_errors(self.path):
+            opened.enter_context(open_libraries.listed(self.path))
+            self._connection = opened.enter_context(connect(self.path))
+            self._driver = driver(self._connection)
+            self._version = self._format_version()
             self._driver.execute("PRAGMA foreign_keys = ON")
             self._driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")
-            self._driver.execute("PRAGMA secure_delete = ON")  # a forgotten photo leaves no trace
+            if self._version < schema.VERSION:
+                _stand_in_for_newer_tables(self._connection)
+            self._opened = opened.pop_all()
+        self._stamp = stamp
+        self.openings += 1
+
+    def _format_version(self) -> int:
+        (owner,) = self._driver.execute("PRAGMA application_id").fetchone()
+        (version,) = self._driver.execute("PRAGMA user_version").fetchone()
         if owner != schema.APPLICATION_ID:
             raise LibraryError(f"{self.path}: not a cbir library")
         if version > schema.VERSION:
@@ -100,14 +171,15 @@ class Database:
                 f"{self.path}: written by a newer cbir (format {version}; this one reads up to "
                 f"{schema.VERSION}). Upgrade cbir to open it."
             )
-        if version < schema.VERSION:
-            from cbir.store import migrate
+        return int(version)
 
-            migrate.upgrade(self.path)
 
-    def _require_open(self) -> None:
-        if self._connection.closed:
-            raise LibraryError(f"{self.path}: the library has been closed")
+def _stand_in_for_newer_tables(connection: Connection) -> None:
+    """Let today's statements read an older format. Temporary tables leave the file as it is."""
+    present = set(connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars())
+    for name, table in schema.metadata.tables.items():
+        if name not in present:
+            connection.exec_driver_sql(f"CREATE TEMP TABLE {name} ({', '.join(table.c.keys())})")
 
 
 @contextmanager
@@ -125,7 +197,8 @@ def exclusive(path: Path, progress: Progress) -> Iterator[None]:
                 progress("Waiting for another cbir command on this library", 0, None)
             except OSError as error:
                 cause = f"cannot write beside it ({error.strerror}); is its folder read-only?"
-                raise LibraryError(f"{path}: {cause}") from error
+                denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+                raise (ReadOnlyError if denied else LibraryError)(f"{path}: {cause}") from error
         try:
             yield
         finally:
