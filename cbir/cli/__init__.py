@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from cbir.cli.wildcards import expand_path_arguments
 from cbir.errors import CbirError
 from cbir.text import printable
 
@@ -42,6 +43,7 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         command: click.Command = getattr(import_module(f"cbir.cli.{_MODULES[cmd_name]}"), cmd_name)
+        expand_path_arguments(command)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -76,6 +78,6 @@ def main() -> None:
     # Start-up makes many objects that live to the end, and collecting among them is wasted time.
     gc.set_threshold(500_000)
     try:
-        cli(prog_name="cbir")
+        cli(prog_name="cbir", windows_expand_args=False)
     finally:
         gc.freeze()

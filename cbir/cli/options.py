@@ -72,7 +72,7 @@ def default_library() -> Path:
 
 
 def is_sharded(db: Where) -> bool:
-    return len(db) > 1 or any(path.is_dir() for path in db)
+    return len(db) > 1 or any(os.path.isdir(os.path.expanduser(path)) for path in db)
 
 
 def open_library(db: Where) -> "Library":
