@@ -28,7 +28,7 @@ from benchmarks import (
 )
 from benchmarks.harness import CORES, Corpus
 from benchmarks.table import Row, markdown
-from cbir.retrieval.rehearsal import rehearse
+from cbir.retrieval.rehearsal import can_compile, rehearse
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -71,10 +71,13 @@ def main(
     """Time cbir and its peers on the photos in FOLDER, checking every answer."""
     (work := work.resolve()).mkdir(parents=True, exist_ok=True)
     wanted, camera = only or (*SUITES, *OTHERS), camera or DATA / "camera"
-    packages = (f"{name} {version(name)}" for name in ("numpy", "numba", "numkong", "faiss-cpu"))
+    names = ["numpy", "numkong", "faiss-cpu"]
+    if can_compile():
+        names.append("numba")
+        rehearse()  # the first use after an install compiles the search
+    packages = (f"{name} {version(name)}" for name in names)
     machine = f"{CORES} cores", platform.machine(), f"Python {platform.python_version()}"
     click.echo(", ".join([*machine, *packages]))
-    rehearse()  # the first use after an install compiles the search
     results: dict[str, list[Row]] = {}
 
     def record(title: str, rows: Iterable[Row]) -> None:

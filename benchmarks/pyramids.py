@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.harness import Corpus, load_all, time_each
 from benchmarks.table import Row
-from cbir.retrieval.rehearsal import rehearse
+from cbir.retrieval.rehearsal import can_compile, rehearse
 from cbir.search.engine import search
 from cbir.search.ladder import InMemory
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, DEFAULT_PYRAMID, Pyramid
@@ -21,11 +21,12 @@ CHAINS = [
 
 
 def measure(pyramid: Pyramid, corpus: Corpus) -> Iterator[Row]:
-    source, ladder = InMemory(pyramid.encode_all(corpus.pixels), hot=True), pyramid.ladder("l2")
+    if hot := can_compile():
+        rehearse()
+    source, ladder = InMemory(pyramid.encode_all(corpus.pixels), hot), pyramid.ladder("l2")
     rows = np.arange(len(corpus.photos))
-    rehearse()
     seconds, found = time_each(
-        lambda query: search(ladder, source, rows, pyramid.encode(query, hot=True), 10),
+        lambda query: search(ladder, source, rows, pyramid.encode(query, hot), 10),
         load_all(corpus.queries),
     )
     costs = np.array([sum(each.compared) for each in found])

@@ -7,6 +7,9 @@ import sys
 import numpy as np
 import psutil
 import pytest
+
+pytest.importorskip("numba")
+
 from numba import njit
 
 import cbir

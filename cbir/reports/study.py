@@ -18,7 +18,7 @@ from cbir.predict.targets import Targets
 from cbir.progress import Progress, silent
 from cbir.reports.report import NotEnoughDataError
 from cbir.retrieval.corpus import Corpus
-from cbir.retrieval.rehearsal import rehearse
+from cbir.retrieval.rehearsal import can_compile, rehearse
 from cbir.search.engine import Found, search
 from cbir.search.ladder import HOT_ROWS, Distances, InMemory, Metric, Rows
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, Pyramid
@@ -115,7 +115,7 @@ class Study:
     def searchable(self, pyramid: Pyramid, timed: bool = False) -> "Searchable":
         """Return the images under `pyramid`, shrunk if its top level is smaller."""
         self.progress(f"Building the pyramid {pyramid}", 0, None)
-        hot = timed and len(self.images) >= HOT_ROWS
+        hot = timed and len(self.images) >= HOT_ROWS and can_compile()
         return Searchable(pyramid, shrink(self.images, pyramid.top), hot)
 
     @property

@@ -14,7 +14,7 @@ from cbir.errors import ArgumentError
 from cbir.progress import Progress
 from cbir.retrieval.cache import LevelCache
 from cbir.retrieval.directory import Directory, Entry
-from cbir.retrieval.rehearsal import compiling_elsewhere, rehearse
+from cbir.retrieval.rehearsal import can_compile, compiling_elsewhere, rehearse
 from cbir.retrieval.scope import Scope
 from cbir.search.ladder import HOT_ROWS, Encoded, Ladder, Metric, Records, Rows
 from cbir.spaces import Space
@@ -114,7 +114,7 @@ class Reader:
                 rows = self.scope().rows
             # Other threads are likely to be a server's, whose clients would not wait so long.
             wait = wait or threading.current_thread() is threading.main_thread()
-            if len(rows) < HOT_ROWS or (not wait and compiling_elsewhere()):
+            if len(rows) < HOT_ROWS or not can_compile() or (not wait and compiling_elsewhere()):
                 return
             progress("Preparing the search", 0, None)
             rehearse()

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 from functools import cache
+from importlib import import_module
 
 import numpy as np
 
@@ -16,6 +17,16 @@ from cbir.search.descent import descend
 from cbir.search.engine import search
 from cbir.search.ladder import InMemory
 from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
+
+
+@cache
+def can_compile() -> bool:
+    """Whether numba works here. Without it the same search runs on NumPy, only slower."""
+    try:
+        import_module("numba")
+    except (ImportError, OSError):  # the second is llvmlite's, when its library will not load
+        return False
+    return True
 
 
 @cache
