@@ -29,6 +29,7 @@ _BATCH = 32
 _COMMIT_SECONDS = 2.0
 SAMPLE = 5000
 _GROWTH_BEFORE_NEW_AXES = 4
+_VECTORS_REPRODUCED = 8  # few enough to add little to loading a model
 
 
 class Builder:
@@ -43,11 +44,10 @@ class Builder:
         """Record the space if it is new. Any model but the recorded one is refused."""
         if model and name != "semantic":
             raise ArgumentError("only the semantic space has a model")
-        if (stored := self._stored(name)) is None:
+        if (stored := self.stored(name)) is None:
             return self._start(name, model)
         if model:
-            recorded = stored.recipe["model"]
-            self._extractors[repr(recorded)] = Semantic(model, recorded)
+            self._extractors[repr(stored.recipe["model"])] = self._checked_model(model, stored)
         return stored
 
     def update(self, name: str, progress: Progress, jobs: int | None = None) -> None:
@@ -125,9 +125,32 @@ class Builder:
         described = self._extractor(stored).describe_all(batches, self._jobs)
         return [row for batch in described for row in batch]
 
-    def _stored(self, name: str) -> StoredSpace | None:
+    def stored(self, name: str) -> StoredSpace | None:
         with self._database.reading() as connection:
             return spaces.load(connection).get(name)
+
+    def has_vectors(self, name: str) -> bool:
+        with self._database.reading() as connection:
+            stored = self.stored(name)
+            return stored is not None and len(_built_rows(connection, stored)) > 0
+
+    def awaits_first_vectors(self, name: str) -> bool:
+        with self._database.reading() as connection:
+            return pictures.last_id(connection) > 0 and not self.has_vectors(name)
+
+    def verified_fingerprint(self) -> str:
+        """Load the semantic space's model, refusing any other, and return its fingerprint."""
+        model = self._extractor(self.begin("semantic"))
+        assert isinstance(model, Semantic)
+        return model.fingerprint
+
+    def renew_fingerprint(self) -> None:
+        """Replace an old fingerprint by today's, keeping the vectors."""
+        began, fingerprint = self.begin("semantic"), self.verified_fingerprint()
+        with self._database.writing() as connection:
+            recipe = _with_same_model(connection, began).recipe
+            recipe["model"]["fingerprint"] = fingerprint
+            spaces.save(connection, began.name, recipe)
 
     def _start(self, name: str, model: str | None, again: bool = False) -> StoredSpace:
         extractor = (
@@ -144,9 +167,40 @@ class Builder:
         model = stored.recipe.get("model")
         if repr(model) not in self._extractors:
             self._extractors[repr(model)] = (
-                Semantic(model["name"], model) if model else Appearance()
+                self._checked_model(model["name"], stored) if model else Appearance()
             )
         return self._extractors[repr(model)]
+
+    def _checked_model(self, name: str, stored: StoredSpace) -> Semantic:
+        """Load a model, and refuse it unless it has the weights that made the space.
+
+        An old fingerprint cannot be computed again, so the stored vectors stand in for it. It stays
+        in the record all the same, because shards compare theirs.
+        """
+        recorded = stored.recipe["model"]
+        model = Semantic(name, recorded["precision"])
+        if semantic.has_old_fingerprint(recorded):
+            same = self._could_have_made(model, stored)
+        else:
+            same = model.fingerprint == recorded["fingerprint"]
+        if not same:
+            raise ArgumentError(
+                f"the model {name} is not the one that made this library's semantic space. "
+                f"`cbir refit --space semantic --model {name}` computes it again."
+            )
+        return model
+
+    def _could_have_made(self, model: Semantic, stored: StoredSpace) -> bool:
+        recipe = model.recipe
+        if recipe["groups"] != stored.recipe["groups"]:
+            return False
+        with self._database.reading() as connection:
+            rows = _built_rows(connection, stored)[:_VECTORS_REPRODUCED]
+            if not len(rows):
+                return bool(recipe["model"]["name"] == stored.recipe["model"]["name"])
+            images = stored_images(connection, self._pyramid, rows)
+            vectors = _full(stored).gather(connection, rows)["vector"]
+        return model.reproduces(images, vectors)
 
     def _extract(
         self, stored: StoredSpace, todo: Rows, progress: Progress, jobs: int | None
@@ -181,9 +235,7 @@ class Builder:
             return
         rows, features = map(np.concatenate, zip(*ready, strict=True))
         with self._database.writing() as connection:
-            stored = spaces.load(connection)[began.name]
-            if stored.recipe.get("model") != began.recipe.get("model"):
-                raise LibraryError("another command changed the model meanwhile; try again")
+            stored = _with_same_model(connection, began)
             new = rows > (stored.built_through or 0)  # another process may have got there first
             if new.any():
                 full = features[new].view(_full(stored).layout).ravel()
@@ -200,6 +252,19 @@ def scaling_for(recipe: dict[str, Any], sample: Mapping[bytes, Features]) -> Arr
     return fit_scaling(np.array([sample[key] for key in sorted(sample)[:SAMPLE]]), recipe["groups"])
 
 
+def _with_same_model(connection: Connection, began: StoredSpace) -> StoredSpace:
+    """Return the space as it is now, unless its model has changed since some work `began`."""
+    stored = spaces.load(connection)[began.name]
+    if stored.recipe.get("model") != began.recipe.get("model"):
+        raise LibraryError("another command changed the model meanwhile; try again")
+    return stored
+
+
+def _built_rows(connection: Connection, stored: StoredSpace) -> Rows:
+    rows = pictures.all_ids(connection)
+    return rows[rows <= (stored.built_through or 0)]
+
+
 def _sample(connection: Connection, stored: StoredSpace) -> dict[bytes, Features]:
     return _features(connection, stored, pictures.first_by_digest(connection, SAMPLE))
 
@@ -213,8 +278,7 @@ def _features(
 
 
 def _fit_levels(connection: Connection, stored: StoredSpace, scaling: Arrays) -> None:
-    rows = pictures.all_ids(connection)
-    rows = rows[rows <= (stored.built_through or 0)]
+    rows = _built_rows(connection, stored)
     if not (sample := list(_sample(connection, stored).values())):
         stored.recipe.pop("axes_from", None)
         spaces.save(connection, stored.name, stored.recipe, scaling)

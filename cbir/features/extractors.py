@@ -8,13 +8,17 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.errors import ArgumentError
 from cbir.imaging import Pixels
 from cbir.spaces import semantic
+from cbir.store.database import writes_allowed
 from cbir.workers.pool import run_all, trusted
 
 Features = NDArray[np.float32]
 _BATCHES_WORTH_WORKERS = 10
+# How far a model's unit vectors may move on other hardware or software. More would admit retrained
+# weights, and less would refuse the right ones. DINOv2's typically move by 0.013 if a tenth of the
+# samples are off by one, by up to 0.03 in bfloat16, and by 0.046 with 1% of noise on its weights.
+_DRIFT = {"float32": 0.03, "bfloat16": 0.06}
 
 
 class Extractor(Protocol):
@@ -47,13 +51,14 @@ class Appearance:
 
 
 class Semantic:
-    def __init__(self, name: str, recorded: dict[str, str] | None = None) -> None:
-        self._model = semantic.Model(name, recorded["precision"] if recorded else None)
-        if recorded and recorded["fingerprint"] != self._model.fingerprint:
-            raise ArgumentError(
-                f"the model {name} is not the one that made this library's semantic space. "
-                f"`cbir refit --space semantic --model {name}` computes it again."
-            )
+    def __init__(self, name: str, precision: str | None = None) -> None:
+        self._model = semantic.Model(name, precision, download=writes_allowed())
+        self.fingerprint = self._model.fingerprint
+
+    def reproduces(self, images: Pixels, vectors: Features) -> bool:
+        """Whether these vectors were made from these images by the same weights."""
+        gaps = np.linalg.norm(self._model.describe(images) - vectors, axis=1)
+        return bool(np.median(gaps) <= _DRIFT[self._model.precision])
 
     @property
     def recipe(self) -> dict[str, Any]:

@@ -2,6 +2,9 @@
 
 import importlib.util
 import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,16 +15,24 @@ from cbir.errors import ArgumentError
 from cbir.imaging import Pixels
 
 DEFAULT_MODEL = "facebook/dinov2-small"
+# Where a checkpoint keeps its weights, in the order in which transformers looks.
+_WEIGHT_FILES = ("model.safetensors", "model-*.safetensors", "pytorch_model*.bin", "*.safetensors")
+_OLD_FINGERPRINT_DIGITS = 32
 
 
 def installed() -> bool:
     return all(importlib.util.find_spec(name) for name in ("torch", "transformers"))
 
 
+def has_old_fingerprint(record: Mapping[str, str]) -> bool:
+    """Whether the fingerprint is of cbir 0.1's kind, which depended on transformers' version."""
+    return len(record["fingerprint"]) == _OLD_FINGERPRINT_DIGITS
+
+
 class Model:
     """A model from the Hugging Face hub or a local folder. Its own code is never run."""
 
-    def __init__(self, name: str, precision: str | None = None) -> None:
+    def __init__(self, name: str, precision: str | None = None, download: bool = True) -> None:
         if not installed():
             raise ArgumentError(
                 "the semantic space needs its extra: pip install '.[semantic]' in the cbir checkout"
@@ -30,11 +41,8 @@ class Model:
 
         folder = os.path.expanduser(name)
         self.name = os.path.realpath(folder) if os.path.isdir(folder) else name
-        self._processor, model = _load(self.name)
-        fingerprint = blake3()
-        for _, tensor in sorted(model.state_dict().items()):
-            fingerprint.update(tensor.contiguous().view(-1).view(torch.uint8).numpy().tobytes())
-        self.fingerprint = fingerprint.hexdigest()[:32]
+        self._processor, model = _load(self.name, download)
+        self.fingerprint = _fingerprint(self.name)
         self._device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
         self.precision = precision or ("bfloat16" if _fast_in_bfloat16() else "float32")
         self._model = model.to(self._device, getattr(torch, self.precision)).eval()
@@ -71,7 +79,35 @@ class Model:
         return features
 
 
-def _load(name: str) -> tuple[Any, Any]:
+def _local_folder(name: str) -> Path | None:
+    """Find the model's files on this machine, if it has any."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if os.path.isdir(name):
+        return Path(name)
+    with suppress(ValueError):  # no model on the hub can have this name
+        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+            return Path(config).parent
+    return None
+
+
+def _load(name: str, download: bool) -> tuple[Any, Any]:
+    """Load a cached model as a folder: by name, even `local_files_only` contacts the hub."""
+    if folder := _local_folder(name):
+        try:
+            return _from_pretrained(os.fspath(folder))
+        except ArgumentError:
+            if os.path.isdir(name):  # otherwise its download may have been cut short
+                raise
+    if not download:
+        raise ArgumentError(
+            f"the vision model {name} is not on this machine. "
+            "`cbir query --space semantic` with a photo that is not indexed downloads it."
+        )
+    return _from_pretrained(name)
+
+
+def _from_pretrained(name: str) -> tuple[Any, Any]:
     import torch
     import transformers
 
@@ -90,6 +126,26 @@ def _load(name: str) -> tuple[Any, Any]:
     if any(key.startswith("pooler.") for key in report["missing_keys"]):
         model.pooler = None
     return processor, model
+
+
+def _fingerprint(name: str) -> str:
+    """Hash the checkpoint's tensors, whatever their names and order.
+
+    Those of the loaded model will not do: versions of transformers rename, split and join them.
+    """
+    import torch
+    from transformers.modeling_utils import load_state_dict
+
+    folder = _local_folder(name)
+    candidates = [list(folder.glob(pattern)) for pattern in _WEIGHT_FILES] if folder else []
+    if not (files := next(filter(None, candidates), None)):
+        raise ArgumentError(f"cannot find the weights of the vision model {name}")
+    digests = [
+        blake3(tensor.detach().reshape(-1).view(torch.uint8).numpy().tobytes()).digest()
+        for file in files
+        for tensor in load_state_dict(os.fspath(file)).values()
+    ]
+    return blake3(b"".join(sorted(digests))).hexdigest()
 
 
 def _fast_in_bfloat16() -> bool:
