@@ -140,7 +140,10 @@ class Collection(ABC):
         progress: Progress = silent,
         **choices: "Unpack[FitChoices]",
     ) -> "Predictions[Scored]":
-        """Score images by local regression. Like `label`, with `method`, `basis` and `ridge`."""
+        """Score images by local regression. Like `label`, with `method`, `basis` and `ridge`.
+
+        Scores stay within the range of the given ones, unless `extrapolate` is true.
+        """
         from cbir.predict.predictor import Predictor
 
         predictor = Predictor(self._corpus, "score", field, choices, images, progress)

@@ -12,7 +12,7 @@ from cbir.learn.lvq import fit_prototypes
 from cbir.learn.regression import regress
 from cbir.learn.settings import Settings
 from cbir.learn.tuning import tune
-from cbir.learn.validation import Validator
+from cbir.learn.validation import Trial, Validator
 from cbir.learn.vote import vote
 
 KERNELS = {
@@ -146,3 +146,22 @@ def test_the_most_useful_images_come_one_from_each_unexplored_cluster():
     points = 10 * np.eye(4)[cluster] + np.random.default_rng(0).normal(0, 0.3, (61, 4))
     chosen = most_useful(cdist(points, points), cdist(points, points[:1])[:, 0], np.ones(61), 2)
     assert cluster[chosen].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("k", [3, 7, 10, 49, 100_000])
+def test_a_unanimous_vote_is_exactly_one(kernel, k):
+    distances = np.sort(np.random.default_rng(k).uniform(1, 2, (20, k)))
+    weights = neighbour_weights(distances, Settings(kernel=kernel))
+    assert vote(np.ones((20, k), int), weights).confidence.tolist() == [1] * 20
+
+
+def test_eight_votes_in_ten_reach_a_threshold_of_four_fifths():
+    assert vote(np.array([[1] * 8 + [0] * 2]), np.full((1, 10), 0.1)).confidence == 0.8
+
+
+def test_validation_holds_scores_to_the_range_of_the_known_examples():
+    line = validator({"x": np.arange(10.0)[:, None]}, np.arange(10.0))
+    last = Trial(np.array([9]), np.arange(10) < 9)
+    assert line.scores(Settings("test", 5, "plain"), last) == 8
+    assert line.scores(Settings("test", 5, "plain", extrapolate=True), last) > 8.5

@@ -143,3 +143,25 @@ def test_the_sample_photos_are_tuned_labelled_scored_and_audited(run, library, t
     }
     assert suspects[str(sample / "retina-05.jpg")] != "coffee"
     assert [each["finding"] for each in findings[-3:]] == ["next"] * 3
+
+
+def test_scores_stay_within_the_given_range_unless_asked_to_extrapolate(run, library, tmp_path):
+    paths = [tmp_path / f"{step}.png" for step in range(10)]
+    for step, path in enumerate(paths):
+        photo(0).point(lambda value, step=step: value * (0.3 + 0.07 * step)).save(path)
+    library.index(tmp_path)
+    for stars, path in enumerate(paths[3:8], 1):
+        library.annotations.set(stars, path)
+    how = {"space": "pixels", "kernel": "plain", "ridge": 1e-4}
+    assert [each.score for each in library.score(**how)] == [1, 1, 1, 5, 5]
+    beyond = [each.score for each in library.score(**how, extrapolate=True)]
+    assert beyond == pytest.approx([-2, -1, 0, 6, 7], abs=0.3)
+    printed = run.json("score", "--space=pixels", "--kernel=plain", "--ridge=1e-4", "--extrapolate")
+    assert [row["score"] for row in printed] == beyond
+
+
+def test_a_least_confidence_of_one_keeps_unanimous_votes(taught):
+    library, paths, *_ = taught
+    library.annotations.set("same", *paths[:30])
+    for k in (3, 9, "all"):
+        assert {each.label for each in library.label(k=k, min_confidence=1)} == {"same"}

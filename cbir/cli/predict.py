@@ -95,6 +95,7 @@ def label(
 @click.option(
     "--ridge", type=float, help="The penalty on a fit's slope. Default: as tuned, else 0.01."
 )
+@click.option("--extrapolate", is_flag=True, help="Let scores leave the range of the given ones.")
 @db_option
 @output_options
 def score(

@@ -57,3 +57,8 @@ def regress(
     duals = roots * np.linalg.solve(system, residuals[:, :, None])[:, :, 0]
     fitted: Floats = mean + ((centre - to_centre) * duals).sum(axis=1)
     return fitted
+
+
+def within_range(scores: Floats, given: Floats, settings: Settings) -> Floats:
+    """Hold `scores` to the range of the `given` ones, unless the settings extrapolate."""
+    return scores if settings.extrapolate else scores.clip(given.min(), given.max())

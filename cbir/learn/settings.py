@@ -32,6 +32,8 @@ class Settings:
     basis: Basis = "linear"
     ridge: float = 0.01
     """The penalty on a fit's slope, as a share of the neighbours' mean squared distance."""
+    extrapolate: bool = False
+    """Whether a score may lie beyond the range of the given ones."""
 
     def __post_init__(self) -> None:
         if self.k != "all" and not (isinstance(self.k, Integral) and self.k >= 1):
@@ -62,6 +64,7 @@ class Settings:
         if kind == "score":
             parts.append(f"method {self.method}")
             parts += [f"{self.basis} basis", f"ridge {self.ridge:g}"] if self.fits else []
+            parts += ["extrapolating"] if self.extrapolate else []
         return ", ".join(parts)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.learn.kernels import Floats, neighbour_weights
-from cbir.learn.regression import regress
+from cbir.learn.regression import regress, within_range
 from cbir.learn.settings import Settings
 from cbir.learn.vote import Votes, vote
 
@@ -65,7 +65,8 @@ class Validator:
     def scores(self, settings: Settings, trial: Trial) -> Floats:
         indices, distances = self.neighbours(settings, trial)
         between = self._between(settings, indices) if settings.fits else None
-        return regress(distances, self.values[indices], between, settings)
+        scores = regress(distances, self.values[indices], between, settings)
+        return within_range(scores, self.values[trial.known], settings)
 
     def _between(self, settings: Settings, indices: Indices) -> Floats:
         """Settings that are tried in turn mostly have the same neighbours, so keep the last."""

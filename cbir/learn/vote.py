@@ -25,4 +25,8 @@ def vote(classes: Classes, weights: Floats) -> Votes:
     support = np.bincount(ballots.ravel(), weights.ravel())[ballots]
     # Equal shares may differ in the last bit, from being summed in another order.
     first = (support >= support.max(axis=1, keepdims=True) - 1e-12).argmax(axis=1)
-    return Votes(classes[queries, first], support[queries, first].clip(0, 1), support)
+    # Weights sum to one only nearly. Adding them up as the votes were makes unanimity exactly 1,
+    # and rounding makes eight votes in ten exactly 0.8, so that a threshold keeps them.
+    total = weights.cumsum(axis=1)[:, -1]
+    confidence = support[queries, first] / np.where(total > 0, total, 1)
+    return Votes(classes[queries, first], confidence.round(12), support)

@@ -8,6 +8,7 @@ from cbir.learn.settings import DEFAULTS, Basis, Kernel, Method, Neighbours, Set
 from cbir.retrieval.corpus import Corpus
 from cbir.spaces import semantic
 from cbir.store.annotations import StoredField
+from cbir.store.database import writes_allowed
 
 
 class VoteChoices(TypedDict, total=False):
@@ -22,6 +23,7 @@ class FitChoices(VoteChoices, total=False):
     method: Method | None
     basis: Basis | None
     ridge: float | None
+    extrapolate: bool | None
 
 
 def available_spaces(corpus: Corpus) -> list[str]:
@@ -37,7 +39,15 @@ def settle(corpus: Corpus, field: StoredField, asked: Mapping[str, Any]) -> tupl
     """Return the settings, and whether they start from tuned ones."""
     asked = {name: value for name, value in asked.items() if value is not None}
     tuned = field.tuned or {}
-    space = asked.get("space") or tuned.get("best") or available_spaces(corpus)[0]
+    space = asked.get("space") or _best_space(corpus, tuned.get("best"))
     saved = tuned.get("spaces", {}).get(space)
     base = Settings(**saved) if saved else replace(DEFAULTS[field.kind], space=space)
     return replace(base, **asked), saved is not None
+
+
+def _best_space(corpus: Corpus, tuned: str | None) -> str:
+    """Where nothing may be built, take the best space that is ready. `pixels` always is."""
+    wanted = [tuned, *available_spaces(corpus)] if tuned else available_spaces(corpus)
+    if writes_allowed():
+        return wanted[0]
+    return next(name for name in wanted if all(each.is_ready(name) for each in corpus.searchers))

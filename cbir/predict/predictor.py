@@ -12,7 +12,7 @@ from cbir.batching import batched
 from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike
 from cbir.learn.kernels import Floats, neighbour_weights
-from cbir.learn.regression import regress, score_weights
+from cbir.learn.regression import regress, score_weights, within_range
 from cbir.learn.settings import MOST_FITTED, Kind
 from cbir.learn.validation import Indices
 from cbir.learn.vote import vote
@@ -173,14 +173,17 @@ class Predictor:
         return owners, nearest
 
     def fit(self, indices: Indices, distances: Floats) -> Floats:
-        targets = self.examples.numbers[indices].astype(float)
-        if not self.settings.fits:
-            return regress(distances, targets, None, self.settings)
-        # One query at a time, because each system may be 2,000 by 2,000.
-        return np.concatenate([
-            regress(distances[[at]], targets[[at]], self.between(indices[at])[None], self.settings)
-            for at in range(len(indices))
-        ])  # fmt: skip
+        given, settings = self.examples.numbers.astype(float), self.settings
+        targets = given[indices]
+        if settings.fits:
+            # One query at a time, because each system may be 2,000 by 2,000.
+            scores = np.concatenate([
+                regress(distances[[at]], targets[[at]], self.between(indices[at])[None], settings)
+                for at in range(len(indices))
+            ])  # fmt: skip
+        else:
+            scores = regress(distances, targets, None, settings)
+        return within_range(scores, given, settings)
 
     def between(self, indices: Indices) -> Floats:
         count = len(self.examples)

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 from sklearn.decomposition import PCA
 
-from cbir.learn.regression import regress
+from cbir.learn.regression import regress, within_range
 from cbir.learn.settings import Method, Settings
 from cbir.reports.examples import Annotated, nearest_points
 from cbir.reports.plots import COLOURS, figure, finish, lines, tag
@@ -116,6 +116,7 @@ def _curves(report: Report, data: Annotated) -> None:
         for number, method in enumerate(reversed(get_args(Method))):
             settings = Settings(k=k, method=method, width=max(float(np.median(distances)), 1e-9))
             fitted = regress(distances, actual[indices], between, settings)
+            fitted = within_range(fitted, actual, settings)
             axes.plot(
                 grid, fitted, ("-", "--", "-.", ":")[number], color=COLOURS[number], label=method
             )
