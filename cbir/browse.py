@@ -1,5 +1,6 @@
 """`Library.images`: what is in the library, for people to look through."""
 
+import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,13 +14,15 @@ import numpy as np
 from cbir import spread
 from cbir.annotate.fields import find_field
 from cbir.catalogue import by_ids, stored_images
-from cbir.errors import ImageError
+from cbir.errors import ArgumentError, ImageError
 from cbir.imaging import Pixels, Size
 from cbir.imaging.preview import as_jpeg, preview
 from cbir.ingest.walk import is_unchanged
+from cbir.learn.settings import Kind
 from cbir.paths import PathLike, as_path, is_under, outermost, spellings
 from cbir.spaces.pyramid import Pyramid
 from cbir.store import Connection, annotations, folders, listing
+from cbir.store.annotations import StoredField
 from cbir.store.database import Database
 from cbir.store.files import File
 
@@ -65,14 +68,14 @@ class Images:
 
         Args:
             field: Only those with a value in this field: this `label`, or from `low` to `high`.
+                If it is left out, those filters apply to the default field of their kind.
             without: Only those with no such value instead.
         """
+        kind = _kind_of_filter(label, low, high)
         conditions = [] if within is None else [listing.in_folder(spellings(within)[0])]
         with self._database.reading() as connection:
-            if field is not None:
-                wanted = listing.annotated(
-                    find_field(annotations.all_fields(connection), field), label, low, high
-                )
+            if field is not None or kind or without:
+                wanted = listing.annotated(_field_for(connection, field, kind), label, low, high)
                 conditions.append(~wanted if without else wanted)
             total, found = listing.page(connection, conditions, offset, limit)
             return Page(total, _described(connection, found))
@@ -126,6 +129,30 @@ class Images:
         with spread.reading([self._database]) as books:
             found = by_ids(books.connections[0], [each for each in images if isinstance(each, int)])
             return [found[i] if isinstance(i, int) else books.indexed([i], True)[0] for i in images]
+
+
+def _kind_of_filter(label: str | None, low: float | None, high: float | None) -> Kind | None:
+    ends = [end for end in (low, high) if end is not None]
+    if any(map(math.isnan, ends)):
+        raise ArgumentError("the ends of a range of scores must be numbers, not NaN")
+    if label is None:
+        return "score" if ends else None
+    if ends:
+        raise ArgumentError("filter by a label or by a range of scores; no field holds both")
+    return "label"
+
+
+def _field_for(connection: Connection, name: str | None, kind: Kind | None) -> StoredField:
+    """Find the field that a filter of this `kind` applies to."""
+    fields = annotations.all_fields(connection)
+    if name is None:
+        return find_field(fields, None, kind)
+    field = find_field(fields, name)
+    if kind not in (None, field.kind):
+        raise ArgumentError(
+            f'the field "{field.name}" holds {field.kind}s, so it cannot be filtered by {kind}'
+        )
+    return field
 
 
 def _described(connection: Connection, records: list[File]) -> list[Image]:

@@ -24,7 +24,7 @@ def browser():
 def page(browser, library):
     with harness.serving(library.path) as address, browser.new_context() as context:
         page, faults, origin = context.new_page(), [], address.partition("?")[0]
-        page.on("pageerror", lambda error: faults.append(error.message))
+        context.on("weberror", lambda raised: faults.append(raised.error.message))
         page.on("request", lambda request: request.url.startswith(origin) or faults.append(request))
         page.visit = lambda route: page.goto(f"{address}#/{route}")
         page.faults = faults
@@ -134,3 +134,94 @@ def test_duplicates_are_shown_exported_and_dismissed(page, library, photos):
     cats.get_by_role("button", name="Not duplicates").click()
     expect(cats.get_by_role("button", name="Undo")).to_be_visible()
     assert [group.keep.name for group in library.duplicates()] == ["0.png"]
+
+
+def labels(library):
+    return {each.path.name: each.value for each in library.annotations.export()}
+
+
+def give(page, name, label):
+    page.get_by_title(name).click()
+    page.get_by_label("Label", exact=True).fill(label)
+    with page.expect_response("**/api/annotations?*"):
+        page.keyboard.press("Enter")
+
+
+@pytest.fixture
+def suggesting(page, library, photos):
+    """The Suggestions list, with 0.png known to be a cat, and twin.png identical to 5.png."""
+    shutil.copy(photos / "5.png", photos / "twin.png")
+    library.index(photos)
+    library.annotations.set("cat", photos / "0.png")
+    page.visit("label?list=open")
+    expect(page.locator(".tile")).to_have_count(6)
+    return page
+
+
+def test_accept_all_keeps_what_another_tab_labelled_and_saves_the_rest(suggesting, library):
+    page, other = suggesting, suggesting.context.new_page()
+    other.goto(page.url)
+    given = {"1.png": "dog", "2.png": MARKUP, "3.png": "fox"}
+    for name, label in given.items():
+        give(other, name, label)
+    page.get_by_role("button", name="Accept all").click()
+    conflicts = page.locator("#conflicts li span")
+    expect(conflicts).to_have_text([f"{n} now has the label {v}" for n, v in given.items()])
+    cats = dict.fromkeys(["0.png", "4.png", "5.png", "twin.png"], "cat")
+    assert labels(library) == cats | given
+    expect(page.locator("main")).to_contain_text("All done")
+    page.keyboard.press("z")
+    expect(page.locator(".tile")).to_have_count(3)
+    assert labels(library) == {"0.png": "cat"} | given
+    with page.expect_response("**/api/annotations?*"):
+        page.get_by_role("button", name="Change to cat").first.click()
+    expect(conflicts).to_have_count(2)
+    assert labels(library) == given | {"0.png": "cat", "1.png": "cat"}
+
+
+def test_accept_all_keeps_a_label_given_through_an_identical_file(suggesting, library):
+    give(suggesting, "5.png", "dog")
+    suggesting.get_by_role("button", name="Accept all").click()
+    expect(suggesting.locator("#conflicts li span")).to_have_text("twin.png now has the label dog")
+    cats = {f"{n}.png": "cat" for n in range(5)}
+    assert labels(library) == cats | {"5.png": "dog", "twin.png": "dog"}
+
+
+def test_undo_leaves_a_later_label_and_undoes_the_rest(suggesting, library, photos):
+    suggesting.get_by_role("button", name="Accept all").click()
+    expect(suggesting.locator("main")).to_contain_text("All done")
+    library.annotations.set("later", photos / "2.png")
+    suggesting.keyboard.press("z")
+    expect(suggesting.locator("#conflicts li span")).to_have_text("2.png now has the label later")
+    assert labels(library) == {"0.png": "cat", "2.png": "later"}
+
+
+def test_a_suspect_label_that_is_on_show_can_be_replaced(page, library, photos):
+    library.index(photos)
+    library.annotations.set("cat", photos)
+    library.annotations.set("dog", photos / "0.png", photos / "1.png")
+    page.visit("label?list=suspect")
+    expect(page.locator(".photo").first).to_be_focused()
+    name = names(page)[0]
+    give(page, name, "fox")
+    assert labels(library)[name] == "fox"
+
+
+@pytest.mark.parametrize("route", ["label", "search?id=1&space=appearance"])
+def test_a_page_builds_the_space_that_it_needs(page, library, photos, route):
+    library.index(photos)
+    page.visit(route)
+    expect(page.locator(".tile")).to_have_count(6)
+    assert list(library.info().spaces) == ["appearance"]
+
+
+def test_folders_are_nested_in_the_menu_and_filter_the_photos(page, library, photos):
+    (photos / "inner").mkdir()
+    (photos / "0.png").rename(photos / "inner" / "0.png")
+    library.index(photos)
+    page.visit("browse")
+    options = page.get_by_label("Folder").locator("option")
+    expect(options).to_have_count(3)
+    assert options.all_text_contents()[1:] == [f"{photos} (6)", "\u2003inner (1)"]
+    page.get_by_label("Folder").select_option(index=2)
+    expect(page.locator(".tile")).to_have_count(1)

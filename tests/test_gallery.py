@@ -16,7 +16,7 @@ from PIL import Image
 import cbir
 from benchmarks.gallery import click, client
 from benchmarks.harness import serving
-from tests.helpers import command, encoded, needs_linux, photo, write_photos
+from tests.helpers import command, encoded, needs_linux, photo, sql, write_photos
 from tests.test_imaging import SCENE
 
 
@@ -142,3 +142,98 @@ def test_the_preview_is_sixel_where_the_terminal_has_it_and_blocks_elsewhere(
     os.close(screen)
     assert drawing in shown
     assert b"Traceback" not in shown
+
+
+@pytest.fixture
+def http(library, photos):
+    """A gallery of six photos: 1 and 2 are a cat and a dog, and 1 to 3 have ratings."""
+    library.index(photos)
+    library.annotations.update("label", {1: "cat", 2: "dog"})
+    library.annotations.update("rating", {1: 1, 2: 3, 3: 5}, "score")
+    with serving(library.path) as address, client(address) as http:
+        yield http
+
+
+def test_a_filter_is_applied_to_the_default_field_or_refused(library, http):
+    for wanted, ids in (
+        ({"label": "cat"}, {1}),
+        ({"label": "cat", "without": True}, {2, 3, 4, 5, 6}),
+        ({"without": True}, {3, 4, 5, 6}),
+        ({"low": 3}, {2, 3}),
+        ({"high": 0}, set()),
+    ):
+        assert {image.id for image in library.images.page(**wanted).images} == ids
+        assert {each["id"] for each in http.get("images", params=wanted).json()["photos"]} == ids
+    for senseless in (
+        {"field": "rating", "label": "cat"},
+        {"field": "label", "low": 1},
+        {"label": "cat", "high": 1},
+        {"field": "rating", "low": float("nan")},
+        {"high": float("nan")},
+    ):
+        with pytest.raises(cbir.ArgumentError):
+            library.images.page(**senseless)
+        assert http.get("images", params=senseless).status_code == 400
+    library.annotations.drop("rating")
+    assert "no scores" in http.get("images", params={"low": 1}).json()["detail"]
+
+
+def labels(library):
+    return [image.annotations.get("label") for image in library.images.get([1, 2, 3])]
+
+
+def test_a_write_is_refused_whole_if_a_value_is_not_the_expected_one(library, http):
+    change = {"field": "label", "values": {2: "fox", 3: "fox"}, "expected": {2: None, 3: None}}
+    refusal = http.put("annotations", json=change)
+    assert (refusal.status_code, refusal.json()["current"]) == (409, {"2": "dog"})
+    assert labels(library) == ["cat", "dog", None]
+
+
+def test_the_answer_to_a_plain_write_undoes_it_but_erases_nothing_later(library, http):
+    change = {"field": "Label", "values": {1: " fox ", 2: None, 3: 7}}
+    undo = http.put("annotations", json=change).json()
+    assert labels(library) == ["fox", None, "7"]
+    redo = http.put("annotations", json=undo).json()
+    assert labels(library) == ["cat", "dog", None]
+    http.put("annotations", json=redo).raise_for_status()
+    library.annotations.update("label", {3: "later"})
+    assert http.put("annotations", json=undo).json()["current"] == {"3": "later"}
+    assert labels(library) == ["fox", None, "later"]
+
+
+@pytest.mark.parametrize("appearance", ["absent", "stale", "current"])
+def test_no_get_request_changes_a_byte_of_the_library(library, photos, http, appearance):
+    if appearance != "absent":
+        library.build("appearance")
+    if appearance == "stale":
+        sql(library.path, "UPDATE spaces SET built_through = 4 WHERE name = 'appearance'")
+    key = http.post("uploads", content=encoded(photo(30), "PNG")).json()["key"]
+    variants = [
+        *({"space": space} for space in ("pixels", "appearance", "semantic")),
+        *({"which": w, "field": f} for w in ("useful", "suspect") for f in ("rating", "new")),
+        {"upload": key, "strictness": "similar"},
+    ]
+    before = library.path.read_bytes()
+    for path, methods in http.get("openapi.json").json()["paths"].items():
+        for variant in variants if "get" in methods else ():
+            url, params = path.removeprefix("/api/").format(id=1, key=key), {"id": 1} | variant
+            if url == "images":
+                params.pop("field", None)
+            unready = ["semantic"] if appearance == "current" else ["semantic", "appearance"]
+            refused = url in ("search", "distances") and variant.get("space") in unready
+            assert http.get(url, params=params).status_code == (409 if refused else 200), path
+            http.head(url, params=params)
+            assert library.path.read_bytes() == before, (path, variant)
+
+
+def test_a_post_builds_appearance_but_never_begins_the_semantic_space(library, http):
+    search = {"id": 1, "space": "appearance"}
+    assert "is not built" in http.get("search", params=search).json()["detail"]
+    assert all(each["value"] for each in http.get("suggestions").json())
+    http.post("build?space=appearance").raise_for_status()
+    assert len(http.get("search", params=search).json()["matches"]) == 6
+    assert [http.post(f"build?space={name}").status_code for name in ("semantic", "x")] == [
+        400,
+        400,
+    ]
+    assert list(library.info().spaces) == ["appearance"]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.batching import batched
-from cbir.errors import ArgumentError
+from cbir.errors import ArgumentError, ReadOnlyError
 from cbir.imaging import ImageLike, Pixels, load_image
 from cbir.imaging.load import TURNS, load_turned
 from cbir.paths import PathLike
@@ -20,7 +20,7 @@ from cbir.retrieval.reader import Reader
 from cbir.search.engine import search
 from cbir.spaces import SPACES
 from cbir.spaces.pyramid import Pyramid, pixel_digest
-from cbir.store.database import Database
+from cbir.store.database import Database, writes_allowed
 
 if TYPE_CHECKING:
     from cbir.features.builder import Builder
@@ -53,6 +53,11 @@ class Searcher:
         if space == "pixels" and worth_heating:
             self.reader.heat(progress)
         elif space != "pixels" and not self.is_ready(space):
+            if not writes_allowed():
+                raise ReadOnlyError(
+                    f"the {space} space is not built for every image, and this request may not "
+                    f"change the library. `cbir index --space {space}` builds it."
+                )
             self.builder.update(space, progress)
 
     def expect(self, queries: int) -> None:

@@ -6,23 +6,41 @@ import socket
 from importlib.metadata import version
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 import uvicorn
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from cbir import ArgumentError, CbirError, Library, LibraryError
-from cbir.errors import UnknownImageError
+from cbir.errors import ConflictError, ReadOnlyError, UnknownImageError
+from cbir.paths import PathLike
 from cbir.text import printable
 from cbir.web import browsing, duplicates, labelling, searching
-from cbir.web.guard import Guard, TooLargeError
+from cbir.web.guard import SAFE_METHODS, Guard, ReadOnlyGets, TooLargeError
 from cbir.web.state import Gallery
 
 _STATIC = Path(__file__).with_name("static")
 _STATUS = {UnknownImageError: 404, TooLargeError: 413, LibraryError: 503, CbirError: 400}
+_MEDIA_TYPES = {
+    ".css": "text/css; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
+
+
+class _StaticFiles(StaticFiles):
+    """Names the types itself: Windows' registry may call a script text, which no browser runs."""
+
+    def file_response(self, full_path: PathLike, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(full_path, *args, **kwargs)
+        if media_type := _MEDIA_TYPES.get(Path(full_path).suffix):
+            response.headers["Content-Type"] = media_type
+        return response
 
 
 def create_app(gallery: Gallery, token: str) -> FastAPI:
@@ -38,17 +56,24 @@ def create_app(gallery: Gallery, token: str) -> FastAPI:
     documented = [Depends(HTTPBearer(auto_error=False))]  # the guard is what enforces it
     for routes in (browsing, searching, labelling, duplicates):
         app.include_router(routes.router, prefix="/api", dependencies=documented)
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount("/static", _StaticFiles(directory=_STATIC))
+    app.add_middleware(ReadOnlyGets, library=gallery.library)
     app.add_middleware(Guard, token=token)
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:
-        return FileResponse(_STATIC / "index.html")
+        return FileResponse(_STATIC / "index.html", media_type="text/html")
 
     @app.exception_handler(CbirError)
-    async def explain(_: Request, error: CbirError) -> JSONResponse:
+    async def explain(request: Request, error: CbirError) -> JSONResponse:
         status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+        if isinstance(error, ReadOnlyError) and request.method in SAFE_METHODS:
+            status = 409  # the library is sound, but the answer needs something built first
         return JSONResponse({"detail": printable(error)}, status)
+
+    @app.exception_handler(ConflictError)
+    async def explain_conflict(_: Request, error: ConflictError) -> JSONResponse:
+        return JSONResponse({"detail": printable(error), "current": error.current}, 409)
 
     @app.exception_handler(RequestValidationError)
     async def explain_invalid(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -25,12 +25,17 @@ class Overview(BaseModel):
     path: str
     images: int
     spaces: list[str]
+    begun: list[str]
+    """The spaces, besides `pixels`, that the library holds in whole or in part."""
     fields: list[Field]
 
 
 class Folder(BaseModel):
     key: str
     path: str
+    name: str
+    """Its name within the listed folder above it, or else its whole path."""
+    depth: int
     images: int
 
 
@@ -54,7 +59,13 @@ def overview(gallery: TheGallery) -> Overview:
         for name, kind, given, _ in library.annotations.fields()
     ]
     spaces = list(dict.fromkeys(["pixels", "appearance", *info.spaces]))
-    return Overview(path=printable(info.path), images=info.images, spaces=spaces, fields=fields)
+    return Overview(
+        path=printable(info.path),
+        images=info.images,
+        spaces=spaces,
+        begun=list(info.spaces),
+        fields=fields,
+    )
 
 
 @router.get("/progress")
@@ -66,16 +77,24 @@ async def progress(gallery: TheGallery) -> list[Job]:
 @router.get("/folders")
 def folders(gallery: TheGallery) -> list[Folder]:
     """List the folders. A `key` filters /api/images."""
+    counts = gallery.library.images.folders()
+    depths = {path: sum(parent in counts for parent in path.parents) for path in counts}
     return [
-        Folder(key=quote_from_bytes(bytes(path)), path=printable(path), images=count)
-        for path, count in gallery.library.images.folders().items()
+        Folder(
+            key=quote_from_bytes(bytes(path)),
+            path=printable(path),
+            name=printable(path.name if depths[path] else path),
+            depth=depths[path],
+            images=count,
+        )
+        for path, count in counts.items()
     ]
 
 
 @router.get("/images")
 def images(
     gallery: TheGallery,
-    folder: Annotated[str | None, Query(pattern="^/")] = None,
+    folder: str | None = None,
     field: str | None = None,
     label: str | None = None,
     low: float | None = None,

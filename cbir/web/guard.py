@@ -5,6 +5,7 @@ account's server.
 """
 
 import secrets
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from starlette.datastructures import MutableHeaders
@@ -12,9 +13,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from cbir import Library
 from cbir.errors import ArgumentError
 
 MAX_BODY_BYTES = 200_000_000
+SAFE_METHODS = ("GET", "HEAD")
 _LOOPBACK = ("127.0.0.1", "localhost")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -71,3 +74,15 @@ class Guard:
         if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
             return 413, _TOO_LARGE
         return None
+
+
+@dataclass
+class ReadOnlyGets:
+    """A GET changes nothing: browsers send those for a link, a bookmark or a guess."""
+
+    app: ASGIApp
+    library: Library
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self.library.read_only() if scope["method"] in SAFE_METHODS else nullcontext():
+            await self.app(scope, receive, send)

@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
+from cbir.annotate.book import _checked
+from cbir.annotate.tables import field_name
 from cbir.learn.settings import Kind
 from cbir.progress import Progress
 from cbir.web.state import Gallery, Photo, TheGallery, Watched
@@ -20,6 +22,8 @@ class Change(BaseModel):
     kind: Kind = "label"
     """What the field holds, if it is new."""
     values: dict[int, Value | None]
+    expected: dict[int, Value | None] = {}
+    """What the sender last saw. An image that is not in here is overwritten, whatever it holds."""
 
 
 class Voter(BaseModel):
@@ -38,9 +42,17 @@ class Suggestion(BaseModel):
 
 @router.put("/annotations")
 def annotate(gallery: TheGallery, change: Change) -> Change:
-    """Set values by image id, or clear them with null. Sending back the answer undoes it."""
-    before = gallery.library.annotations.update(change.field, change.values, change.kind)
-    return change.model_copy(update={"values": before})
+    """Set values by image id, or clear them with null. Sending back the answer undoes it.
+
+    If an image no longer holds its `expected` value, nothing is saved: the answer is 409, with
+    those images' `current` values. An undo expects what it undoes, so it erases nothing later.
+    """
+    annotations, name = gallery.library.annotations, field_name(change.field)
+    kind = next((each.kind for each in annotations.fields() if each.name == name), change.kind)
+    # The undo must expect values as they are stored: "cat" for " cat ", and 4.0 for "4".
+    values = {n: None if v is None else _checked(v, name, kind) for n, v in change.values.items()}
+    before = annotations.update(name, values, kind, change.expected)
+    return change.model_copy(update={"values": before, "expected": values})
 
 
 @router.get("/suggestions")
@@ -59,7 +71,7 @@ def suggestions(
     if which == "useful":
         paths = [each.path for each in library.next_to_annotate(field, limit, progress=progress)]
     elif which == "open":
-        found = library.images.page(field=known and field, without=True, limit=limit)
+        found = library.images.page(field=known and field, without=bool(known), limit=limit)
         paths = [image.path for image in found.images]
     else:
         findings = (

@@ -87,6 +87,17 @@ def distances(gallery: TheGallery, example: Example, space: str = "pixels") -> l
     return gallery.library.sample_distances(example, space=space)
 
 
+@router.post("/build")
+def build(gallery: TheGallery, progress: Watched, space: str) -> None:
+    """Build `appearance`, or catch up a space that the library has. Until then a search is 409."""
+    if space == "semantic" and space not in gallery.library.info().spaces:
+        raise ArgumentError(
+            "the library has no semantic space. "
+            "`cbir index --space semantic` downloads a model and builds it."
+        )
+    gallery.library.build(space, progress=progress)
+
+
 @router.post("/uploads")
 async def upload(gallery: TheGallery, request: Request) -> dict[str, str]:
     """Send an image file as the body, and get a `key` to search with. It is kept only in memory."""

@@ -21,6 +21,19 @@ export function send(method, path, body) {
   return watched(request(address(path), options));
 }
 
+export const build = (space) => watched(request(address("build", { space }), { method: "POST" }));
+
+/** A GET builds nothing, so `prepare` whatever it is refused for. A running index may outdate that again. */
+export async function getPrepared(path, values, prepare, retries = 3) {
+  try {
+    return await get(path, values);
+  } catch (error) {
+    if (error.status !== 409 || !retries) throw error;
+    await prepare();
+    return getPrepared(path, values, prepare, retries - 1);
+  }
+}
+
 export function showError(message) {
   error.firstChild.textContent = message && message[0].toUpperCase() + message.slice(1);
   error.hidden = !message;
@@ -31,8 +44,9 @@ async function request(url, options) {
     throw new Error("The gallery is not answering. Is cbir serve still running?");
   });
   const data = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(data.detail ?? "Something went wrong; the terminal has details.");
-  return data;
+  if (response.ok) return data;
+  const message = data.detail ?? "Something went wrong; the terminal has details.";
+  throw Object.assign(new Error(message), { status: response.status, answer: data });
 }
 
 let pending = 0;

@@ -36,12 +36,9 @@ function labelMenu(field, settings, cleared) {
 function folderMenu(chosen) {
   const element = menu("Folder", [["", "All folders"]], "", (folder) => adjust({ folder }));
   get("folders").then((folders) => {
-    const above = [];
-    for (const { key, path, images } of folders) {
-      while (above.length && !path.startsWith(`${above.at(-1)}/`)) above.pop();
-      const name = "\u2003".repeat(above.length) + path.slice(above.length ? above.at(-1).length + 1 : 0);
-      element.lastChild.append(h("option", { value: key, selected: key === chosen }, `${name} (${images})`));
-      above.push(path);
+    for (const { key, name, depth, images } of folders) {
+      const text = `${"\u2003".repeat(depth)}${name} (${images})`;
+      element.lastChild.append(h("option", { value: key, selected: key === chosen }, text));
     }
   });
   return element;

@@ -1,7 +1,8 @@
-import { get, send, thumbnail } from "../api.js";
+import { build, get, getPrepared, showError, thumbnail } from "../api.js";
 import { count, empty, fill, h, isTyping, key, menu, shown, tabs } from "../dom.js";
 import { grid, tile } from "../grid.js";
 import { adjust } from "../route.js";
+import { conflicts, save, showConflicts } from "../saving.js";
 
 const LISTS = [["useful", "Most useful"], ["open", "Suggestions"], ["suspect", "Suspect"]];
 const LIMITS = { useful: 40, open: 500, suspect: 100 };
@@ -36,7 +37,7 @@ class Desk {
       if (typed) this.give(this.chosen(), () => (this.scoring ? Number(typed) : typed));
       this.input.value = "";
     };
-    this.dock = h(".dock", {}, this.voters, this.chips, h(".row", {},
+    this.dock = h(".dock", {}, conflicts, this.voters, this.chips, h(".row", {},
       this.selection,
       h("form", { onsubmit }, this.input, key("L")),
       h("button.primary", { onclick: () => this.accept(this.chosen()) }, "Accept", key("A")),
@@ -57,8 +58,17 @@ class Desk {
       this.meter);
   }
 
+  /** Suggestions come from the best space that is ready, so they go on if one cannot be built. */
+  async prepare() {
+    const built = (space) => build(space).then(() => true, (error) => showError(error.message));
+    const ready = await Promise.all(this.library.begun.map(built));
+    if (!ready.includes(true)) await built("appearance");
+  }
+
   async reload() {
-    const found = await get("suggestions", { field: this.field.name, which: this.list, limit: LIMITS[this.list] });
+    await this.prepare();
+    const asked = { field: this.field.name, which: this.list, limit: LIMITS[this.list] };
+    const found = await getPrepared("suggestions", asked, () => this.prepare());
     const grouped = this.list === "open" && !this.scoring;
     if (grouped) found.sort((a, b) => b.confidence - a.confidence);
     const groups = [...Map.groupBy(found.map((each) => this.tile(each)), (each) => (grouped ? each.suggestion.value : null))];
@@ -79,12 +89,13 @@ class Desk {
   tile(suggestion) {
     const { photo, value, confidence, uncertainty } = suggestion;
     const doubt = this.scoring ? uncertainty !== null && `± ${shown(uncertainty)}` : `${Math.round(100 * confidence)}%`;
-    const given = photo.annotations[this.field.name];
-    const caption = value !== null && [given !== undefined && `${shown(given)} → `, h("b", {}, shown(value)), " ", doubt];
+    // Only the Suspect list shows a photo's own value, so only there may one be replaced.
+    const seen = this.list === "suspect" ? photo.annotations[this.field.name] ?? null : null;
+    const caption = value !== null && [seen !== null && `${shown(seen)} → `, h("b", {}, shown(value)), " ", doubt];
     const element = tile(photo, { caption, action: "select", onclick: (event) => this.select(element, event.shiftKey) });
     element.firstChild.ariaPressed = false;
     element.onpointerenter = element.firstChild.onfocus = () => this.showVoters(suggestion);
-    return Object.assign(element, { suggestion });
+    return Object.assign(element, { suggestion, seen });
   }
 
   showVoters({ voters }) {
@@ -142,19 +153,39 @@ class Desk {
     for (const each of tiles) each.remove();
     (this.tiles[place] ?? this.tiles.at(-1))?.firstChild.focus();
     const values = Object.fromEntries(tiles.map((each) => [each.photo.id, valueOf(each)]));
-    const saved = send("PUT", "annotations", { field: this.field.name, kind: this.field.kind, values });
-    history.push(saved);
-    await saved.catch(async (error) => {
-      history.splice(history.indexOf(saved), 1);
+    const expected = Object.fromEntries(tiles.map((each) => [each.photo.id, each.seen]));
+    const change = { field: this.field.name, kind: this.field.kind, values, expected };
+    await this.commit(change, tiles.map((each) => each.photo)).catch(async (error) => {
       await this.reload();
       throw error;
     });
     await (this.tiles.length ? this.refreshCounts() : this.reload());
   }
 
+  /** A change enters the history at once, so that Undo never passes over one that is on its way. */
+  async commit(change, photos) {
+    const entry = { photos, saved: this.write(change, photos) };
+    history.push(entry);
+    let undo;
+    try {
+      undo = await entry.saved;
+    } finally {
+      if (!undo && history.includes(entry)) history.splice(history.indexOf(entry), 1);
+    }
+  }
+
+  /** Return the change that undoes whatever could be saved. */
+  async write(change, photos) {
+    const { undo, current } = await save(change);
+    showConflicts(change, current, photos, (again) => this.commit(again, photos).then(() => this.reload()));
+    return undo;
+  }
+
   async undo() {
-    if (!history.length) return;
-    await send("PUT", "annotations", await history.pop());
+    const entry = history.pop();
+    const change = await entry?.saved;
+    if (!change) return;
+    await this.write(change, entry.photos);
     await this.reload();
   }
 

@@ -1,4 +1,4 @@
-import { address, get, send, thumbnail } from "../api.js";
+import { address, build, getPrepared, send, thumbnail } from "../api.js";
 import { count, empty, fill, h, menu, shown, tabs } from "../dom.js";
 import { endlessGrid, grid, tile } from "../grid.js";
 import { adjust, searchFor } from "../route.js";
@@ -18,7 +18,7 @@ export async function search(settings, library) {
   }
   const example = { id, upload, space };
   const k = epsilon ? MOST_IN_RANGE : settings.k ?? 24;
-  const found = await get("search", { ...example, k, epsilon });
+  const found = await getPrepared("search", { ...example, k, epsilon }, () => build(space));
   const reach = found.matches.at(-1)?.distance ?? 0;
   const tiles = found.matches.map(({ photo, distance }) => tile(photo, { caption: shown(distance), action: "search" }));
   const full = epsilon && tiles.length === MOST_IN_RANGE;
@@ -49,7 +49,7 @@ function histogram(example, radius) {
   const readout = h("output");
   const slider = h("input", { type: "range", step: "any", max: 2 * radius, value: radius, "aria-label": "Epsilon" });
   slider.onchange = () => adjust({ epsilon: slider.value });
-  get("distances", example).then((distances) => {
+  getPrepared("distances", example, () => build(example.space)).then((distances) => {
     const farthest = Math.max(...distances, radius) || 1;
     const heights = Array(BINS).fill(0);
     for (const distance of distances) heights[Math.min(BINS - 1, Math.floor(BINS * distance / farthest))]++;
