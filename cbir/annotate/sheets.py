@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from cbir.annotate.workbooks import Cell as Cell
+from cbir.annotate.workbooks import Row, read_workbook
 from cbir.errors import ArgumentError
 from cbir.text import restore
-
-Cell = str | float
-Row = tuple[int, list[Cell]]
 
 MAX_BYTES = 200_000_000
 PATH_HEADINGS = ("path", "filepath", "imagepath", "file", "filename", "image", "photo", "name")
@@ -81,31 +80,14 @@ def _text(path: Path, data: bytes, encoding: str | None) -> Sheet | None:
 
 
 def _workbook(path: Path, data: bytes, name: str | None) -> Sheet | None:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    sheets = {}
-    has_merges = b"opendocument" not in data[:100]  # calamine cannot list those of an .ods
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        for title in [name] if name else book.sheet_names:
-            page = book.get_sheet_by_name(title, load_merged_cells=has_merges)
-            cells = page.to_python(skip_empty_area=False)
-            # A label that is merged down several rows belongs to them all.
-            for (top, left), (bottom, _) in page.merged_cell_ranges if has_merges else ():
-                for row in cells[top + 1 : bottom + 1]:
-                    row[left : left + 1] = cells[top][left : left + 1]
-            rows = [(line, list(map(_cell, row))) for line, row in enumerate(cells, 1)]
-            if sheet := _under_header(rows):
-                sheets[title] = sheet
-    except CalamineError as error:
+        pages = read_workbook(data, name)
+    except ValueError as error:
         raise ArgumentError(f"{path}: cannot read the workbook: {error}") from error
+    sheets = {title: sheet for title, rows in pages.items() if (sheet := _under_header(rows))}
     if len(sheets) > 1:
         raise ArgumentError(f"{path}: choose one of its sheets with --sheet: {', '.join(sheets)}")
     return next(iter(sheets.values()), None)
-
-
-def _cell(value: object) -> Cell:
-    return float(value) if type(value) in (int, float) else str(value)  # type: ignore[arg-type]
 
 
 def _under_header(rows: list[Row], delimiter: str = "", encoding: str = "") -> Sheet | None:
