@@ -1,5 +1,6 @@
 """`cbir duplicates` and `cbir distinct`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,11 @@ from cbir.cli.output import Output, note, output_options, plural, progress_bar, 
 
 if TYPE_CHECKING:
     from cbir import Library
+    from cbir.duplicates.deletion import DeletionList
     from cbir.duplicates.results import Duplicates
+
+_EDITED = "not identical, and no --strictness was given"
+_NEWLINE = "has a newline in its name, and -0 was not given"
 
 
 @click.command()
@@ -40,7 +45,8 @@ def duplicates(
 ) -> None:
     """Group the copies of each picture, and suggest which to keep. Nothing is deleted.
 
-    --format paths lists the surplus files: only byte-identical ones, unless you give --strictness.
+    --format paths and csv list the files that are safe to delete: only byte-identical ones, unless
+    you give --strictness.
 
     \b
     Examples:
@@ -48,29 +54,56 @@ def duplicates(
       cbir duplicates --in /media/card --against ~/Pictures
       cbir duplicates -0 | xargs -0 trash
     """
-    strictness = strictness or ("identical" if output.format == "paths" else "copies")
+    only_list = output.format in ("paths", "csv")
     with open_library(db) as library, progress_bar() as bar:
-        groups = library.duplicates(strictness, within=folder, against=against, progress=bar)
+        find = partial(library.duplicates, within=folder, against=against, progress=bar)
+        groups = find(strictness or ("identical" if only_list else "copies"))
         copies = sum(len(group.copies) for group in groups)
         counts = f"{plural(copies, 'surplus file')} in {plural(len(groups), 'group')}"
         summary = f"{counts}, taking {groups.size / 1e6:,.1f} MB."
         if html:
             _write_page(library, groups, summary, html)
-    surplus = groups.surplus() if output.format == "paths" else []
-    if not output.null:
-        # Half of a name could be the whole name of another file.
-        surplus = [path for path in surplus if "\n" not in str(path)]
-
-    def for_people() -> None:
-        for group in groups:
-            say(f"keep {group.keep} ({group.reason})")
-            table(["", "", ""], [("  ", copy.change, copy.path) for copy in group.copies])
-            click.echo()
-
-    output.show(groups, groups.COLUMNS, groups.rows(), surplus, for_people)
+        if output.format != "table":
+            deletable = groups if strictness or only_list else find("identical")
+            decided = deletable.deletion_list(bar)
+    if only_list:
+        _show_list(decided, output)
+    elif output.format == "json":
+        output.show(_as_json(groups, decided), (), (), ())
+    else:
+        _show_groups(groups)
     note(summary)
-    if output.format == "paths" and len(surplus) < copies:
-        note(f"Left out {plural(copies - len(surplus), 'file')} that might not be safe to delete.")
+
+
+def _show_groups(groups: "Duplicates") -> None:
+    for group in groups:
+        say(f"keep {group.keep} ({group.reason})")
+        table(["", "", ""], [("  ", copy.change, copy.path) for copy in group.copies])
+        click.echo()
+
+
+def _show_list(decided: "DeletionList", output: Output) -> None:
+    withheld = dict(decided.withheld)
+    if output.format == "paths" and not output.null:
+        # Half of a name could be the whole name of another file.
+        withheld |= {each.path: _NEWLINE for each in decided.listed if "\n" in str(each.path)}
+    listed = [each for each in decided.listed if each.path not in withheld]
+    output.show(listed, decided.COLUMNS, listed, [each.path for each in listed])
+    if withheld:
+        note(f"Left out {plural(len(withheld), 'file')} that might not be safe to delete:")
+    for path, reason in withheld.items():
+        note(f"  {path}: {reason}")
+
+
+def _as_json(groups: "Duplicates", decided: "DeletionList") -> list[dict[str, object]]:
+    """Give each copy its reason for being withheld, which is null if it can be deleted."""
+    reasons: dict[Path, str | None] = {each.path: None for each in decided.listed}
+    reasons.update(decided.withheld)
+    shown = []
+    for group in groups:
+        copies = [{**vars(c), "withheld": reasons.get(c.path, _EDITED)} for c in group.copies]
+        shown.append({**vars(group), "copies": copies})
+    return shown
 
 
 def _write_page(library: "Library", groups: "Duplicates", summary: str, path: Path) -> None:

@@ -2,18 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import get_args
 
+from cbir.duplicates.deletion import Candidate, Candidates
 from cbir.duplicates.finder import Finder
-from cbir.duplicates.keeper import judge, seniority, standing
+from cbir.duplicates.keeper import Judge, Reason, is_fleeting, standing
 from cbir.duplicates.link import Link, describe
-from cbir.duplicates.results import Copy, Duplicates, Group, Strictness
+from cbir.duplicates.results import Duplicates, Strictness
 from cbir.errors import ArgumentError
 from cbir.paths import PathLike, as_path, is_under
 from cbir.progress import Progress
 from cbir.retrieval.searcher import Searcher
 from cbir.spread import Spread
-from cbir.store import files, links
+from cbir.store import files, links, pictures
 from cbir.store.database import Database
 from cbir.store.files import File
 from cbir.store.schema import State
@@ -48,7 +50,7 @@ def find_duplicates(
         groups = list(grouper.groups(progress))
         if not (finder and finder.save()):
             break
-    groups.sort(key=lambda group: (-sum(copy.size for copy in group.copies), group.keep))
+    groups.sort(key=_most_space_first)
     return Duplicates(groups, records, against)
 
 
@@ -62,6 +64,10 @@ def dismiss(database: Database, paths: Sequence[PathLike], undo: bool) -> None:
             raise ArgumentError("name at least two files that are not duplicates of each other")
         else:
             links.dismiss(connection, counts)
+
+
+def _most_space_first(group: Candidates) -> tuple[int, Path]:
+    return -sum(copy.file.size for copy in group.copies), as_path(group.keeper.path)
 
 
 def _roles(
@@ -116,26 +122,33 @@ class _Grouper:
             self.apart[picture].add(number)
         self.lone = {picture for _, picture, repeated in dismissed if repeated}
         self.neighbours: dict[int, list[int]] = defaultdict(list)
+        digests: dict[int, bytes] = {}
         if finder:
             finder.scan()
             for (a, b), link in finder.links.items():
                 if a != b and self.accepts(link):
                     self.neighbours[a].append(b)
                     self.neighbours[b].append(a)
+            with finder.searcher.database.reading() as connection:
+                digests = pictures.digests(connection, list(self.neighbours))
+        self.judge = Judge(digests)
 
     def accepts(self, link: Link | None) -> bool:
         return link is not None and (link.copy or self.similar)
 
-    def groups(self, progress: Progress) -> Iterator[Group]:
+    def groups(self, progress: Progress) -> Iterator[Candidates]:
         for done, first in enumerate(self.keepers):
             progress("Grouping", done, len(self.keepers))
             # A better keeper may take over, and leave this one to be tried again.
             while first.id in self.free[first.picture_id]:
                 keeper, members = self.best_around(first)
+                if is_fleeting(keeper.path):
+                    # What is about to be cleared away is no keeper for a file that is not.
+                    members = [member for member in members if is_fleeting(member[0].path)]
                 for file in (keeper, *(file for file, _ in members)):
                     del self.free[file.picture_id][file.id]
                 if listed := [member for member in members if member[0].id in self.may_list]:
-                    yield _group(keeper, listed)
+                    yield self.group(keeper, listed)
 
     def best_around(self, keeper: File) -> tuple[File, Members]:
         members, tried = self.members(keeper), {keeper.id}
@@ -145,7 +158,7 @@ class _Grouper:
                 for file, link in members
                 if file.id in self.may_keep
                 and file.id not in tried
-                and not judge(keeper, file, link)[0]
+                and not self.judge.verdict(keeper, file, link).first_wins
             ]
             if not better:
                 break
@@ -177,26 +190,21 @@ class _Grouper:
                     frontier.append(picture)
                     if self.free.get(picture) and not taken & self.apart.get(picture, set()):
                         taken |= self.apart.get(picture, set())
-                        held = sorted(self.free[picture].values(), key=seniority)
+                        held = sorted(self.free[picture].values(), key=standing)
                         members += [
                             (file, link) for file in held[: 1 if picture in self.lone else None]
                         ]
         return members
 
-
-def _group(keeper: File, members: Members) -> Group:
-    members = sorted(members, key=lambda member: member[0].path)
-    verdicts = (judge(keeper, file, link) for file, link in members)
-    reasons = dict.fromkeys(reason for wins, reason in verdicts if wins)
-    copies = [
-        Copy(
-            as_path(file.path),
-            describe(link, keeper, file) if link else "identical",
-            file.size,
-            file.id or 0,
-        )
-        for file, link in members
-    ]
-    return Group(
-        as_path(keeper.path), ", ".join(reasons) or "already there", copies, keeper.id or 0
-    )
+    def group(self, keeper: File, members: Members) -> Candidates:
+        copies, reasons = [], []
+        for file, link in sorted(members, key=lambda member: member[0].path):
+            verdict = self.judge.verdict(keeper, file, link)
+            if verdict.first_wins:
+                reasons.append(verdict.reason)
+            same_pixels = self.judge.same_pixels(keeper, file)
+            change = describe(link, keeper, file, same_pixels) if link else "identical"
+            quality = self.judge.on_quality(keeper, file, link)
+            copies.append(Candidate(file, change, better=bool(quality and not quality.first_wins)))
+        reason = ", ".join(dict.fromkeys(reasons)) or Reason.ALREADY_THERE.value
+        return Candidates(keeper, reason, copies)

@@ -96,7 +96,9 @@ def _area(box: list[float]) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
 
 
-def describe(link: Link, original: File | None = None, copy: File | None = None) -> str:
+def describe(
+    link: Link, original: File | None = None, copy: File | None = None, same_pixels: bool = False
+) -> str:
     """Name what was done to the first of `link` to make the second."""
     if not link.copy:
         return "similar"
@@ -108,7 +110,6 @@ def describe(link: Link, original: File | None = None, copy: File | None = None)
         changes.append("resized")
     if original.format != copy.format:
         changes.append("converted")
-    same_pixels = original.picture_id == copy.picture_id
     return ", ".join(changes) or ("other metadata" if same_pixels else "recompressed")
 
 

@@ -1,14 +1,13 @@
-"""What a search for duplicates returns, and which of the files are safe to delete."""
+"""What a search for duplicates returns."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from cbir.imaging.formats import RAW_SUFFIXES
-from cbir.ingest.walk import is_unchanged
-from cbir.paths import as_path, is_under
+from cbir.duplicates.deletion import Candidates, DeletionList, decide
+from cbir.paths import as_path
+from cbir.progress import Progress, silent
 from cbir.store.files import File
 
 Strictness = Literal["identical", "copies", "similar"]
@@ -33,12 +32,11 @@ class Group:
 class Duplicates(list[Group]):
     """A list of groups, with the most space to be won first."""
 
-    COLUMNS = ("keep", "reason", "path", "change", "size")
-
     def __init__(
-        self, groups: Iterable[Group], records: Iterable[File], against: bytes | None
+        self, groups: Sequence[Candidates], records: Sequence[File], against: bytes | None
     ) -> None:
-        super().__init__(groups)
+        super().__init__(map(_group, groups))
+        self._candidates = {copy.file.id: copy for group in groups for copy in group.copies}
         self._records = {file.id: file for file in records}
         self._against = against
 
@@ -46,50 +44,30 @@ class Duplicates(list[Group]):
     def size(self) -> int:
         return sum(copy.size for group in self for copy in group.copies)
 
-    def rows(self) -> Iterator[tuple[object, ...]]:
-        """Yield a row of `COLUMNS` for each copy."""
-        return ((g.keep, g.reason, c.path, c.change, c.size) for g in self for c in g.copies)
+    def deletion_list(self, progress: Progress = silent) -> DeletionList:
+        """Check the copies on disk, and return those that can go and why the others cannot.
+
+        Each call reads every listed file and its keeper. Groups and copies that the caller has
+        taken out of this list are left alone.
+        """
+        groups = [
+            Candidates(
+                self._records[group.keep_id],
+                group.reason,
+                [self._candidates[copy.id] for copy in group.copies],
+            )
+            for group in self
+        ]
+        return decide(groups, list(self._records.values()), self._against, progress)
 
     def surplus(self) -> list[Path]:
-        """Return the copies that could be deleted right now without losing a picture.
-
-        That leaves out any file that has changed since it was indexed, is a link or the target of
-        one, is half of a RAW and JPEG pair, lies under `against`, or is the last of its group.
-        """
-        linked = {os.path.realpath(f.path) for f in self._records.values() if f.symlink}
-        return [path for group in self for path in self._surplus_of(group, linked)]
-
-    def _surplus_of(self, group: Group, linked: set[bytes]) -> Iterator[Path]:
-        keeper = self._records[group.keep_id]
-        members = [keeper, *(self._records[copy.id] for copy in group.copies)]
-        intact = [file for file in members if is_unchanged(file)]
-        survivor = next((file for file in intact if file.digest == keeper.digest), None)
-        if survivor is None:
-            return
-        for file in intact:
-            real = os.path.realpath(file.path)
-            if not (
-                os.path.samefile(file.path, survivor.path)
-                or real in linked
-                or (
-                    self._against
-                    and (is_under(file.path, self._against) or is_under(real, self._against))
-                )
-                or _is_half_of_a_pair(file, survivor)
-            ):
-                yield as_path(file.path)
+        """Return the paths on the `deletion_list`: all can be deleted without losing anything."""
+        return [each.path for each in self.deletion_list().listed]
 
 
-def _is_half_of_a_pair(file: File, survivor: File) -> bool:
-    stem = os.path.splitext(file.path)[0]
-    if file.format == "RAW":
-        # Nothing but the same bytes can stand in for a RAW file.
-        return file.digest != survivor.digest or _exists_as(
-            stem, (".jpg", ".jpeg", ".heic", ".hif")
-        )
-    return file.digest != survivor.digest and _exists_as(stem, RAW_SUFFIXES)
-
-
-def _exists_as(stem: bytes, suffixes: Iterable[str]) -> bool:
-    cases = (case for suffix in suffixes for case in (suffix, suffix.upper()))
-    return any(os.path.exists(stem + case.encode()) for case in cases)
+def _group(found: Candidates) -> Group:
+    copies = [
+        Copy(as_path(file.path), change, file.size, file.id or 0)
+        for file, change, _ in found.copies
+    ]
+    return Group(as_path(found.keeper.path), found.reason, copies, found.keeper.id or 0)

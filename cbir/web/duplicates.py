@@ -31,9 +31,19 @@ class Duplicates(BaseModel):
     groups: list[Group]
 
 
+class Scan(BaseModel):
+    strictness: Strictness = "copies"
+
+
 class Dismissal(BaseModel):
     ids: list[int]
     undo: bool = False
+
+
+@router.post("/duplicates/scan")
+def scan(gallery: TheGallery, progress: Watched, asked: Scan | None = None) -> None:
+    """Compare the pictures that are new, and remember the result, so that listing is quick."""
+    gallery.library.duplicates((asked or Scan()).strictness, progress=progress)
 
 
 @router.get("/duplicates")
@@ -54,11 +64,13 @@ def duplicates(
 
 
 @router.get("/duplicates.csv", response_class=Response)
-def export(gallery: TheGallery, progress: Watched, strictness: Strictness = "copies") -> Response:
-    """Get every group as a table."""
-    found = gallery.library.duplicates(strictness, progress=progress)
+def export(
+    gallery: TheGallery, progress: Watched, strictness: Strictness = "identical"
+) -> Response:
+    """Get the files that are safe to delete, each with the one that stays, as a table."""
+    decided = gallery.library.duplicates(strictness, progress=progress).deletion_list(progress)
     download = {"Content-Disposition": 'attachment; filename="duplicates.csv"'}
-    table = to_bytes(as_csv([found.COLUMNS, *found.rows()]))
+    table = to_bytes(as_csv([decided.COLUMNS, *decided.listed]))
     return Response(table, headers=download, media_type="text/csv")
 
 
