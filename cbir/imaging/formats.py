@@ -15,11 +15,11 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from cbir.imaging.samples import to_bytes
+from cbir.imaging.types import SampleObserver
 
 MAX_PIXELS = 500_000_000
 HEADER_BYTES = 64
 _JPEG_BLOCK_BYTES = 8 << 20  # libjpeg leaves its fast path near the end of each block
-_MOSAIC = 32803  # TIFF's code for a colour filter array
 RAW_HINT = "install the raw extra: pip install '.[raw]' in the cbir checkout"
 
 # Most RAW formats start like any TIFF, so a walk knows them by name.
@@ -76,7 +76,9 @@ def strict_pillow() -> Iterator[None]:
             Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = saved
 
 
-def open_image(stream: IO[bytes], suffix: str) -> tuple[Image.Image, str]:
+def open_image(
+    stream: IO[bytes], suffix: str, observe: SampleObserver | None = None
+) -> tuple[Image.Image, str]:
     """Return the image in `stream`, not yet decoded where that can wait, and its format."""
     header = stream.read(HEADER_BYTES)
     stream.seek(0)
@@ -85,7 +87,7 @@ def open_image(stream: IO[bytes], suffix: str) -> tuple[Image.Image, str]:
     kind = identify(header)
     named_raw = kind in (None, "TIFF") and suffix.lower() in RAW_SUFFIXES
     if kind == "RAW" or named_raw or (kind == "TIFF" and _has_sensor_data(stream)):
-        return _develop_raw(stream), "RAW"
+        return _develop_raw(stream, observe), "RAW"
     if kind is None:
         raise ValueError("not a JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF, HEIC or RAW image")
     if kind == "HEIF":
@@ -130,18 +132,9 @@ def _open_stubborn(stream: IO[bytes], kind: str) -> Image.Image:
 
 
 def _has_sensor_data(stream: IO[bytes]) -> bool:
-    """Tell a RAW file that has lost its name from a plain TIFF."""
-    import tifffile
+    from cbir.imaging import tiff
 
-    try:
-        with tifffile.TiffFile(stream) as tiff:
-            first = tiff.pages.first
-            mosaics = (page.aspage().photometric == _MOSAIC for page in first.pages or ())
-            return first.is_dng or any(mosaics)
-    except (ValueError, IndexError):
-        return False  # the decoder will say what is wrong
-    finally:
-        stream.seek(0)
+    return tiff.has_sensor_data(stream)
 
 
 def _check_size(width: int, height: int) -> None:
@@ -150,7 +143,7 @@ def _check_size(width: int, height: int) -> None:
         raise ValueError(f"{width}x{height} pixels is over the limit of {limit} megapixels")
 
 
-def _develop_raw(stream: IO[bytes]) -> Image.Image:
+def _develop_raw(stream: IO[bytes], observe: SampleObserver | None) -> Image.Image:
     if not raw_supported():
         raise ValueError(f"a camera RAW file; {RAW_HINT}")
     import rawpy
@@ -158,9 +151,11 @@ def _develop_raw(stream: IO[bytes]) -> Image.Image:
     try:
         with rawpy.imread(stream) as raw:
             _check_size(raw.sizes.width, raw.sizes.height)
+            sides = raw.sizes.width, raw.sizes.height  # developing halves these
+            if observe:
+                observe(raw.raw_image)
             # Half size needs no demosaicing. LibRaw turns the picture upright itself.
             srgb = raw.postprocess(half_size=True, use_camera_wb=True, gamma=(2.4, 12.92))
-            sides = raw.sizes.width, raw.sizes.height
     except rawpy.LibRawError as error:
         raise ValueError("the RAW file is damaged, or from a camera that LibRaw lacks") from error
     image = Image.fromarray(srgb)
@@ -172,10 +167,9 @@ def _open_deep_tiff(stream: IO[bytes]) -> Image.Image:
     """Open the TIFFs that Pillow has no mode for, such as floating-point RGB."""
     import tifffile
 
-    with tifffile.TiffFile(stream) as tiff:
-        if not tiff.pages:
-            raise ValueError("the TIFF header is damaged or cut short")
-        page = tiff.pages.first
+    from cbir.imaging import tiff
+
+    with tiff.first_page(stream) as page:
         _check_size(page.imagewidth, page.imagelength)
         if page.photometric not in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.MINISBLACK):
             raise ValueError("the TIFF has a colour model that cannot be read")

@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from cbir.errors import ImageError
 from cbir.imaging.colour import to_srgb
+from cbir.imaging.content import ContentHash
 from cbir.imaging.formats import open_image, strict_pillow
-from cbir.imaging.samples import eight_bit, flatten, load_samples
+from cbir.imaging.orientation import UPRIGHT, orientation_of, turned
+from cbir.imaging.samples import bands, eight_bit, flatten, load_samples
 from cbir.imaging.types import Pixels, Size
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | Pixels
@@ -25,32 +27,29 @@ FULL_SIZE = Size(240, 180)
 LOADER_VERSION = 1
 """Stored with each file. Raise it with any change to the pixels that a file gives."""
 
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 TURNS = ("upright", "mirrored", "rotated", "mirrored", *("mirrored, rotated", "rotated") * 2)
 """What each EXIF orientation does to a picture."""
-_SIDEWAYS = (5, 6, 7, 8)
 _GREY = (128, (128,) * 3, (128,) * 4)
 _OVERSAMPLING = 3  # box-average down to this many times the target, then filter properly
-_BAND_PIXELS = 1 << 20
 _STANDARD_TABLE_SUM = 3688  # of the luminance table in Annex K of the JPEG standard
 
 
 @dataclass(frozen=True)
-class Decoded:
+class Rendered:
     """The stretched pixels, and what the original was like."""
 
     pixels: Pixels
     size: Size
     format: str
     quality: int | None
+
+
+@dataclass(frozen=True)
+class Decoded(Rendered):
+    """All that `index` needs of a file."""
+
+    content: bytes
+    """A hash of every page, frame and sample in the file, and of none of its metadata."""
 
 
 def load_image(image: ImageLike, size: tuple[int, int] = FULL_SIZE) -> Pixels:
@@ -65,7 +64,7 @@ def load_image(image: ImageLike, size: tuple[int, int] = FULL_SIZE) -> Pixels:
     if isinstance(image, Image.Image):
         return _from_pillow(image, size)
     with opened(image) as (stream, name):
-        return decode(stream, name, size).pixels
+        return render(stream, name, size).pixels
 
 
 def load_turned(image: ImageLike, size: Size) -> list[Pixels]:
@@ -75,15 +74,15 @@ def load_turned(image: ImageLike, size: Size) -> list[Pixels]:
             data = stream.read()
             whole, _ = open_image(io.BytesIO(data), os.path.splitext(name)[1])
             load_samples(whole)
-        plain = decode(io.BytesIO(data), name, size).pixels
+        plain = render(io.BytesIO(data), name, size).pixels
     else:
         plain = load_image(image, size)
         whole = Image.fromarray(image) if isinstance(image, np.ndarray) else image
     with _blamed_on("the image"):
         upright = eight_bit(whole)
-        if (orientation := _orientation(whole)) in _UPRIGHT:
-            upright = upright.transpose(_UPRIGHT[orientation])
-        return [plain, *(_stretch(upright.transpose(turn), size, 1) for turn in _UPRIGHT.values())]
+        if (orientation := orientation_of(whole)) in UPRIGHT:
+            upright = upright.transpose(UPRIGHT[orientation])
+        return [plain, *(_stretch(upright.transpose(turn), size, 1) for turn in UPRIGHT.values())]
 
 
 @contextmanager
@@ -112,21 +111,35 @@ def _blamed_on(name: str) -> Iterator[None]:
 
 
 def decode(stream: IO[bytes], name: str, size: Size) -> Decoded:
-    """Decode the file in `stream`. Its `name` goes into errors and marks RAW files."""
+    """Render the file in `stream`, and hash its whole content."""
+    content = ContentHash()
+    rendered = render(stream, name, size, content)
+    with _blamed_on(name):  # the image is freed by now, which leaves room to read on
+        return Decoded(**vars(rendered), content=content.finish(rendered.format, stream))
+
+
+def render(
+    stream: IO[bytes], name: str, size: Size, content: ContentHash | None = None
+) -> Rendered:
+    """Decode the first picture in `stream`. Its `name` goes into errors and marks RAW files."""
     with _blamed_on(name):
-        image, kind = open_image(stream, os.path.splitext(name)[1])
+        observe = content.add_samples if content else None
+        image, kind = open_image(stream, os.path.splitext(name)[1], observe)
         with image:
-            decoded = _decode_open(image, kind, size)
+            turned_on_load = orientation_of(image) if image.format == "TIFF" else 1
+            rendered = _render_open(image, kind, size)
             if kind == "JPEG" and _ends_early(image, stream):
                 raise ValueError("image file is truncated")
-            return decoded
+            if content:
+                content.add_image(image, kind, stream, turned_on_load)
+            return rendered
 
 
-def _decode_open(image: Image.Image, kind: str, size: Size) -> Decoded:
+def _render_open(image: Image.Image, kind: str, size: Size) -> Rendered:
     box = None
     if kind == "JPEG":
-        original, orientation = Size(*image.size), _orientation(image)
-        reduced = image.draft(None, _turned(size, orientation))
+        original, orientation = Size(*image.size), orientation_of(image)
+        reduced = image.draft(None, turned(size, orientation))
         box = reduced[1] if reduced else None
         image.load()
     else:
@@ -134,10 +147,10 @@ def _decode_open(image: Image.Image, kind: str, size: Size) -> Decoded:
         load_samples(image)
         original, orientation = (
             Size(*image.info.get("sensor_size", image.size)),
-            _orientation(image),
+            orientation_of(image),
         )
     pixels = _stretch(image, size, orientation, box)
-    return Decoded(pixels, _turned(original, orientation), kind, _jpeg_quality(image))
+    return Rendered(pixels, turned(original, orientation), kind, _jpeg_quality(image))
 
 
 def _ends_early(image: Image.Image, stream: IO[bytes]) -> bool:
@@ -159,10 +172,10 @@ def _from_pillow(image: Image.Image, size: Size) -> Pixels:
         # Opened but not yet decoded: read it as `index` would, and leave the caller's alone.
         stream.seek(0)
         if image.tell() == 0:
-            return decode(io.BytesIO(stream.read()), name, size).pixels
+            return render(io.BytesIO(stream.read()), name, size).pixels
     with _blamed_on(name):
         image.load()
-        return _stretch(image, size, _orientation(image))
+        return _stretch(image, size, orientation_of(image))
 
 
 def _from_array(array: Pixels, size: Size) -> Pixels:
@@ -178,14 +191,14 @@ def _from_array(array: Pixels, size: Size) -> Pixels:
 def _stretch(
     image: Image.Image, size: Size, orientation: int, box: tuple[float, ...] | None = None
 ) -> Pixels:
-    target = _turned(size, orientation)
+    target = turned(size, orientation)
     width, height = box[2:] if box else image.size
     across = max(1, image.width // (_OVERSAMPLING * target.width))
     down = max(1, image.height // (_OVERSAMPLING * target.height))
     small = _reduce(eight_bit(image), across, down)
     small = small.resize(target, Image.Resampling.BILINEAR, (0, 0, width / across, height / down))
-    if orientation in _UPRIGHT:
-        small = small.transpose(_UPRIGHT[orientation])
+    if orientation in UPRIGHT:
+        small = small.transpose(UPRIGHT[orientation])
     return np.asarray(to_srgb(small, image.info.get("icc_profile")))
 
 
@@ -193,28 +206,11 @@ def _reduce(image: Image.Image, across: int, down: int) -> Image.Image:
     """Flatten and box-average, band by band, so that a large image is never copied whole."""
     if across == down == 1:
         return flatten(image)
-    rows = down * max(1, _BAND_PIXELS // (down * image.width))
-    bands = [
-        flatten(image.crop((0, top, image.width, min(top + rows, image.height)))).reduce(
-            (across, down)
-        )
-        for top in range(0, image.height, rows)
-    ]
-    small = Image.new(bands[0].mode, (bands[0].width, sum(band.height for band in bands)))
-    for number, band in enumerate(bands):
-        small.paste(band, (0, number * rows // down))
+    reduced = [flatten(band).reduce((across, down)) for band in bands(image, multiple=down)]
+    small = Image.new(reduced[0].mode, (reduced[0].width, sum(band.height for band in reduced)))
+    for number, band in enumerate(reduced):
+        small.paste(band, (0, number * reduced[0].height))
     return small
-
-
-def _orientation(image: Image.Image) -> int:
-    try:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # broken metadata must not cost a readable picture
-        return 1
-
-
-def _turned(size: Size, orientation: int) -> Size:
-    return Size(size.height, size.width) if orientation in _SIDEWAYS else size
 
 
 def _jpeg_quality(image: Image.Image) -> int | None:

@@ -5,7 +5,7 @@ import os
 
 from PIL import Image
 
-from cbir.imaging.load import decode, opened
+from cbir.imaging.load import opened, render
 from cbir.imaging.types import Pixels, Size
 
 
@@ -13,8 +13,8 @@ def preview(image: str | os.PathLike[str] | bytes, side: int) -> bytes:
     """Return any readable image as an upright sRGB JPEG of at most `side` pixels each way."""
     with opened(image) as (stream, name):
         # Its proportions are known only once it is decoded, so stretch it and then undo that.
-        decoded = decode(stream, name, Size(side, side))
-    return as_jpeg(decoded.pixels, decoded.size, min(side, max(*decoded.size, 240)))
+        rendered = render(stream, name, Size(side, side))
+    return as_jpeg(rendered.pixels, rendered.size, min(side, max(*rendered.size, 240)))
 
 
 def as_jpeg(pixels: Pixels, proportions: Size, side: int) -> bytes:

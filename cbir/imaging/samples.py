@@ -1,14 +1,25 @@
 """Bring samples of any depth to bytes, and transparency to white paper."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+BAND_PIXELS = 1 << 20
 _BITS_PER_SAMPLE, _SAMPLE_FORMAT = 258, 339  # TIFF tags
 _STRIP_ROWS = 256
 _BRIGHTEST_HIGHLIGHT = 16.0  # high-dynamic-range files go a few stops past 1.0
+
+
+def bands(
+    image: Image.Image, pixels: int = BAND_PIXELS, multiple: int = 1
+) -> Iterator[Image.Image]:
+    """Cut `image` into bands of about so many `pixels`, whose heights are a `multiple`."""
+    rows = multiple * max(1, pixels // (multiple * image.width))
+    for top in range(0, image.height, rows):
+        yield image.crop((0, top, image.width, min(top + rows, image.height)))
 
 
 def to_bytes(samples: NDArray[Any], bits: int) -> NDArray[np.uint8]:

@@ -1,12 +1,16 @@
 """Names shared by everything that handles pixels."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 """sRGB samples, shaped (height, width, 3)."""
+
+SampleObserver = Callable[[NDArray[Any]], None]
+"""Is shown a decoder's samples at their full depth, before they become a Pillow image."""
 
 
 class Size(NamedTuple):
