@@ -125,3 +125,9 @@ def test_queries_and_previews_do_not_pay_for_the_hash(monkeypatch):
     monkeypatch.setattr("cbir.imaging.content.blake3", None)
     assert cbir.load_image(encoded(COVER, "PNG")).any()
     assert preview(encoded(COVER, "PNG"), 100)
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "PA", "I;16", "I", "F", "CMYK", "YCbCr"])
+def test_pictures_of_every_mode_are_told_apart(mode):
+    first, second = (image.convert("L").convert(mode) for image in (COVER, OTHER))
+    assert content(encoded(first, "TIFF")) != content(encoded(second, "TIFF"))

@@ -15,7 +15,7 @@ from blake3 import blake3
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile
 
-from cbir.imaging import heif, jpeg
+from cbir.imaging import heif, jpeg, jxl, raw
 from cbir.imaging.chunks import Chunk, gif_chunks, png_chunks, read_at, webp_chunks, whole_file
 from cbir.imaging.formats import open_image
 from cbir.imaging.orientation import as_stored
@@ -74,6 +74,11 @@ class ContentHash:
                 self._add_rest_of_png(stream)
             case "TIFF":
                 self._add_rest_of_tiff(stream)
+            case "JXL":
+                for block in jxl.beyond_first_picture(stream):
+                    self._hasher.update(block)  # a container may cut the codestream anywhere
+            case "RAW" if not self._has_first_picture:
+                self._add_parts(raw.coded_parts(stream))
 
     def _add_rest_of_png(self, stream: IO[bytes]) -> None:
         chunks = [chunk for chunk in png_chunks(stream) if chunk.name in _PNG_ANIMATION]
@@ -109,7 +114,7 @@ class ContentHash:
         for band in bands(image, _CACHED_PIXELS):
             if image.has_transparency_data:
                 band = _converted(band, f"{mode}A")
-                alpha.update(coverage := band.tobytes("raw", "A"))
+                alpha.update(coverage := band.getchannel("A").tobytes())
                 opaque = opaque and coverage == b"\xff" * len(coverage)
             colours.update(_converted(band, mode).tobytes())
         header = f"{mode} {image.width} {image.height}".encode()

@@ -3,7 +3,7 @@
 Pillow knows dozens of formats, and some of them (EPS, WMF) start outside programs.
 """
 
-import importlib.util
+import io
 import re
 import threading
 import warnings
@@ -11,16 +11,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any
 
-import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
-from cbir.imaging.samples import to_bytes
-from cbir.imaging.types import SampleObserver
+from cbir.imaging import cicp, heif, jpeg
+from cbir.imaging.chunks import png_chunks, read_at
+from cbir.imaging.jxl import open_jxl
+from cbir.imaging.limits import check_size
+from cbir.imaging.raw import RAW_HINT as RAW_HINT
+from cbir.imaging.raw import open_raw
+from cbir.imaging.raw import raw_supported as raw_supported
+from cbir.imaging.types import SampleObserver, Size
 
-MAX_PIXELS = 500_000_000
 HEADER_BYTES = 64
 _JPEG_BLOCK_BYTES = 8 << 20  # libjpeg leaves its fast path near the end of each block
-RAW_HINT = "install the raw extra: pip install '.[raw]' in the cbir checkout"
 
 # Most RAW formats start like any TIFF, so a walk knows them by name.
 RAW_SUFFIXES = frozenset({
@@ -29,8 +32,17 @@ RAW_SUFFIXES = frozenset({
     ".srf", ".srw", ".x3f",
 })  # fmt: skip
 IMAGE_SUFFIXES = frozenset({
-    ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".mpo",
-    ".png", ".tif", ".tiff", ".webp",
+    ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".jxl",
+    ".mpo", ".png", ".tif", ".tiff", ".webp",
+})  # fmt: skip
+# Raster images that we have no decoder for. A walk counts them, so that none vanishes unnoticed.
+UNREAD_SUFFIXES = frozenset({
+    ".afphoto", ".bpg", ".cin", ".cur", ".dcm", ".dds", ".djvu", ".dpx", ".exr", ".fits",
+    ".flif", ".fts", ".hdp", ".hdr", ".icns", ".ico", ".iff", ".j2c", ".j2k", ".jb2", ".jls",
+    ".jng", ".jp2", ".jpc", ".jpf", ".jph", ".jpm", ".jpx", ".jxr", ".kra", ".ktx", ".ktx2",
+    ".mng", ".ora", ".pam", ".pbm", ".pcd", ".pct", ".pcx", ".pdn", ".pfm", ".pgm", ".pict",
+    ".pnm", ".ppm", ".psb", ".psd", ".pspimage", ".qoi", ".ras", ".sgi", ".tga", ".wbmp", ".wdp",
+    ".xbm", ".xcf", ".xpm", ".xwd",
 })  # fmt: skip
 
 _SIGNATURES = {
@@ -39,6 +51,7 @@ _SIGNATURES = {
     "WEBP": rb"RIFF.{4}WEBP",
     "GIF": rb"GIF8[79]a",
     "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "JXL": rb"\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n",
     "RAW": rb"II\*\0.{4}CR\x02|.{4}ftypcrx |FUJIFILMCCD-RAW|IIR[OS]|IIU\0",
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "AVIF": rb".{4}ftyp(?:avi[fs]|m[is]f1(?:.{4})*?avi[fs])",
@@ -57,10 +70,6 @@ def identify(header: bytes) -> str | None:
     return match.lastgroup if match else None
 
 
-def raw_supported() -> bool:
-    return importlib.util.find_spec("rawpy") is not None
-
-
 @contextmanager
 def strict_pillow() -> Iterator[None]:
     """Borrow Pillow's process-wide settings, which the host program may have changed.
@@ -76,20 +85,49 @@ def strict_pillow() -> Iterator[None]:
             Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = saved
 
 
-def open_image(
-    stream: IO[bytes], suffix: str, observe: SampleObserver | None = None
-) -> tuple[Image.Image, str]:
-    """Return the image in `stream`, not yet decoded where that can wait, and its format."""
-    header = stream.read(HEADER_BYTES)
+def recognise(stream: IO[bytes], suffix: str) -> str:
+    """Return the format of the file in `stream`, and leave the stream at its start."""
+    header = read_at(stream, 0, HEADER_BYTES)
     stream.seek(0)
     if not header:
         raise ValueError("the file is empty")
     kind = identify(header)
-    named_raw = kind in (None, "TIFF") and suffix.lower() in RAW_SUFFIXES
-    if kind == "RAW" or named_raw or (kind == "TIFF" and _has_sensor_data(stream)):
-        return _develop_raw(stream, observe), "RAW"
+    if kind in (None, "TIFF") and suffix.lower() in RAW_SUFFIXES:
+        return "RAW"
+    if kind == "TIFF":
+        from cbir.imaging import tiff
+
+        return "RAW" if tiff.has_sensor_data(stream) else kind
     if kind is None:
-        raise ValueError("not a JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF, HEIC or RAW image")
+        raise ValueError("not a JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF, HEIC, JPEG XL or RAW image")
+    return kind
+
+
+def open_image(
+    stream: IO[bytes], suffix: str, observe: SampleObserver | None = None
+) -> tuple[Image.Image, str]:
+    """Return the image in `stream`, not yet decoded where that can wait, and its format."""
+    kind = recognise(stream, suffix)
+    if kind == "RAW":
+        return open_raw(stream, observe), kind
+    if kind == "JXL":
+        return open_jxl(stream, observe), kind
+    image = open_header(stream, kind)
+    if image is None:
+        from cbir.imaging import tiff
+
+        image = tiff.open_unusual(stream)
+    elif kind == "JPEG":
+        image = _prepare_jpeg(image, stream)
+    elif kind == "WEBP" and not getattr(image, "is_animated", False):
+        image = _decode_webp(stream, image.info)
+    elif kind == "AVIF" and (box := heif.crop_box(stream, Size(*image.size))):
+        image = image.crop(box)  # libavif leaves this to its caller, and so does Pillow
+    return image, kind
+
+
+def open_header(stream: IO[bytes], kind: str) -> Image.Image | None:
+    """Open a file with Pillow, decoding nothing. Return None for a TIFF that is beyond it."""
     if kind == "HEIF":
         import pillow_heif
 
@@ -97,13 +135,38 @@ def open_image(
     try:
         image: Image.Image = Image.open(stream, formats=[kind])
     except UnidentifiedImageError:
-        image = _open_stubborn(stream, kind)
-    _check_size(*image.size)
-    if kind == "JPEG" and isinstance(image, ImageFile.ImageFile):
+        if kind == "TIFF":
+            return None
+        image = _open_damaged(stream, kind)
+    check_size(*image.size)
+    if kind == "TIFF":
+        from cbir.imaging import tiff
+
+        return None if tiff.pillow_misreads(image) else image
+    if kind == "AVIF" and "icc_profile" not in image.info:
+        image.info["colour"] = heif.named_colour(stream)
+    elif kind == "PNG" and (colour := _named_png_colour(stream)):
+        # A profile beside the codes says the same, except that it can only approximate HDR.
+        image.info["colour"] = colour if colour.is_hdr else image.info.get("icc_profile") or colour
+    return image
+
+
+def _named_png_colour(stream: IO[bytes]) -> cicp.ColourSpace | None:
+    for chunk in png_chunks(stream):
+        if chunk.name == b"IDAT":
+            break
+        if chunk.name == b"cICP" and chunk.end - chunk.start == 4:
+            return cicp.from_codes(*chunk.read(stream)[:2])
+    return None
+
+
+def _prepare_jpeg(image: Image.Image, stream: IO[bytes]) -> Image.Image:
+    if mended := jpeg.with_missing_end(stream):
+        image = Image.open(io.BytesIO(mended), formats=["JPEG"])
+        image.info["known_whole"] = True
+    if isinstance(image, ImageFile.ImageFile):
         image.decodermaxblock = _JPEG_BLOCK_BYTES
-    elif kind == "WEBP" and not getattr(image, "is_animated", False):
-        image = _decode_webp(stream, image.info)
-    return image, kind
+    return image
 
 
 def _decode_webp(stream: IO[bytes], metadata: dict[Any, Any]) -> Image.Image:
@@ -116,10 +179,7 @@ def _decode_webp(stream: IO[bytes], metadata: dict[Any, Any]) -> Image.Image:
     return image
 
 
-def _open_stubborn(stream: IO[bytes], kind: str) -> Image.Image:
-    stream.seek(0)
-    if kind == "TIFF":
-        return _open_deep_tiff(stream)
+def _open_damaged(stream: IO[bytes], kind: str) -> Image.Image:
     if kind == "PNG":
         # Pillow gives up at any damaged chunk, unless it is lenient; that spares only metadata.
         ImageFile.LOAD_TRUNCATED_IMAGES = True
@@ -129,54 +189,3 @@ def _open_stubborn(stream: IO[bytes], kind: str) -> Image.Image:
         finally:
             ImageFile.LOAD_TRUNCATED_IMAGES = False
     raise ValueError(f"the {kind} header is damaged or cut short")
-
-
-def _has_sensor_data(stream: IO[bytes]) -> bool:
-    from cbir.imaging import tiff
-
-    return tiff.has_sensor_data(stream)
-
-
-def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        limit = MAX_PIXELS // 1_000_000
-        raise ValueError(f"{width}x{height} pixels is over the limit of {limit} megapixels")
-
-
-def _develop_raw(stream: IO[bytes], observe: SampleObserver | None) -> Image.Image:
-    if not raw_supported():
-        raise ValueError(f"a camera RAW file; {RAW_HINT}")
-    import rawpy
-
-    try:
-        with rawpy.imread(stream) as raw:
-            _check_size(raw.sizes.width, raw.sizes.height)
-            sides = raw.sizes.width, raw.sizes.height  # developing halves these
-            if observe:
-                observe(raw.raw_image)
-            # Half size needs no demosaicing. LibRaw turns the picture upright itself.
-            srgb = raw.postprocess(half_size=True, use_camera_wb=True, gamma=(2.4, 12.92))
-    except rawpy.LibRawError as error:
-        raise ValueError("the RAW file is damaged, or from a camera that LibRaw lacks") from error
-    image = Image.fromarray(srgb)
-    image.info["sensor_size"] = sorted(sides, reverse=image.width > image.height)
-    return image
-
-
-def _open_deep_tiff(stream: IO[bytes]) -> Image.Image:
-    """Open the TIFFs that Pillow has no mode for, such as floating-point RGB."""
-    import tifffile
-
-    from cbir.imaging import tiff
-
-    with tiff.first_page(stream) as page:
-        _check_size(page.imagewidth, page.imagelength)
-        if page.photometric not in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.MINISBLACK):
-            raise ValueError("the TIFF has a colour model that cannot be read")
-        samples = page.asarray()
-        if page.axes.startswith("S"):
-            samples = np.moveaxis(samples, 0, -1)
-        image = Image.fromarray(to_bytes(samples, page.bitspersample))
-        image.info["icc_profile"] = page.iccprofile
-        image.getexif()[ExifTags.Base.Orientation] = page.tags.valueof("Orientation", 1)
-    return image

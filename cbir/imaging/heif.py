@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO
 
+from cbir.imaging import cicp
 from cbir.imaging.chunks import Chunk, boxes, whole_file
+from cbir.imaging.types import Size
 
 _METADATA_ITEMS = (b"Exif", b"mime", b"uri ")
 _CODING_PROPERTIES = (b"av1C", b"hvcC", b"ispe", b"clap", b"auxC")
@@ -99,6 +101,41 @@ def _properties(stream: IO[bytes], parent: Chunk) -> Iterator[tuple[int, Chunk]]
             for _ in range(fields.number(1)):
                 if index := fields.number(index_bytes) & mask:
                     yield number, properties[index - 1]
+
+
+def _primary_properties(stream: IO[bytes], name: bytes) -> list[bytes]:
+    try:
+        primary = next(item for item in read_items(stream) if item.is_primary)
+    except (ValueError, LookupError, StopIteration):
+        return []  # the decoder has the last word on damage
+    return [body for found, body in primary.properties if found == name]
+
+
+def named_colour(stream: IO[bytes]) -> cicp.ColourSpace | None:
+    for body in _primary_properties(stream, b"colr"):
+        if body.startswith(b"nclx"):
+            return cicp.from_codes(int.from_bytes(body[4:6]), int.from_bytes(body[6:8]))
+    return None
+
+
+def crop_box(stream: IO[bytes], size: Size) -> tuple[int, int, int, int] | None:
+    """Return the part of the stored picture to show, if a valid box makes it less than all."""
+    for body in _primary_properties(stream, b"clap"):
+        try:
+            terms = struct.iter_unpack(">iI", body)
+            width, height, across, down = (above / below for above, below in terms)
+        except (ValueError, ZeroDivisionError, struct.error):
+            continue
+        # The offsets are those of the box's centre from the picture's.
+        left, top = (
+            round((size.width - width) / 2 + across),
+            round((size.height - height) / 2 + down),
+        )
+        right, bottom = left + round(width), top + round(height)
+        inside = 0 <= left < right <= size.width and 0 <= top < bottom <= size.height
+        if inside and (right - left, bottom - top) != size:
+            return left, top, right, bottom
+    return None
 
 
 def _descend(stream: IO[bytes], parent: Chunk, *path: bytes) -> Iterator[Chunk]:

@@ -1,17 +1,28 @@
-"""Walk the segments of a JPEG file without decoding it."""
+"""Read a JPEG file's segments, and judge whether its picture is all there."""
 
 import io
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import product
+from typing import IO, NamedTuple
 
 import numpy as np
+from blake3 import blake3
 from PIL import Image
+
+from cbir.imaging.chunks import read_at, whole_file
+from cbir.imaging.samples import bands
 
 START, END = b"\xff\xd8\xff", b"\xff\xd9"
 _START_OF_SCAN, _END_OF_IMAGE, _COMMENT = 0xDA, 0xD9, 0xFE
 _RESTARTS, _APPLICATIONS = range(0xD0, 0xD8), range(0xE0, 0xF0)
 _WITHOUT_LENGTH = (0x00, 0x01, 0xD8, *_RESTARTS)
 _SEARCH_BYTES = 128 << 10  # large enough to hide NumPy's overhead, small enough for the cache
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_GREY = (128, (128,) * 3, (128,) * 4)
+_UNWRITTEN = bytes(64)  # how a file ends whose space was reserved, but never filled
+# More data for a decoder that is still hungry, also if it is waiting for a restart marker.
+_FILLER = b"".join(bytes(range(91, 255)) + bytes([0xFF, marker]) for marker in _RESTARTS) * 2
+_STANDARD_TABLE_SUM = 3688  # of the luminance table in Annex K of the JPEG standard
 _MP_ENTRIES = 0xB002
 _GAIN_MAP_MARKS = (b"hdr-gain-map", b"hdrgainmap", b"urn:iso:std:iso:ts:21496")
 
@@ -58,6 +69,67 @@ def _end_of_scan(data: bytes, start: int) -> int:
     while data[end - 1 : end] == b"\xff":  # padding, or half of an end marker
         end -= 1
     return end
+
+
+def frame_header(data: bytes) -> Segment | None:
+    return next((segment for segment in segments(data) if segment.marker in _FRAMES), None)
+
+
+def with_missing_end(stream: IO[bytes]) -> bytes | None:
+    """Return the file with an end marker added, if that is all it lacks."""
+    if read_at(stream, whole_file(stream).end - len(END)) == END:
+        return None
+    data = read_at(stream, 0)
+    image = list(segments(data))
+    if not image or data[image[-1].end :].strip(b"\xff") or data.endswith(_UNWRITTEN):
+        return None
+    data = data[: image[-1].end]
+    # libjpeg makes up what is missing. If nothing is, then more data changes nothing.
+    whole = _has_every_scan(image) and _pixel_hash(data + END) == _pixel_hash(data + _FILLER + END)
+    return data + END if whole else None
+
+
+def _has_every_scan(image: list[Segment]) -> bool:
+    """Say whether the scans reach the last bit of all 64 coefficients of each component."""
+    components = 0
+    finished: set[tuple[int, int]] = set()
+    for marker, body, _ in image:
+        if marker in _FRAMES:
+            components = body[5]
+        elif marker == _START_OF_SCAN and body and len(body) > 3 + 2 * body[0]:
+            end = 1 + 2 * body[0]
+            selectors, (first, last, bits) = body[1:end:2], body[end : end + 3]
+            if bits % 16 == 0:
+                finished.update(product(selectors, range(first, last + 1)))
+    return len(finished) == 64 * components
+
+
+def _pixel_hash(data: bytes) -> bytes:
+    hasher = blake3()
+    with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
+        for band in bands(image):
+            hasher.update(band.tobytes())
+    return hasher.digest()
+
+
+def ends_early(image: Image.Image, stream: IO[bytes]) -> bool:
+    """Spot a cut JPEG that a recovery tool has closed: libjpeg quietly paints the rest grey."""
+    if image.info.get("known_whole") or image.getpixel((-1, -1)) not in _GREY:
+        return False
+    # The grey is the picture's own if giving the decoder more data changes nothing.
+    body, end, rest = read_at(stream, 0).rpartition(END)
+    with Image.open(io.BytesIO(body + bytes(4096) + end + rest), formats=["JPEG"]) as fed:
+        fed.draft(None, (max(1, image.width - 1), max(1, image.height - 1)))
+        return fed.size == image.size and fed.tobytes() != image.tobytes()
+
+
+def quality(image: Image.Image) -> int | None:
+    """Invert libjpeg's scaling of the standard table, giving a quality from 1 to 100."""
+    table = getattr(image, "quantization", {}).get(0)
+    if not table:
+        return None
+    percent = 100 * sum(table) / _STANDARD_TABLE_SUM
+    return max(1, round(5000 / percent if percent > 100 else 100 - percent / 2))
 
 
 def coded_parts(data: bytes) -> Iterator[bytes | memoryview]:

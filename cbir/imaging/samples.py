@@ -1,4 +1,4 @@
-"""Bring samples of any depth to bytes, and transparency to white paper."""
+"""Bring samples of any depth to bytes."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +11,9 @@ BAND_PIXELS = 1 << 20
 _BITS_PER_SAMPLE, _SAMPLE_FORMAT = 258, 339  # TIFF tags
 _STRIP_ROWS = 256
 _BRIGHTEST_HIGHLIGHT = 16.0  # high-dynamic-range files go a few stops past 1.0
+_USUAL_WHITES = (255.0, 65535.0, 2.0**31, 2.0**32)
+_HOT_SHARE = 1e-4  # more forgives worse sensors, and burns out more true highlights
+_HOT_PIXEL_SAMPLES = 3
 
 
 def bands(
@@ -22,21 +25,46 @@ def bands(
         yield image.crop((0, top, image.width, min(top + rows, image.height)))
 
 
-def to_bytes(samples: NDArray[Any], bits: int) -> NDArray[np.uint8]:
+def strips(samples: NDArray[Any]) -> list[slice]:
+    """Return runs of rows that are few enough to work on in floating point."""
+    return [slice(top, top + _STRIP_ROWS) for top in range(0, len(samples), _STRIP_ROWS)]
+
+
+def to_bytes(samples: NDArray[Any], bits: int, white: float | None = None) -> NDArray[np.uint8]:
     """Scale samples by the range of their type, so that a dark picture stays dark."""
-    if samples.dtype.kind != "f" and bits <= 16:
+    if samples.dtype == np.uint8 and bits == 8:
+        return samples
+    if white is None and samples.dtype.kind != "f" and bits <= 16:
         white = float(min(2**bits - 1, np.iinfo(samples.dtype).max if bits == 16 else np.inf))
-    else:
-        # Wide types state no white point: take the first customary one that fits.
-        peak = float(np.max(samples, where=np.isfinite(samples), initial=0))
-        unit = samples.dtype.kind == "f" and peak <= _BRIGHTEST_HIGHLIGHT
-        usual = (255.0, 65535.0, 2.0**31, 2.0**32, peak)
-        white = 1.0 if unit else next(white for white in usual if peak <= white)
+    scale = np.float32(255 / (white or _customary_white(samples)))
     result = np.empty(samples.shape, np.uint8)
-    for top in range(0, len(samples), _STRIP_ROWS):
-        strip = np.nan_to_num(samples[top : top + _STRIP_ROWS] * np.float32(255 / white))
-        result[top : top + _STRIP_ROWS] = strip.clip(0, 255).round()
+    for rows in strips(samples):
+        result[rows] = np.nan_to_num(samples[rows] * scale).clip(0, 255).round()
     return result
+
+
+def _customary_white(samples: NDArray[Any]) -> float:
+    """Wide types state no white point: take the first usual one that fits all but hot samples."""
+
+    def count_above(level: float) -> int:
+        parts = (samples[rows] for rows in strips(samples))
+        return sum(int(np.sum(part > np.float64(level), where=np.isfinite(part))) for part in parts)
+
+    hot = max(_HOT_PIXEL_SAMPLES, _HOT_SHARE * samples.size)
+    floats = [(1.0, _BRIGHTEST_HIGHLIGHT)] if samples.dtype.kind == "f" else []
+    for white, limit in floats + [(white, white) for white in _USUAL_WHITES]:
+        above = count_above(limit)
+        # A few bright samples on pure black are the picture itself.
+        if not above or (above <= hot and count_above(0) > 2 * above):
+            return white
+    return float(np.max(samples, where=np.isfinite(samples), initial=0))
+
+
+def unpremultiply(pixels: NDArray[np.uint8]) -> None:
+    """Divide the colours by the alpha in the last channel, in place."""
+    for rows in strips(pixels):
+        colours, alpha = pixels[rows, :, :-1], pixels[rows, :, -1:]
+        colours[:] = (colours * np.float32(255) / alpha.clip(1)).clip(0, 255).round()
 
 
 def eight_bit(image: Image.Image) -> Image.Image:
@@ -64,15 +92,3 @@ def load_samples(image: Image.Image) -> None:
             image.info["transparency"] = tuple(sample >> 8 for sample in clear)
         elif layout in ("L;2", "L;4"):
             image.info["transparency"] = clear * 255 // (2 ** int(layout[-1]) - 1)
-
-
-def flatten(image: Image.Image) -> Image.Image:
-    """Return `image` as L, RGB, CMYK or LAB, with white showing through where it is clear."""
-    if image.has_transparency_data:
-        ink = image.convert("LA" if image.mode in ("1", "L", "LA", "La") else "RGBA")
-        paper = Image.new(ink.mode[:-1], image.size, "white")
-        paper.paste(ink, mask=ink)
-        return paper
-    if image.mode in ("L", "RGB", "CMYK", "LAB"):
-        return image
-    return image.convert("L" if image.mode == "1" else "RGB")

@@ -1,0 +1,117 @@
+"""Open JPEG XL files, for which Pillow has no decoder."""
+
+import ctypes
+import importlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
+
+from cbir.imaging import cicp, jxl_header
+from cbir.imaging.chunks import Chunk, boxes, read_at, whole_file
+from cbir.imaging.limits import check_size
+from cbir.imaging.samples import strips, to_bytes, unpremultiply
+from cbir.imaging.types import SampleObserver
+
+_BARE_SIGNATURE = b"\xff\x0a"
+_HEADER_BYTES = 1 << 16
+_COLOUR_EVENT, _OF_DECODED_SAMPLES = 0x100, 1  # from libjxl's decode.h
+
+
+def open_jxl(stream: IO[bytes], observe: SampleObserver | None) -> Image.Image:
+    import imagecodecs
+
+    header = _header(stream)
+    check_size(*header.size)
+    if jxl_header.BLACK in header.extra_channels:
+        raise ValueError("the JXL has a colour model that cannot be read")
+    data = read_at(stream, 0)
+    try:
+        samples = imagecodecs.jpegxl_decode(data, 0, keeporientation=True)
+    except imagecodecs.JpegxlError as error:
+        raise ValueError("the JXL file is damaged or cut short") from error
+    if observe:
+        observe(samples)
+    if samples.shape[:2] != (header.size.height, header.size.width):
+        samples = samples[0]  # grey comes in planes if it has extra channels but no alpha
+    colour = header.colour or _profile(data)
+    if colour is None and header.xyb:
+        colour = cicp.SRGB._replace(transfer=1.0)  # what libjxl gives in place of a profile
+    if isinstance(colour, cicp.ColourSpace) and colour.transfer == 1.0:
+        pixels, colour = _from_linear(samples, header), colour._replace(transfer="sRGB")
+    else:
+        pixels = to_bytes(samples, header.bits, white=1.0 if samples.dtype.kind == "f" else None)
+        if header.premultiplied:
+            unpremultiply(pixels)
+    image = Image.fromarray(pixels)
+    image.info["colour"] = colour
+    image.getexif()[ExifTags.Base.Orientation] = header.orientation
+    return image
+
+
+def _from_linear(samples: NDArray[Any], header: jxl_header.Header) -> NDArray[np.uint8]:
+    """Apply the sRGB curve before rounding, since linear bytes are too coarse for shadows."""
+    samples = np.atleast_3d(samples)
+    white = 1 if samples.dtype.kind == "f" else 2**header.bits - 1
+    colours = 3 if samples.shape[2] >= 3 else 1
+    pixels = np.empty(samples.shape, np.uint8)
+    for rows in strips(samples):
+        light = np.nan_to_num(samples[rows] / np.float32(white)).clip(0, 1)
+        if header.premultiplied:
+            light[..., :colours] /= light[..., colours:].clip(1e-6)
+        light[..., :colours] = cicp.srgb_curve(light[..., :colours])
+        pixels[rows] = (255 * light).round()
+    return pixels[..., 0] if samples.shape[2] == 1 else pixels
+
+
+def _codestream(stream: IO[bytes]) -> Iterator[Chunk]:
+    if read_at(stream, 0, 2) == _BARE_SIGNATURE:
+        yield whole_file(stream)
+        return
+    for box in boxes(stream, whole_file(stream)):
+        if box.name == b"jxlc":
+            yield box
+        elif box.name == b"jxlp":  # a part, which starts with its number
+            yield box._replace(start=box.start + 4)
+
+
+def _header(stream: IO[bytes]) -> jxl_header.Header:
+    start = b""
+    for part in _codestream(stream):
+        start += read_at(stream, part.start, max(0, min(_HEADER_BYTES, part.end - part.start)))
+        if len(start) >= _HEADER_BYTES:
+            break
+    return jxl_header.parse(start)
+
+
+def beyond_first_picture(stream: IO[bytes]) -> Iterator[bytes]:
+    """Yield the codestream if it has more frames or channels than `open_jxl` shows."""
+    header = _header(stream)
+    if header.animated or header.extra_channels not in ([], [jxl_header.ALPHA]):
+        for part in _codestream(stream):
+            yield from part.blocks(stream)
+
+
+def _profile(data: bytes) -> bytes | None:
+    """Ask the libjxl inside imagecodecs for the ICC profile, which is entropy-coded.
+
+    imagecodecs does not pass it on. A build that hides libjxl's functions gives None.
+    """
+    libjxl = ctypes.CDLL(importlib.import_module("imagecodecs._jpegxl").__file__)
+    if not hasattr(libjxl, "JxlDecoderGetColorAsICCProfile") or libjxl.JxlDecoderVersion() < 9000:
+        return None  # before 0.9, the functions took other arguments
+    libjxl.JxlDecoderCreate.restype = ctypes.c_void_p
+    decoder, length = ctypes.c_void_p(libjxl.JxlDecoderCreate(None)), ctypes.c_size_t()
+    try:
+        libjxl.JxlDecoderSubscribeEvents(decoder, _COLOUR_EVENT)
+        libjxl.JxlDecoderSetInput(decoder, data, ctypes.c_size_t(len(data)))
+        if libjxl.JxlDecoderProcessInput(decoder) != _COLOUR_EVENT:
+            return None
+        libjxl.JxlDecoderGetICCProfileSize(decoder, _OF_DECODED_SAMPLES, ctypes.byref(length))
+        profile = ctypes.create_string_buffer(length.value)
+        libjxl.JxlDecoderGetColorAsICCProfile(decoder, _OF_DECODED_SAMPLES, profile, length)
+        return profile.raw
+    finally:
+        libjxl.JxlDecoderDestroy(decoder)
