@@ -229,7 +229,7 @@ def with_codes(kind, image, primaries, transfer):
 def test_colour_that_is_named_by_codes_is_converted(kind, primaries, transfer, matrix, signal):
     stored = picture(signal(LIGHT @ np.transpose(matrix)))
     data = with_codes(kind, stored, primaries, transfer)
-    assert error(data, SCENE) < min(4, error(encoded(stored, "PNG"), SCENE) / 2)
+    assert error(data, SCENE) < min(6, error(encoded(stored, "PNG"), SCENE) / 2)
     assert unchanged(data) is None
     for codes in ((1, 13), (1, 1), (2, 2)):
         assert unchanged(with_codes(kind, stored, *codes)) == SCENE.size

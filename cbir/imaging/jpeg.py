@@ -1,6 +1,7 @@
 """Read a JPEG file's segments, and judge whether its picture is all there."""
 
 import io
+import re
 from collections.abc import Iterator
 from itertools import product
 from typing import IO, NamedTuple
@@ -13,17 +14,18 @@ from cbir.imaging.chunks import read_at, whole_file
 from cbir.imaging.samples import bands
 
 START, END = b"\xff\xd8\xff", b"\xff\xd9"
-_START_OF_SCAN, _END_OF_IMAGE, _COMMENT = 0xDA, 0xD9, 0xFE
-_RESTARTS, _APPLICATIONS = range(0xD0, 0xD8), range(0xE0, 0xF0)
-_WITHOUT_LENGTH = (0x00, 0x01, 0xD8, *_RESTARTS)
+_START_OF_SCAN, _END_OF_IMAGE, _RESTARTS = 0xDA, 0xD9, range(0xD0, 0xD8)
+_METADATA = frozenset({*range(0xE0, 0xF0), 0xFE})  # APPn and COM
+_WITHOUT_LENGTH = frozenset({0x00, 0x01, 0xD8, 0xFF, *_RESTARTS})
 _SEARCH_BYTES = 128 << 10  # large enough to hide NumPy's overhead, small enough for the cache
+_SCAN_ENDING = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _GREY = (128, (128,) * 3, (128,) * 4)
 _UNWRITTEN = bytes(64)  # how a file ends whose space was reserved, but never filled
 # More data for a decoder that is still hungry, also if it is waiting for a restart marker.
 _FILLER = b"".join(bytes(range(91, 255)) + bytes([0xFF, marker]) for marker in _RESTARTS) * 2
 _STANDARD_TABLE_SUM = 3688  # of the luminance table in Annex K of the JPEG standard
-_MP_ENTRIES = 0xB002
+_APP2, _MP_ENTRIES = 0xE2, 0xB002
 _GAIN_MAP_MARKS = (b"hdr-gain-map", b"hdrgainmap", b"urn:iso:std:iso:ts:21496")
 
 
@@ -33,10 +35,6 @@ class Segment(NamedTuple):
     """What follows the marker and its length. A scan's body includes its entropy-coded data."""
     end: int
 
-    @property
-    def is_metadata(self) -> bool:
-        return self.marker in _APPLICATIONS or self.marker == _COMMENT
-
 
 def segments(data: bytes, start: int = 0) -> Iterator[Segment]:
     """Yield the segments of the image at `start`, up to its end marker or the end of `data`."""
@@ -45,7 +43,7 @@ def segments(data: bytes, start: int = 0) -> Iterator[Segment]:
         marker = data[start + 1]
         if marker == _END_OF_IMAGE:
             return
-        if marker == 0xFF or marker in _WITHOUT_LENGTH:
+        if marker in _WITHOUT_LENGTH:
             start += 1
             continue
         end = start + 2 + int.from_bytes(data[start + 2 : start + 4])
@@ -56,19 +54,26 @@ def segments(data: bytes, start: int = 0) -> Iterator[Segment]:
 
 
 def _end_of_scan(data: bytes, start: int) -> int:
-    """Find the next marker that is not a restart. NumPy is several times faster than `find`."""
-    everything, end = np.frombuffer(data, np.uint8), len(data)
+    """Find the next marker that is not a restart."""
+    if len(data) > _SEARCH_BYTES:
+        start = _skip_coded_data(data, start)
+    marker = _SCAN_ENDING.search(data, start)
+    end = marker.start() if marker else len(data)
+    while data[end - 1] == 0xFF:  # padding, or half of an end marker
+        end -= 1
+    return end
+
+
+def _skip_coded_data(data: bytes, start: int) -> int:
+    """Go to the first possible end of a long scan, several times faster than a regex does."""
+    everything = np.frombuffer(data, np.uint8)
     for offset in range(start, len(data), _SEARCH_BYTES):
         block = everything[offset : offset + _SEARCH_BYTES + 1]
         marked = ((block[:-1] == 0xFF) & (block[1:] != 0)).nonzero()[0]
-        markers = block[marked + 1]
-        endings = marked[((markers & 0xF8) != _RESTARTS.start) & (markers != 0xFF)]
+        endings = marked[(block[marked + 1] & 0xF8) != _RESTARTS.start]
         if len(endings):
-            end = offset + int(endings[0])
-            break
-    while data[end - 1 : end] == b"\xff":  # padding, or half of an end marker
-        end -= 1
-    return end
+            return offset + int(endings[0])
+    return len(data)
 
 
 def frame_header(data: bytes) -> Segment | None:
@@ -147,15 +152,14 @@ def coded_parts(data: bytes) -> Iterator[bytes | memoryview]:
 
 
 def _tables_and_scans(image: list[Segment]) -> Iterator[bytes | memoryview]:
-    for segment in image:
-        if not segment.is_metadata:
-            yield bytes([segment.marker])
-            yield segment.body
+    coded = [segment for segment in image if segment.marker not in _METADATA]
+    yield bytes(segment.marker for segment in coded)
+    yield from (segment.body for segment in coded)
 
 
 def _further_images(data: bytes, first: list[Segment]) -> list[bool]:
     """Say of each further image in a multi-picture file whether it is only a preview."""
-    if not any(bytes(segment.body[:4]) == b"MPF\0" for segment in first):
+    if not any(bytes(body[:4]) == b"MPF\0" for marker, body, _ in first if marker == _APP2):
         return []
     with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
         entries = getattr(image, "mpinfo", {}).get(_MP_ENTRIES, [])
@@ -164,5 +168,5 @@ def _further_images(data: bytes, first: list[Segment]) -> list[bool]:
 
 def _is_gain_map(image: list[Segment]) -> bool:
     """A gain map is a display hint, which tools strip along with the metadata."""
-    metadata = b"".join(segment.body for segment in image if segment.is_metadata).lower()
+    metadata = b"".join(segment.body for segment in image if segment.marker in _METADATA).lower()
     return any(mark in metadata for mark in _GAIN_MAP_MARKS)
