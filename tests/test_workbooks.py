@@ -149,3 +149,10 @@ def test_a_damaged_or_endless_workbook_is_refused(tmp_path):
     for path in (cut, endless):
         with pytest.raises(ArgumentError, match="cannot read the workbook"):
             rows_of(path)
+
+
+def test_a_failed_formula_is_neither_a_label_nor_skipped(tmp_path):
+    (tmp_path / "t.csv").write_text("path,label\n0.png,cup\n\n1.png,#N/A\n")
+    for path in (tmp_path / "t.csv", xlsx(tmp_path / "t.xlsx", TABLE | {"B4": "#N/A"})):
+        with pytest.raises(ArgumentError, match='line 4: "#N/A"'):
+            rows_of(path)

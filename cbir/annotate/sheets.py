@@ -19,6 +19,9 @@ _DELIMITERS = ",;\t|"
 # A short table gives a detector too little to tell the legacy code pages apart.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _LINES_ABOVE_HEADER = 100
+_FORMULA_ERRORS = frozenset(
+    {"#CALC!", "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,18 @@ def read_sheet(path: Path, encoding: str | None, sheet: str | None) -> Sheet:
     found = _workbook(path, data, sheet) if is_workbook else _text(path, data, encoding)
     if found is None:
         raise ArgumentError(f'{path}: no header row has a "path" column and another beside it')
+    _refuse_failed_formulas(path, found)
     return found
+
+
+def _refuse_failed_formulas(path: Path, sheet: Sheet) -> None:
+    """Such a cell is neither a label nor a sign that there is no value."""
+    for line, cells in sheet.rows:
+        if failed := _FORMULA_ERRORS.intersection(cells):
+            raise ArgumentError(
+                f'{path}, line {line}: "{min(failed)}" is what a formula gives when it fails. '
+                "Mend or clear the cell. Nothing was imported."
+            )
 
 
 def _text(path: Path, data: bytes, encoding: str | None) -> Sheet | None:

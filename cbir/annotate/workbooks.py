@@ -11,7 +11,7 @@ import posixpath
 import re
 import zlib
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
 from zipfile import BadZipFile, ZipFile
@@ -68,20 +68,31 @@ def _through_calamine(
     book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(data)), {}
     for title in [only] if only else book.sheet_names:
         page = book.get_sheet_by_name(title, load_merged_cells=True)
-        grid: _Grid = {}
         if layout := layouts.get(title):
-            packed = page.to_python(skip_empty_area=False)
-            for (row, columns), values in zip(layout, packed, strict=False):
-                grid[row] = _filled(zip(columns, values, strict=False))
+            grid = _put_back(page.to_python(skip_empty_area=False, preserve_errors=True), layout)
         elif page.start:
-            top, left = page.start
-            rows = page.iter_rows()  # starts at the first row, but at the first filled column
-            for row, values in enumerate(rows):
-                if row >= top and values.count("") < len(values):
-                    grid[row] = _filled(enumerate(values, left))
+            grid = _in_place(page.iter_rows(preserve_errors=True), page.start[1])
+        else:
+            grid = {}
         merges = [_Merge(start[0], end[0], start[1]) for start, end in page.merged_cell_ranges]
         sheets[title] = _rows(grid, merges)
     return sheets
+
+
+def _put_back(rows: Iterable[Sequence[object]], layout: _Layout) -> _Grid:
+    return {
+        row: _filled(zip(columns, values, strict=False))
+        for (row, columns), values in zip(layout, rows, strict=False)
+    }
+
+
+def _in_place(rows: Iterable[Sequence[object]], left: int) -> _Grid:
+    """Calamine's rows start at the top of the sheet, but at its first filled column, `left`."""
+    return {
+        row: _filled(enumerate(values, left))
+        for row, values in enumerate(rows)
+        if values.count("") < len(values)
+    }
 
 
 def _filled(values: Iterable[tuple[int, object]]) -> dict[int, Cell]:
@@ -92,7 +103,7 @@ def _filled(values: Iterable[tuple[int, object]]) -> dict[int, Cell]:
 def _cell(value: object) -> Cell:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return float(value)
-    return str(value)
+    return str(getattr(value, "value", value))  # an error such as #N/A has its text there
 
 
 def _rows(grid: _Grid, merges: list[_Merge]) -> list[Row]:
@@ -212,7 +223,7 @@ def _ods_value(cell: Element) -> Cell:
     if (truth := cell.get(f"{_OFFICE}boolean-value")) is not None:
         return truth.capitalize()
     shown = "\n".join(map(_ods_text, cell.iterfind(f"{_TEXT}p")))
-    return cell.get(f"{_OFFICE}string-value", shown)
+    return cell.get(f"{_OFFICE}string-value") or shown
 
 
 def _ods_text(element: Element) -> str:
