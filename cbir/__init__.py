@@ -9,12 +9,13 @@ with cbir.Library("photos.db") as library:
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from cbir.errors import ArgumentError, CbirError, ImageError, LibraryError
+from cbir.errors import ArgumentError, CbirError, ConflictError, ImageError, LibraryError
 from cbir.results import Cost, Failure, IndexReport, Info, Match, QueryResult, Stage
 
 __all__ = [
     "ArgumentError",
     "CbirError",
+    "ConflictError",
     "Cost",
     "Failure",
     "ImageError",
@@ -27,10 +28,11 @@ __all__ = [
     "Shards",
     "Stage",
     "load_image",
+    "salvage",
 ]
 
 if TYPE_CHECKING:
-    from cbir.cluster.shards import Shards
+    from cbir.cluster.shards import Shards, salvage
     from cbir.imaging import load_image
     from cbir.library import Library
 else:
@@ -39,6 +41,7 @@ else:
         "Shards": "cbir.cluster.shards",
         "Library": "cbir.library",
         "load_image": "cbir.imaging",
+        "salvage": "cbir.cluster.shards",
     }
 
     def __getattr__(name: str) -> object:

@@ -17,7 +17,7 @@ from cbir.catalogue import by_ids, stored_images
 from cbir.errors import ArgumentError, ImageError
 from cbir.imaging import Pixels, Size
 from cbir.imaging.preview import as_jpeg, preview
-from cbir.ingest.walk import is_unchanged
+from cbir.ingest.stamps import is_unchanged
 from cbir.learn.settings import Kind
 from cbir.paths import PathLike, as_path, is_under, outermost, spellings
 from cbir.spaces.pyramid import Pyramid

@@ -5,7 +5,7 @@ from cbir.imaging import Pixels
 from cbir.search.ladder import Rows
 from cbir.spaces import Space, sketch
 from cbir.spaces.pyramid import Pyramid
-from cbir.store import Connection, listing, spaces
+from cbir.store import Connection, listing, pictures, spaces
 from cbir.store.files import File
 from cbir.store.levels import StoredLevel, levels_of
 from cbir.store.spaces import StoredSpace
@@ -36,6 +36,15 @@ def stored_levels(connection: Connection, stored: StoredSpace) -> list[StoredLev
     if is_fitted(stored):
         return levels_of(stored.name, open_space(connection, stored).layouts)
     return levels_of(stored.name, [full_layout(stored.recipe["groups"])])
+
+
+def destroy_orphans(connection: Connection) -> None:
+    """Delete the pictures that no file refers to, with their values and their records."""
+    if len(orphans := pictures.delete_orphans(connection)):
+        remaining = pictures.all_ids(connection)
+        for stored in spaces.load(connection).values():
+            for level in stored_levels(connection, stored):
+                level.erase(connection, orphans, remaining)
 
 
 def by_ids(connection: Connection, ids: list[int]) -> dict[int | None, File]:

@@ -12,7 +12,7 @@ from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike
 from cbir.paths import PathLike, real
 from cbir.progress import Progress, silent
-from cbir.results import QueryResult
+from cbir.results import Forgotten, Problem, QueryResult
 from cbir.retrieval.corpus import Corpus
 from cbir.retrieval.query import Request
 from cbir.search.ladder import Metric
@@ -81,11 +81,11 @@ class Collection(ABC):
         exclude_self: bool = False,
         progress: Progress = silent,
     ) -> list[QueryResult]:
-        """Run `query` for each of `images`."""
+        """Run `query` for each of `images`, taking each as it is when it is yielded."""
         if isinstance(images, str | bytes | os.PathLike):
             raise ArgumentError("query_many takes a list of images; use query for one")
         request = Request(k, epsilon, metric, real_or_none(within), space, weights, any_orientation)
-        return self._corpus.query(list(images), request, exclude_self, progress)
+        return self._corpus.query(images, request, exclude_self, progress)
 
     def build(self, space: str, *, progress: Progress = silent) -> None:
         """Build a space, or bring it up to date, without looking at the folders."""
@@ -99,7 +99,66 @@ class Collection(ABC):
     def annotations(self) -> "Annotations":
         from cbir.annotate.book import Annotations
 
-        return Annotations(self._corpus.databases)
+        return Annotations(self._corpus.indexer)
+
+    def check(self, *, repair: bool = False, progress: Progress = silent) -> list[Problem]:
+        """Verify the file and every level. A sound library has no problems.
+
+        Args:
+            repair: Rebuild what can be derived, and read lost images again. A file that SQLite
+                finds damaged is kept, and replaced by one with all that can still be read.
+        """
+        from cbir.upkeep.check import check
+
+        problems, databases = [], self._corpus.databases
+        for database in databases:
+            name = f"{database.path.name}: " if len(databases) > 1 else ""
+            found = check(database, repair, progress)
+            problems += [Problem(name + each.description, each.repaired) for each in found]
+        if repair and problems:
+            self._corpus.indexer.catch_up(progress)
+        return problems
+
+    def forget(
+        self,
+        *paths: PathLike,
+        missing: bool = False,
+        annotations: bool = False,
+        dry_run: bool = False,
+        progress: Progress = silent,
+    ) -> Forgotten:
+        """Destroy the records of these files and folders. The photos are not touched.
+
+        If any of them may have moved or come back, the known folders are indexed first.
+
+        Args:
+            missing: Forget only files that are missing or replaced; without `paths`, all such.
+            annotations: Allow labels and scores to be destroyed too. Otherwise that is an error.
+            dry_run: Only count.
+        """
+        from cbir.upkeep.records import forget
+
+        return forget(
+            self._corpus.indexer,
+            paths,
+            missing=missing,
+            with_annotations=annotations,
+            dry_run=dry_run,
+            progress=progress,
+        )
+
+    def carry(
+        self, *paths: PathLike, source: PathLike | None = None, progress: Progress = silent
+    ) -> int:
+        """Give retouched photos the annotations of their originals; return how many.
+
+        Args:
+            paths: Only these files and folders. The default is every retouched photo.
+            source: The path that the original has, or last had, if cbir cannot tell.
+        """
+        from cbir.upkeep.carry import carry
+
+        return carry(self._corpus.indexer, paths, source, progress)
 
     def label(
         self,
@@ -125,6 +184,7 @@ class Collection(ABC):
         """
         from cbir.predict.predictor import Predictor
 
+        self._refresh(images, progress)
         predictor = Predictor(self._corpus, "label", field, choices, images, progress)
         found = predictor.label(min_confidence, max_distance, prototypes, explain)
         if save:
@@ -146,11 +206,16 @@ class Collection(ABC):
         """
         from cbir.predict.predictor import Predictor
 
+        self._refresh(images, progress)
         predictor = Predictor(self._corpus, "score", field, choices, images, progress)
         found = predictor.score(explain)
         if save:
             predictor.save()
         return found
+
+    def _refresh(self, images: Iterable[ImageLike], progress: Progress) -> None:
+        paths = [image for image in images if isinstance(image, str | os.PathLike)]
+        self._corpus.indexer.refresh_if_writable(paths, progress)
 
     def rms(self, distance: float) -> float:
         """Express a Euclidean distance between pixels as RMS per sample, from 0 to 255."""

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from cbir.collection import Collection, globs, real_or_none
 from cbir.errors import ArgumentError
 from cbir.imaging import ImageLike
+from cbir.ingest import DEFAULT_TIMEOUT
 from cbir.paths import PathLike, as_path, real
 from cbir.progress import Progress, silent
-from cbir.results import Failure, Forgotten, IndexReport, Info, Match, Problem
+from cbir.results import Failure, IndexReport, Info, Match
 from cbir.retrieval.corpus import Corpus
 from cbir.retrieval.searcher import Searcher, require_space
 from cbir.spaces import SPACES
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from cbir.reports.report import Written
 
 DEFAULT_MEMORY = 2 << 30
-DEFAULT_TIMEOUT = 60.0
 
 
 class Library(Collection):
@@ -54,9 +54,7 @@ class Library(Collection):
         furnish = partial(spaces.save, name="pixels", recipe={"pyramid": str(wanted)})
         self._database = Database(as_path(real(path)), furnish if create else None)
         try:
-            with self._database.reading() as connection:
-                recipe = spaces.load(connection)["pixels"].recipe
-            self.pyramid = Pyramid.parse(recipe["pyramid"])
+            self.pyramid = Pyramid.parse(self._database.pyramid)
             if pyramid is not None and wanted != self.pyramid:
                 raise ArgumentError(
                     f"{self.path} was made with the pyramid {self.pyramid}. "
@@ -102,15 +100,15 @@ class Library(Collection):
             jobs: How many images to work on at once. The default is one for each core.
             timeout: Seconds after which a decoder is taken to have hung.
         """
-        from cbir.ingest import run
+        from cbir.ingest.survey import Options, check_folders
 
-        options = run.Options(globs(exclude), globs(include), retry, jobs, timeout)
+        options = Options(globs(exclude), globs(include), retry, jobs, timeout)
         space = space or ("semantic" if model else "pixels")
         require_space(space)
-        run.known_folders([self._database], requested := list(map(real, folders)))
+        check_folders([self._database], requested := list(map(real, folders)))
         if space != "pixels":
             self._searcher.builder.begin(space, model)
-        report = run.index(self._database, self.pyramid, requested, options, progress)
+        report = self._corpus.indexer.index(requested, options, progress)
         for name in self._vector_spaces():
             try:
                 self._searcher.builder.update(name, progress, jobs)
@@ -198,6 +196,7 @@ class Library(Collection):
         """
         from cbir.duplicates.groups import find_duplicates
 
+        self._corpus.indexer.refresh_if_writable(list(filter(None, (within, against))), progress)
         return find_duplicates(
             self._searcher, strictness, real_or_none(within), real_or_none(against), progress
         )
@@ -206,7 +205,8 @@ class Library(Collection):
         """Remember that these files are not duplicates of each other, or take that back."""
         from cbir.duplicates.groups import dismiss
 
-        dismiss(self._database, paths, undo)
+        located = self._corpus.indexer.locate(paths, silent)
+        dismiss(self._database, [each.record for found in located for each in found], undo)
 
     def copies_of(
         self,
@@ -270,44 +270,8 @@ class Library(Collection):
             stored = folders.failures(connection)
         return [Failure(as_path(failure.path), failure.reason) for failure in stored]
 
-    def check(self, *, repair: bool = False, progress: Progress = silent) -> list[Problem]:
-        """Verify the file and every level. A sound library has no problems."""
-        from cbir.upkeep.check import check
-
-        return check(self._database, repair, progress)
-
-    def forget(
-        self,
-        *paths: PathLike,
-        missing: bool = False,
-        annotations: bool = False,
-        dry_run: bool = False,
-    ) -> Forgotten:
-        """Destroy the records of these files and folders. The photos are not touched.
-
-        Args:
-            missing: Forget only files that are missing or replaced; without `paths`, all such.
-            annotations: Allow labels and scores to be destroyed too. Otherwise that is an error.
-            dry_run: Only count.
-        """
-        from cbir.upkeep.records import forget
-
-        return forget(
-            self._database,
-            paths,
-            missing=missing,
-            with_annotations=annotations,
-            dry_run=dry_run,
-        )
-
     def relocate(self, old: PathLike, new: PathLike) -> int:
         """Follow the images under `old` to `new`, without reading them; return how many."""
         from cbir.upkeep.records import relocate
 
         return relocate(self._database, old, new)
-
-    def carry(self, *paths: PathLike) -> int:
-        """Give retouched photos the annotations of those they replaced; return how many."""
-        from cbir.upkeep.records import carry
-
-        return carry(self._database, paths)

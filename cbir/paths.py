@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from cbir.errors import ArgumentError
 
 PathLike = str | os.PathLike[str]
+_FEW_PLACES = 8  # about a path's depth: beyond it, climbing the path takes fewer steps
 
 
 def to_bytes(text: PathLike) -> bytes:
@@ -33,6 +34,24 @@ def require_folder(path: bytes) -> None:
 
 def is_under(path: bytes, folder: bytes) -> bool:
     return path == folder or path.startswith(os.path.join(folder, b""))
+
+
+def lineage(path: bytes) -> Iterator[bytes]:
+    """Yield `path` and each folder above it."""
+    yield path
+    while (parent := os.path.dirname(path)) != path:
+        yield (path := parent)
+
+
+def is_within(path: bytes, places: Collection[bytes]) -> bool:
+    """Whether `path` is, or is under, any of `places`. Many of them should come as a set."""
+    if len(places) <= _FEW_PLACES:
+        return any(is_under(path, place) for place in places)
+    return any(step in places for step in lineage(path))
+
+
+def stem(path: bytes) -> bytes:
+    return os.path.splitext(os.path.basename(path))[0]
 
 
 def outermost(folders: Iterable[bytes]) -> list[bytes]:

@@ -58,6 +58,8 @@ class IndexReport:
     """Files that failed in an earlier run and have not changed since."""
     raw_skipped: int = 0
     """Camera RAW files passed over for want of the `raw` extra."""
+    unsupported: dict[str, int] = field(default_factory=dict)
+    """How many images of types that cbir does not read were passed over, by suffix."""
     offline: list[Path] = field(default_factory=list)
     """Folders that seem to be unplugged. Their photos stay searchable."""
     replaced: list[Path] = field(default_factory=list)

@@ -1,11 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 import cbir
 from cbir.cli import cli
-from tests.helpers import write_photos
+from tests.helpers import SMALL, write_photos
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +53,33 @@ def run(db):
 
     run.json = lambda *arguments, **how: json.loads(run(*arguments, "--format=json", **how).stdout)
     return run
+
+
+@pytest.fixture
+def decodes(monkeypatch):
+    """Decode in this process, which is quicker, and list the name of each file decoded."""
+    from cbir.ingest import read
+
+    names, real = [], read.decode
+
+    def decode(stream, name, size):
+        names.append(Path(name).name)
+        return real(stream, name, size)
+
+    def run_all(function, tasks, *_):
+        yield from map(function, tasks)
+
+    monkeypatch.setattr(read, "decode", decode)
+    monkeypatch.setattr(read, "run_all", run_all)
+    return names
+
+
+@pytest.fixture(params=["one library", "shards"])
+def either(request, tmp_path, decodes):
+    """A small library, and then a set of small shards."""
+    if request.param == "shards":
+        opened = cbir.Shards(tmp_path / "shards", create=3, pyramid=SMALL)
+    else:
+        opened = cbir.Library(tmp_path / "small.db", pyramid=SMALL)
+    with opened:
+        yield opened

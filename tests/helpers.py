@@ -16,6 +16,7 @@ from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+SMALL = "48x36,12x9,4x3"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public test data is absent")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
@@ -98,3 +99,9 @@ def obey_permissions():
     if os.geteuid() == 0:
         for capability in (override, read_search):
             assert ctypes.CDLL(None).prctl(drop_capability, capability, 0, 0, 0) == 0
+
+
+def labels(library, missing=False):
+    """Return the values of the files that are on disk, or else of the others, by name."""
+    found = library.annotations.export()
+    return {each.path.name: each.value for each in found if each.missing == missing}

@@ -282,7 +282,8 @@ def test_every_client_gives_the_same_list(put, run, library):
     gone.unlink()
 
     def paths(table):
-        return [Path(row["path"]) for row in csv.DictReader(io.StringIO(table))]
+        rows = csv.DictReader(io.StringIO(table))
+        return [Path(row["path"]) for row in rows if not row.get("withheld")]
 
     with serving(library.path) as address, client(address) as http:
         assert http.post("duplicates/scan", json={}).status_code == httpx.codes.OK

@@ -29,7 +29,7 @@ from tests.helpers import (
 
 COUNT = 150
 # Commit after every few files, so that faults land inside transactions too.
-EAGER = "import cbir.ingest.run as r, cbir.cli as c; r._COMMIT_BYTES = 500_000; c.main()"
+EAGER = "import cbir.ingest.writer as w, cbir.cli as c; w._COMMIT_BYTES = 500_000; c.main()"
 # Workers get far ahead on small files, and a reader could sleep through commits back to back.
 PACED = f"""import time, cbir.ingest.run as r
 commit = r._Run.commit

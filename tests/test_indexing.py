@@ -15,6 +15,7 @@ from tests.helpers import (
     counts,
     encoded,
     everything,
+    labels,
     needs_linux,
     obey_permissions,
     photo,
@@ -333,10 +334,6 @@ def test_originals_are_never_written_to(library, photos):
     assert state() == before
 
 
-def labels(library):
-    return {each.path.name: each.value for each in library.annotations.export()}
-
-
 def test_labels_survive_a_move_a_metadata_edit_and_an_absence(library, photos, tmp_path):
     library.index(photos)
     for seed in range(3):
@@ -357,7 +354,7 @@ def test_a_new_picture_inherits_labels_only_when_carried(run, library, photos):
     library.annotations.set("cat", photos / "0.png")
     photo(50).save(photos / "0.png")
     assert "cbir carry" in run("index").stderr
-    assert labels(library) == {}
+    assert (labels(library), labels(library, missing=True)) == ({}, {"0.png": "cat"})
     assert run("carry").stdout == "Carried over 1 annotation.\n"
     assert labels(library) == {"0.png": "cat"}
     photo(0).save(photos / "original.png")

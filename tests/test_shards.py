@@ -10,10 +10,8 @@ import pytest
 import cbir
 from benchmarks.cluster import dask_cluster
 from cbir.cluster import runners
-from tests.helpers import answer, counts, everything, photo, write_photos
+from tests.helpers import SMALL, answer, counts, everything, photo, write_photos
 from tests.test_faults import wait_for
-
-SMALL = "48x36,12x9,4x3"
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +111,6 @@ def test_commands_that_do_not_work_on_shards_say_so(run, twins):
         "tune",
         "audit",
         "serve",
-        "forget x",
         "report cost --out x",
         "query x --copies",
     ):

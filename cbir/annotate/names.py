@@ -3,9 +3,11 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+
+from blake3 import blake3
 
 from cbir.paths import spellings, to_bytes
 from cbir.store.files import File
@@ -23,10 +25,23 @@ def _parts(name: str) -> list[str]:
     return [part for part in folded.split("/") if part not in ("", ".")]
 
 
+def picture_tag(digest: bytes) -> str:
+    """Name a picture in a table. The letter keeps a spreadsheet from taking it for a number."""
+    return f"p{blake3(digest).hexdigest(8)}"
+
+
 class Names:
-    def __init__(self, records: Iterable[File], folder: Path) -> None:
-        self._by_path = {file.path: file for file in records if file.state != State.REPLACED}
+    def __init__(self, records: Sequence[File], pictures: Sequence[bytes], folder: Path) -> None:
+        """`pictures` has the digest of each record's picture."""
+        self._pictures = dict(zip(records, pictures, strict=True))
+        # In shards, a path may have a missing picture in one and a present picture in another.
+        current = sorted((f for f in records if f.state != State.REPLACED), key=lambda f: f.on_disk)
+        self._by_path = {file.path: file for file in current}
         self._folder = folder
+
+    def tagged(self, tag: str) -> File | None:
+        """Return a record of the picture with this `picture_tag`, wherever it is now."""
+        return self._by_tag.get(tag)
 
     def picture(self, name: str) -> File:
         """Return the file that `name` means, or raise a ValueError that says why there is none."""
@@ -53,9 +68,13 @@ class Names:
         found = [file for file in found if as_text(file.path).endswith(name)] or found
         if not found:
             raise ValueError("matches no indexed image")
-        if len({f.picture_id for f in found}) > 1 and len({f.digest for f in found}) > 1:
+        if len({self._pictures[file] for file in found}) > 1:
             raise ValueError(f"matches {len(found)} indexed images. Give its folder too")
         return found[0]
+
+    @cached_property
+    def _by_tag(self) -> dict[str, File]:
+        return {picture_tag(picture): file for file, picture in self._pictures.items()}
 
     @cached_property
     def _by_last_part(self) -> dict[str, list[tuple[list[str], File]]]:

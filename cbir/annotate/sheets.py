@@ -10,6 +10,7 @@ from pathlib import Path
 from cbir.annotate.workbooks import Cell as Cell
 from cbir.annotate.workbooks import Row, read_workbook
 from cbir.errors import ArgumentError
+from cbir.open_libraries import open_other
 from cbir.text import restore
 
 MAX_BYTES = 200_000_000
@@ -35,7 +36,7 @@ class Sheet:
 
 def read_sheet(path: Path, encoding: str | None, sheet: str | None) -> Sheet:
     try:
-        with path.open("rb") as file:
+        with open_other(path) as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ArgumentError(f"{path}: {error.strerror}") from error

@@ -47,6 +47,8 @@ class TableReader:
         self.names = names
         self.kinds = dict(kinds)
         self.faults: list[tuple[int, str]] = []
+        self.unknown = 0
+        """Rows of an export about missing pictures that the library does not have."""
 
     def entries(self, decimal: str | None) -> list[Entry]:
         """Return every value in the table, having filled in `kinds` for new fields."""
@@ -73,6 +75,7 @@ class TableReader:
         headings = [heading and field_name(heading) for heading in self.sheet.headings]
         if repeated := next((h for h in headings if h and headings.count(h) > 1), None):
             raise ArgumentError(f'{self.path}: two columns are headed "{repeated}"')
+        is_export = "field" in headings and "value" in headings
         for line, row in self.sheet.rows:
             name = row[self.sheet.path_column] if self.sheet.path_column < len(row) else ""
             values = {
@@ -84,11 +87,17 @@ class TableReader:
             try:
                 if "" in values:
                     raise ValueError(f'has a value, "{text(values[""])}", under no heading')
-                file = self.names.picture(name if isinstance(name, str) else text(name))
+                if is_export and "picture" in values:
+                    file = self.names.tagged(text(values["picture"]))
+                else:
+                    file = self.names.picture(name if isinstance(name, str) else text(name))
             except ValueError as error:
                 self.faults.append((line, f'"{text(name)}" {error}'))
                 continue
-            if "field" in headings and "value" in headings:
+            if file is None:
+                self.unknown += 1
+                continue
+            if is_export:
                 values = self.from_export(line, values)
             yield from ((line, file, field, cell) for field, cell in values.items())
 

@@ -13,7 +13,7 @@ from cbir.cli.options import (
     field_option,
     open_any,
 )
-from cbir.cli.output import Output, confirm, note, output_options, plural, say
+from cbir.cli.output import Output, confirm, note, output_options, plural, progress_bar, say
 
 if TYPE_CHECKING:
     from cbir.annotate.book import Written
@@ -50,8 +50,9 @@ def set_(
     """
     if value.startswith("--"):  # let through so that a score may be negative
         raise click.NoSuchOption(value)
-    with open_any(db) as library:
-        _report(library.annotations.set(value, *paths, field=field, kind=kind), output)
+    with open_any(db) as library, progress_bar() as bar:
+        written = library.annotations.set(value, *paths, field=field, kind=kind, progress=bar)
+    _report(written, output)
 
 
 @annotate.command()
@@ -66,8 +67,9 @@ def folders(paths: tuple[Path, ...], field: str, db: Where, output: Output) -> N
     Example:
       cbir annotate folders pets/      # pets/cats/..., pets/dogs/...
     """
-    with open_any(db) as library:
-        _report(library.annotations.from_folders(*paths, field=field), output)
+    with open_any(db) as library, progress_bar() as bar:
+        written = library.annotations.from_folders(*paths, field=field, progress=bar)
+    _report(written, output)
 
 
 @annotate.command("import")
@@ -94,8 +96,10 @@ def import_(
       cbir annotate import ratings.xlsx
     """
     kinds: dict[str, Any] = dict.fromkeys(labels, "label") | dict.fromkeys(scores, "score")
-    with open_any(db) as library:
-        written = library.annotations.from_table(table, kinds=kinds, **how)
+    with open_any(db) as library, progress_bar() as bar:
+        written = library.annotations.from_table(table, kinds=kinds, progress=bar, **how)
+    if written.unknown:
+        note(f"Left out {plural(written.unknown, 'value')} of missing photos that are not indexed.")
     if written.encoding == "cp1252" and not how["encoding"]:
         note("Read as Windows-1252. If accents look wrong, import again with --encoding.")
     _report(written, output)
@@ -109,6 +113,8 @@ def import_(
 def export(field: str | None, predicted: bool, db: Where, output: Output) -> None:
     """List the annotations. As CSV, they import back unchanged.
 
+    The value of a photo that is gone is marked as missing, beside the path that it had.
+
     \b
     Example:
       cbir annotate export --format csv > annotations.csv
@@ -117,10 +123,21 @@ def export(field: str | None, predicted: bool, db: Where, output: Output) -> Non
 
     with open_any(db) as library:
         found = library.annotations.export(field, predicted=predicted)
-    columns = ["path", "field", "value", "kind", *["confidence"][:predicted]]
-    data = [dict(zip(columns, each, strict=False)) for each in found]
-    rows = ([as_text(os.fsencode(each.path)), *each[1 : len(columns)]] for each in found)
-    output.show(data, columns, rows, dict.fromkeys(each.path for each in found))
+    columns, marks = ["path", "field", "value", "kind"], ["missing", "picture"]
+    if predicted:
+        columns.append("confidence")
+    data = [{name: getattr(each, name) for name in (*columns, *marks)} for each in found]
+    if output.format == "csv" or any(each.missing for each in found):
+        columns += marks
+    cells = (
+        row
+        | {"path": as_text(os.fsencode(row["path"])), "missing": "yes" if row["missing"] else ""}
+        for row in data
+    )
+    rows = ([row[name] for name in columns] for row in cells)
+    # A missing picture's path may hold another by now, which a script must not take for it.
+    on_disk = dict.fromkeys(each.path for each in found if not each.missing)
+    output.show(data, columns, rows, on_disk)
 
 
 @annotate.command()
@@ -135,8 +152,8 @@ def remove(paths: tuple[Path, ...], field: str | None, predicted: bool, db: Wher
     Example:
       cbir annotate remove --field score IMG_01.jpg
     """
-    with open_any(db) as library:
-        removed = library.annotations.remove(*paths, field=field, predicted=predicted)
+    with open_any(db) as library, progress_bar() as bar:
+        removed = library.annotations.remove(*paths, field=field, predicted=predicted, progress=bar)
     say(f"Removed {plural(removed, 'value')}.")
 
 
@@ -152,8 +169,10 @@ def accept(paths: tuple[Path, ...], field: str | None, min_confidence: float, db
     Example:
       cbir annotate accept --min-confidence 0.9
     """
-    with open_any(db) as library:
-        accepted = library.annotations.accept(*paths, field=field, min_confidence=min_confidence)
+    with open_any(db) as library, progress_bar() as bar:
+        accepted = library.annotations.accept(
+            *paths, field=field, min_confidence=min_confidence, progress=bar
+        )
     say(f"Accepted {plural(accepted, 'prediction')}.")
 
 

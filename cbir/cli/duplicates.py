@@ -45,8 +45,8 @@ def duplicates(
 ) -> None:
     """Group the copies of each picture, and suggest which to keep. Nothing is deleted.
 
-    --format paths and csv list the files that are safe to delete: only byte-identical ones, unless
-    you give --strictness.
+    --format paths lists the files that are safe to delete: only byte-identical ones, unless you
+    give --strictness.
 
     \b
     Examples:
@@ -54,7 +54,7 @@ def duplicates(
       cbir duplicates --in /media/card --against ~/Pictures
       cbir duplicates -0 | xargs -0 trash
     """
-    only_list = output.format in ("paths", "csv")
+    only_list = output.format == "paths"
     with open_library(db) as library, progress_bar() as bar:
         find = partial(library.duplicates, within=folder, against=against, progress=bar)
         groups = find(strictness or ("identical" if only_list else "copies"))
@@ -68,10 +68,10 @@ def duplicates(
             decided = deletable.deletion_list(bar)
     if only_list:
         _show_list(decided, output)
-    elif output.format == "json":
-        output.show(_as_json(groups, decided), (), (), ())
-    else:
+    elif output.format == "table":
         _show_groups(groups)
+    else:
+        _show_verdicts(groups, decided, output)
     note(summary)
 
 
@@ -84,26 +84,30 @@ def _show_groups(groups: "Duplicates") -> None:
 
 def _show_list(decided: "DeletionList", output: Output) -> None:
     withheld = dict(decided.withheld)
-    if output.format == "paths" and not output.null:
+    if not output.null:
         # Half of a name could be the whole name of another file.
         withheld |= {each.path: _NEWLINE for each in decided.listed if "\n" in str(each.path)}
     listed = [each for each in decided.listed if each.path not in withheld]
-    output.show(listed, decided.COLUMNS, listed, [each.path for each in listed])
+    output.show(None, (), (), [each.path for each in listed])
     if withheld:
         note(f"Left out {plural(len(withheld), 'file')} that might not be safe to delete:")
     for path, reason in withheld.items():
         note(f"  {path}: {reason}")
 
 
-def _as_json(groups: "Duplicates", decided: "DeletionList") -> list[dict[str, object]]:
+def _show_verdicts(groups: "Duplicates", decided: "DeletionList", output: Output) -> None:
     """Give each copy its reason for being withheld, which is null if it can be deleted."""
     reasons: dict[Path, str | None] = {each.path: None for each in decided.listed}
     reasons.update(decided.withheld)
-    shown = []
+    data, rows = [], []
     for group in groups:
         copies = [{**vars(c), "withheld": reasons.get(c.path, _EDITED)} for c in group.copies]
-        shown.append({**vars(group), "copies": copies})
-    return shown
+        data.append({**vars(group), "copies": copies})
+        rows += [
+            (group.keep, group.reason, c["path"], c["change"], c["size"], c["withheld"])
+            for c in copies
+        ]
+    output.show(data, [*decided.COLUMNS, "withheld"], rows, ())
 
 
 def _write_page(library: "Library", groups: "Duplicates", summary: str, path: Path) -> None:

@@ -108,6 +108,10 @@ def print_notes(report: IndexReport) -> None:
         note(f"Passed over {count} that failed before: see `cbir failures`, or use --retry.")
     if report.raw_skipped:
         note(f"Passed over {plural(report.raw_skipped, 'RAW file')}. To read them, {RAW_HINT}.")
+    if report.unsupported:
+        total = plural(sum(report.unsupported.values()), "image")
+        kinds = ", ".join(f"{count:,} {suffix}" for suffix, count in report.unsupported.items())
+        note(f"Passed over {total} of types that cbir does not read: {kinds}.")
     for folder in report.offline:
         note(
             f"{folder} is absent or empty, as if unplugged, so its photos stay searchable. "

@@ -4,16 +4,21 @@ from pathlib import Path
 
 import click
 
+import cbir
 from cbir.cli.options import (
     ANY_PATH,
     SPACE,
     Where,
     db_option,
+    default_library,
     model_option,
     open_any,
     open_library,
 )
 from cbir.cli.output import Output, confirm, note, output_options, plural, progress_bar, say, table
+from cbir.results import Forgotten
+
+_AFTER_REPAIR = "Those photos count as missing, with their annotations, until `index` finds them."
 
 
 @click.command()
@@ -57,7 +62,7 @@ def failures(db: Where, output: Output) -> None:
 
 
 @click.command()
-@click.option("--repair", is_flag=True, help="Rebuild what can be derived.")
+@click.option("--repair", is_flag=True, help="Rebuild what can be derived, and salvage the rest.")
 @db_option
 @output_options
 def check(repair: bool, db: Where, output: Output) -> None:
@@ -67,12 +72,15 @@ def check(repair: bool, db: Where, output: Output) -> None:
     Example:
       cbir check --repair
     """
-    with open_any(db) as library, progress_bar() as bar:
-        problems = library.check(repair=repair, progress=bar)
+    with progress_bar() as bar:
+        problems = cbir.salvage(*db or [default_library()], progress=bar) if repair else []
+        if not problems:
+            with open_any(db) as library:
+                problems = library.check(repair=repair, progress=bar)
     rows = [("repaired" if each.repaired else "found", each.description) for each in problems]
     output.show(problems, ["status", "problem"], rows, ())
     if left := sum(not problem.repaired for problem in problems):
-        advice = "Restore a backup, or index anew." if repair else "Try `cbir check --repair`."
+        advice = _AFTER_REPAIR if repair else "Try `cbir check --repair`."
         raise click.ClickException(f"{plural(left, 'problem')} in the library. {advice}")
     note("The library is sound.")
 
@@ -124,25 +132,35 @@ def forget(paths: tuple[Path, ...], missing: bool, yes: bool, db: Where) -> None
       cbir forget /media/old-disk
       cbir forget --missing
     """
-    with open_library(db) as library:
-        at_stake = library.forget(*paths, missing=missing, dry_run=True).annotations
-        if at_stake and not yes:
+    with open_any(db) as library:
+
+        def forget(**how: bool) -> Forgotten:
+            with progress_bar() as bar:
+                return library.forget(*paths, missing=missing, progress=bar, **how)
+
+        at_stake = 0 if yes else forget(dry_run=True).annotations
+        if at_stake:
             confirm(f"This destroys {plural(at_stake, 'annotation')}.")
-        done = library.forget(*paths, missing=missing, annotations=yes or bool(at_stake))
+        done = forget(annotations=yes or bool(at_stake))
     say(f"Forgot {plural(done.files, 'file')} and {plural(done.annotations, 'annotation')}.")
 
 
 @click.command()
 @click.argument("paths", nargs=-1, type=ANY_PATH)
+@click.option(
+    "--from", "source", type=ANY_PATH, metavar="OLD", help="Where the original is, or last was."
+)
 @db_option
-def carry(paths: tuple[Path, ...], db: Where) -> None:
-    """Give retouched photos the annotations of those they were saved over.
+def carry(paths: tuple[Path, ...], source: Path | None, db: Where) -> None:
+    """Give retouched photos the annotations of their originals.
 
     Without PATHS, do so for all of them. Annotations that a photo has already are kept.
 
     \b
-    Example:
-      cbir carry ~/Pictures/2026/beach.jpg
+    Examples:
+      cbir carry
+      cbir carry --from inbox/IMG_01.jpg 2026/beach.tif
     """
-    with open_library(db) as library:
-        say(f"Carried over {plural(library.carry(*paths), 'annotation')}.")
+    with open_any(db) as library, progress_bar() as bar:
+        carried = library.carry(*paths, source=source, progress=bar)
+    say(f"Carried over {plural(carried, 'annotation')}.")

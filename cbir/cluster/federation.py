@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from cbir.cluster import jobs
 from cbir.cluster.runners import Here, Runner
 from cbir.errors import LibraryError
+from cbir.features.agreement import reconcile_models
 from cbir.features.builder import SAMPLE, scaling_for
 from cbir.imaging import ImageLike
 from cbir.progress import Progress
@@ -50,6 +52,8 @@ class Federation(Corpus):
         """Bring a space up to date in every shard, under one model and one scaling."""
         if refit and model:
             self.searchers[0].builder.restart(space, model)
+        elif space == "semantic":
+            reconcile_models([shard.builder for shard in self.searchers])
         recipes = self.recipes(space)
         if not (refit and model):
             self._require_same("model", {s: _model(recipe) for s, recipe in recipes.items()})
@@ -88,12 +92,13 @@ class Federation(Corpus):
         return found
 
     def query(
-        self, images: Sequence[ImageLike], request: Request, exclude_self: bool, progress: Progress
+        self, images: Iterable[ImageLike], request: Request, exclude_self: bool, progress: Progress
     ) -> list[QueryResult]:
         results: list[QueryResult] = []
+        expected = length_hint(images)
         for pixels, skips in loaded(images, request, exclude_self, self.pyramid):
-            if not results:
-                self.prepare(request.space, len(images), progress)
+            if len(results) >= expected or not results:
+                self.prepare(request.space, max(expected, len(skips)), progress)
             wider = replace(request, k=request.count and request.count + any(skips))
             rounds = self._rounds(self.describe(request.space, pixels), wider, None)
             searches, turns = self._merged(rounds, request.radius), len(pixels) // len(skips)

@@ -1,13 +1,11 @@
 """What is done to one shard, by whichever process has it open. Each job is safe to repeat."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbir.ingest import run
 from cbir.progress import silent
-from cbir.results import IndexReport
 from cbir.retrieval.query import Request
 from cbir.retrieval.searcher import Description, Searcher
 from cbir.search.batch import search_many
@@ -29,8 +27,8 @@ class Searched(NamedTuple):
     files: int
 
 
-def index_shard(shard: Searcher, share: run.Survey, options: run.Options) -> IndexReport:
-    return run.index_share(shard.database, shard.pyramid, share, options)
+def on_database(shard: Searcher, job: Callable[..., Any], *arguments: Any) -> Any:
+    return job(shard.database, shard.pyramid, *arguments, silent)
 
 
 def extract(shard: Searcher, space: str, jobs: int | None) -> None:

@@ -1,27 +1,28 @@
 """`Shards`, the public face of several libraries."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from cbir.cluster import layout
 from cbir.cluster.federation import Federation
-from cbir.cluster.jobs import index_shard
-from cbir.cluster.placement import share_out
+from cbir.cluster.jobs import on_database
 from cbir.cluster.runners import Here, OnDask
 from cbir.collection import Collection, globs
 from cbir.errors import ArgumentError
-from cbir.ingest import run
-from cbir.library import DEFAULT_MEMORY, DEFAULT_TIMEOUT, Library
+from cbir.ingest import DEFAULT_TIMEOUT
+from cbir.ingest.indexer import distinct_failures
+from cbir.ingest.survey import Options, check_folders
+from cbir.library import DEFAULT_MEMORY, Library
 from cbir.paths import PathLike, as_path, real
 from cbir.progress import Progress, silent
 from cbir.results import Failure, IndexReport, Info, Problem
 from cbir.retrieval.searcher import require_space
 from cbir.spaces import SPACES
-from cbir.store.database import exclusive
 
 
 class Shards(Collection):
@@ -92,21 +93,25 @@ class Shards(Collection):
         corpus, requested = self._corpus, list(map(real, folders))
         require_space(space := space or ("semantic" if model else "pixels"))
         jobs = 1 if jobs is None and isinstance(corpus.runner, OnDask) else jobs
-        options = run.Options(globs(exclude), globs(include), retry, jobs, timeout)
+        options = Options(globs(exclude), globs(include), retry, jobs, timeout)
         corpus.runner.require_access(requested or [bytes(path) for path in self.info().folders])
-        run.known_folders(corpus.databases, requested)
+        check_folders(corpus.databases, requested)
         if space != "pixels":
             corpus.build(space, progress, model, processes=jobs)
-        with exclusive(self.libraries[0].path.with_suffix(".all"), progress):
-            on_disk = run.survey(corpus.databases, requested, options, progress)
-            shares = [(share, options) for share in share_out(on_disk, corpus.databases, progress)]
-            report = _total(corpus.runner.map(index_shard, shares, "Indexing shards", progress))
+        elsewhere = self._on_workers if isinstance(corpus.runner, OnDask) else None
+        report = corpus.indexer.index(requested, options, progress, elsewhere)
         for name in filter(corpus.recipes, SPACES[1:]):
             try:
                 corpus.build(name, progress, processes=jobs)
             except ArgumentError as error:
                 report.stale_spaces[name] = str(error)
         return report
+
+    def _on_workers(
+        self, job: Callable[..., Any], arguments: Sequence[tuple[Any, ...]], progress: Progress
+    ) -> list[Any]:
+        tasks = [(job, *own) for own in arguments]
+        return self._corpus.runner.map(on_database, tasks, "Indexing shards", progress)
 
     def refit(self, space: str, *, model: str | None = None, progress: Progress = silent) -> None:
         """Give all shards one new scaling, or one new model."""
@@ -128,26 +133,21 @@ class Shards(Collection):
         )
 
     def failures(self) -> list[Failure]:
-        return _distinct(library.failures() for library in self.libraries)
-
-    def check(self, *, repair: bool = False, progress: Progress = silent) -> list[Problem]:
-        return [
-            replace(problem, description=f"{library.path.name}: {problem.description}")
-            for library in self.libraries
-            for problem in library.check(repair=repair, progress=progress)
-        ]
+        return distinct_failures([library.failures() for library in self.libraries])
 
 
-def _distinct(lists: Iterable[list[Failure]]) -> list[Failure]:
-    return sorted({failure for each in lists for failure in each}, key=lambda failure: failure.path)
+def salvage(*places: PathLike, progress: Progress = silent) -> list[Problem]:
+    """Do as `check(repair=True)` does, for libraries that are too damaged to open.
 
+    Args:
+        places: Library files, or folders of them.
+    """
+    from cbir.upkeep.salvage import salvage_if_unopenable
 
-def _total(reports: Sequence[IndexReport]) -> IndexReport:
-    total = IndexReport(
-        failed=_distinct(each.failed for each in reports), raw_skipped=reports[0].raw_skipped
-    )
-    for name in ("added", "updated", "moved", "missing", "unchanged", "failed_before"):
-        setattr(total, name, sum(getattr(each, name) for each in reports))
-    total.offline = sorted({path for each in reports for path in each.offline})
-    total.replaced = sorted(path for each in reports for path in each.replaced)
-    return total
+    paths = layout.existing([as_path(real(place)) for place in places])
+    problems = [problem for path in paths for problem in salvage_if_unopenable(path, progress)]
+    if problems:
+        with Shards(*places) as shards:
+            problems += shards.check(repair=True, progress=progress)
+            shards._corpus.indexer.catch_up(progress)
+    return problems

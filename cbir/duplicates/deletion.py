@@ -18,7 +18,7 @@ from cbir.duplicates.keeper import is_fleeting
 from cbir.duplicates.mounts import StayingFiles
 from cbir.imaging.formats import RAW_SUFFIXES
 from cbir.ingest.read import file_digest
-from cbir.ingest.walk import is_unchanged
+from cbir.ingest.stamps import is_unchanged
 from cbir.paths import as_path, is_under
 from cbir.places import in_other_library, in_trash, is_derivative
 from cbir.progress import Progress

@@ -11,7 +11,7 @@ from cbir.duplicates.keeper import Judge, Reason, is_fleeting, standing
 from cbir.duplicates.link import Link, describe
 from cbir.duplicates.results import Duplicates, Strictness
 from cbir.errors import ArgumentError
-from cbir.paths import PathLike, as_path, is_under
+from cbir.paths import as_path, is_under
 from cbir.progress import Progress
 from cbir.retrieval.searcher import Searcher
 from cbir.spread import Spread
@@ -54,9 +54,9 @@ def find_duplicates(
     return Duplicates(groups, records, against)
 
 
-def dismiss(database: Database, paths: Sequence[PathLike], undo: bool) -> None:
+def dismiss(database: Database, records: Sequence[File], undo: bool) -> None:
     with database.writing() as connection:
-        named = {file.id: file for file in Spread([database], [connection]).indexed(paths)}.values()
+        named = {file.id: file for file in records}.values()
         counts = Counter(file.picture_id for file in named)
         if undo:
             links.restore(connection, counts)

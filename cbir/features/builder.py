@@ -115,7 +115,7 @@ class Builder:
         """Return the stored features of whichever of these pictures have them."""
         with self._database.reading() as connection:
             stored = spaces.load(connection)[name]
-            rows = {digest: pictures.find(connection, digest) or 0 for digest in digests}
+            rows = {digest: pictures.find_by_pixels(connection, digest) or 0 for digest in digests}
             return _features(connection, stored, rows)
 
     def compute(self, stored: StoredSpace, images: Sequence[Pixels]) -> list[Features]:

@@ -22,6 +22,7 @@ from cbir.imaging.orientation import UPRIGHT, orientation_of, turned, upright
 from cbir.imaging.paper import flatten, paper_for
 from cbir.imaging.samples import bands, eight_bit, load_samples
 from cbir.imaging.types import Pixels, Size
+from cbir.open_libraries import open_other
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | Pixels
 
@@ -92,7 +93,7 @@ def opened(image: object) -> Iterator[tuple[IO[bytes], str]]:
     elif isinstance(image, str | os.PathLike):
         name = os.fspath(image)
         try:
-            with open(name, "rb") as file:
+            with open_other(name) as file:
                 yield file if file.seekable() else io.BytesIO(file.read()), name
         except OSError as error:
             raise ImageError(name, error.strerror or str(error)) from error

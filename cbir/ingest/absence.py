@@ -1,10 +1,11 @@
 """Tell files that were deleted from files that are only out of reach."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from functools import cache
 
 from cbir.ingest.walk import Walk, is_clutter
+from cbir.paths import is_within, lineage
 from cbir.store.files import File
 
 
@@ -19,11 +20,11 @@ def looks_unplugged(folder: bytes) -> bool:
         return False  # the walk reports it as unreadable
 
 
-def lineage(path: bytes) -> Iterator[bytes]:
-    """Yield `path` and each folder above it."""
-    yield path
-    while (parent := os.path.dirname(path)) != path:
-        yield (path := parent)
+def unplugged_folders(roots: Collection[bytes], known: Collection[bytes]) -> set[bytes]:
+    """Return those of `roots`, and of the `known` folders inside them, that look unplugged."""
+    # A folder that was indexed by name may be a mount point; deleted, it goes with its parent.
+    inside = (folder for folder in known if is_within(folder, roots) and os.path.isdir(folder))
+    return set(filter(looks_unplugged, {*roots, *inside}))
 
 
 def sort_out(

@@ -2,31 +2,38 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Literal
 
-from cbir.ingest.walk import Seen
-from cbir.store import Connection, files
-from cbir.store.files import File
+from cbir.ingest.identity import Version, same_photo
+from cbir.ingest.read import Read
+from cbir.ingest.stamps import Seen, describes
+from cbir.ingest.writer import PictureWriter
+from cbir.store import files, pictures, retouches
+from cbir.store.files import NO_LOADER, File
+from cbir.store.retouches import Retouch
 from cbir.store.schema import State
 
 Change = Literal["added", "updated", "moved", "unchanged"]
-_MOST_DIGESTS = 2000
+_MOST_DIGESTS = 2000  # more would cost more to send to a worker than a small file costs to decode
 
 
 class Ledger:
     """The library's file records, indexed for one run, and kept in step with what it writes."""
 
-    def __init__(self, records: Iterable[File]) -> None:
+    def __init__(self, records: Sequence[File]) -> None:
         self.by_path: dict[bytes, File] = {}
-        self.by_digest: dict[bytes, File] = {}
+        self.displaced: list[bytes] = []
+        """The paths at which one picture has taken the place of another."""
+        self._by_digest: dict[bytes, File] = {}
         self._by_inode: dict[str | None, list[File]] = defaultdict(list)
         self._digests_by_size: dict[int, set[bytes]] = defaultdict(set)
-        self._vanished: dict[bytes, dict[int | None, File]] = defaultdict(dict)
-        self.displaced: list[File] = []
+        self._vanished: dict[int, dict[int | None, File]] = defaultdict(dict)
+        self._last_known = max((file.picture_id for file in records), default=0)
         for file in records:
-            self.by_digest[file.digest] = file
-            self._digests_by_size[file.size].add(file.digest)
+            if file.loader != NO_LOADER:
+                self._by_digest[file.digest] = file
+                self._digests_by_size[file.size].add(file.digest)
             if file.state != State.REPLACED:
                 self.by_path[file.path] = file
                 self._by_inode[file.inode].append(file)
@@ -34,8 +41,8 @@ class Ledger:
                 self.vanish(file)
 
     def vanish(self, file: File) -> None:
-        """Note that a file is gone from its path, so that its content elsewhere is a move."""
-        self._vanished[file.digest][file.id] = file
+        """Note that a file is gone from its path, so that its picture elsewhere is a move."""
+        self._vanished[file.picture_id][file.id] = file
 
     def still_vanished(self) -> list[File]:
         return [file for group in self._vanished.values() for file in group.values()]
@@ -47,40 +54,61 @@ class Ledger:
             return frozenset(same_size)
         # Uncompressed files all have one size: offer only this path's and this inode's past.
         related = [self.by_path.get(seen.path), *self._by_inode.get(seen.inode or "", ())]
-        return frozenset(file.digest for file in related if file)
+        return frozenset(same_size & {file.digest for file in related if file})
 
     def twin(self, seen: Seen) -> File | None:
-        """Return a record of this very file, untouched, under another name."""
+        """Return a record of this very file, untouched, under any name."""
         same = self._by_inode.get(seen.inode, ()) if seen.inode else ()
-        return next((file for file in same if file.stamp == seen.stamp), None)
+        return next((file for file in same if describes(file, seen)), None)
 
-    def enter(self, connection: Connection, seen: Seen, content: File) -> Change:
-        """Record that the file `seen` has the digest, picture and format of `content`."""
+    def enter(self, writer: PictureWriter, seen: Seen, read: Read) -> Change:
+        """Record what the file `seen` holds."""
+        old = self.by_path.pop(seen.path, None)
+        if old:
+            self._vanished[old.picture_id].pop(old.id, None)
+        content = self._content(writer, read, old)
         record = content._replace(id=None, state=State.PRESENT, **seen._asdict())
-        change: Change
-        if old := self.by_path.pop(seen.path, None):
-            self._vanished[old.digest].pop(old.id, None)
-            if old.picture_id != record.picture_id:
-                files.set_state(connection, [old.id], State.REPLACED)
-                self.displaced.append(old)
-            else:
-                record = record._replace(id=old.id)
-            same = old.digest == record.digest
-            change = "added" if old.state == State.MISSING else "unchanged" if same else "updated"
+        if old and (old.picture_id == record.picture_id or self._succeed(writer, old, record)):
+            record = record._replace(id=old.id)
         elif origin := self._origin(record):
             del self.by_path[origin.path]
-            self._vanished[origin.digest].pop(origin.id, None)
-            record, change = record._replace(id=origin.id), "moved"
-        else:
-            change = "added"
-        files.save(connection, record)
-        return change
+            self._vanished[origin.picture_id].pop(origin.id, None)
+            record = record._replace(id=origin.id)
+        files.save(writer.connection, record)
+        if old and old.on_disk:
+            return "unchanged" if old.digest == record.digest else "updated"
+        return "added" if record.id is None or (old and record.id == old.id) else "moved"
+
+    def _content(self, writer: PictureWriter, read: Read, old: File | None) -> File:
+        if read.picture is None:
+            return self._by_digest[read.digest]
+        content = writer.store(read.digest, read.picture, old)
+        if old and old.picture_id in writer.completed and old.digest != read.digest:
+            # The picture now stands for the new bytes, so a copy of the old ones must be decoded.
+            self._by_digest[old.digest] = old._replace(loader=NO_LOADER)
+        return content
+
+    def _succeed(self, writer: PictureWriter, old: File, new: File) -> bool:
+        """Put a picture in another's place. Return whether it takes over that one's record."""
+        connection = writer.connection
+        before, after = (
+            Version(file, pictures.digest_of(connection, file.picture_id)) for file in (old, new)
+        )
+        if same_photo(before, after) and writer.inherit(old.picture_id, new.picture_id):
+            return True
+        files.set_state(connection, [old.id], State.REPLACED)
+        self.displaced.append(old.path)
+        # A picture that the library knew already was only renamed, and is nobody's retouch.
+        if new.picture_id > self._last_known:
+            retouches.save(connection, [Retouch(before.picture, after.picture, old.on_disk)])
+        return False
 
     def _origin(self, record: File) -> File | None:
         """Return the record of the file that moved here, if any did."""
         # The very same file may come from a folder that is offline, or not in this run.
         for file in self._by_inode.get(record.inode, ()) if record.inode else ():
             unclaimed = self.by_path.get(file.path) is file
-            if unclaimed and file.digest == record.digest and not os.path.lexists(file.path):
+            same = file.picture_id == record.picture_id
+            if unclaimed and same and not os.path.lexists(file.path):
                 return file
-        return next(iter(self._vanished.get(record.digest, {}).values()), None)
+        return next(iter(self._vanished.get(record.picture_id, {}).values()), None)

@@ -12,6 +12,7 @@ from blake3 import blake3
 
 from cbir.errors import ImageError
 from cbir.imaging import Size, decode
+from cbir.imaging.revisions import size_if_unchanged
 from cbir.spaces.pyramid import Pyramid, pixel_digest
 from cbir.workers.pool import Lost, run_all
 
@@ -25,6 +26,8 @@ class Task(NamedTuple):
     size: int
     known: frozenset[bytes]
     """Digests of files that the library has decoded already."""
+    header_first: bool = False
+    """Whether to stop at a header which shows that the first loader gave the same pixels."""
 
 
 class Picture(NamedTuple):
@@ -41,13 +44,19 @@ class Read(NamedTuple):
     """None for a known file, which is not decoded."""
 
 
+class Confirmed(NamedTuple):
+    """The stored pixels are still right."""
+
+    size: Size
+
+
 class Failed(NamedTuple):
     reason: str
     lasting: bool
     """Whether the fault is the file's, so that trying again is pointless until it changes."""
 
 
-Outcome = Read | Failed
+Outcome = Read | Confirmed | Failed
 
 
 def file_digest(stream: IO[bytes]) -> bytes:
@@ -58,24 +67,26 @@ def file_digest(stream: IO[bytes]) -> bytes:
 
 
 def read(task: Task, pyramid: Pyramid) -> Outcome:
+    name = os.fsdecode(task.path)
     try:
-        with open(task.path, "rb") as file:
+        with open(name, "rb") as file:
+            if task.header_first and (size := size_if_unchanged(file, name)):
+                return Confirmed(size)
+            file.seek(0)
             small = os.fstat(file.fileno()).st_size <= _READ_WHOLE_BYTES
             stream = io.BytesIO(file.read()) if small else file
             digest = file_digest(stream)
             if digest in task.known:
                 return Read(digest, None)
             stream.seek(0)
-            image = decode(stream, os.fsdecode(task.path), pyramid.top)
+            image = decode(stream, name, pyramid.top)
     except ImageError as error:
         return Failed(error.reason, lasting=True)
     except OSError as error:
         return Failed(error.strerror or str(error), lasting=False)
     records = [level.tobytes() for level in pyramid.encode(image.pixels)]
-    return Read(
-        digest,
-        Picture(pixel_digest(image.pixels), records, image.size, image.format, image.quality),
-    )
+    identity = pixel_digest(image.pixels) + image.content
+    return Read(digest, Picture(identity, records, image.size, image.format, image.quality))
 
 
 def read_all(

@@ -2,16 +2,26 @@
 
 import os
 import stat
+import unicodedata
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import PurePath
-from typing import NamedTuple
 
-from cbir.imaging.formats import HEADER_BYTES, IMAGE_SUFFIXES, RAW_SUFFIXES, identify, raw_supported
-from cbir.paths import is_under
+from cbir.imaging.formats import (
+    HEADER_BYTES,
+    IMAGE_SUFFIXES,
+    RAW_SUFFIXES,
+    UNREAD_SUFFIXES,
+    identify,
+    raw_supported,
+)
+from cbir.ingest.stamps import Seen, see
+from cbir.open_libraries import open_other
+from cbir.paths import is_under, lineage
+from cbir.places import is_derivative
 from cbir.progress import Progress
-from cbir.store.files import File
 
 _CLUTTER = frozenset({
     b"#recycle", b"#snapshot", b"$recycle.bin", b"@eadir", b"@recently-snapshot", b"@recycle",
@@ -24,35 +34,7 @@ _SIDECARS = frozenset({
 })  # fmt: skip
 _IMAGES = frozenset(map(str.encode, IMAGE_SUFFIXES))
 _RAW = frozenset(map(str.encode, RAW_SUFFIXES))
-
-
-class Seen(NamedTuple):
-    """A file as the walk found it."""
-
-    path: bytes
-    size: int
-    stamp: str
-    inode: str | None
-    symlink: bool
-
-
-def see(path: bytes, status: os.stat_result, symlink: bool = False) -> Seen:
-    # The change time catches edits by tools that put the modification time back.
-    stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    inode = f"{status.st_dev}:{status.st_ino}" if status.st_ino else None
-    return Seen(path, status.st_size, stamp, inode, symlink)
-
-
-def is_unchanged(file: File) -> bool:
-    """Whether the file is on disk just as it was indexed."""
-    try:
-        return see(file.path, os.stat(file.path)).stamp == file.stamp
-    except OSError:
-        return False
-
-
-def is_clutter(name: bytes) -> bool:
-    return name.startswith(b".") or name.lower() in _CLUTTER
+_UNREAD = frozenset(map(str.encode, UNREAD_SUFFIXES))
 
 
 @dataclass
@@ -60,24 +42,56 @@ class Walk:
     files: dict[bytes, Seen] = field(default_factory=dict)
     unreadable: dict[bytes, str] = field(default_factory=dict)
     raw_skipped: set[bytes] = field(default_factory=set)
+    unsupported: set[bytes] = field(default_factory=set)
+    """Images of types that cbir does not read."""
     excluded: set[bytes] = field(default_factory=set)
 
 
-def walk(roots: Sequence[bytes], excludes: Sequence[bytes], progress: Progress) -> Walk:
+class Excludes:
+    """The user's globs, which match the end of a path."""
+
+    def __init__(self, globs: Iterable[bytes]) -> None:
+        self._globs = list(map(folded, globs))
+
+    def match(self, path: bytes) -> bool:
+        return any(PurePath(folded(path)).match(glob) for glob in self._globs)
+
+    def hide(self, path: bytes, root: bytes) -> bool:
+        """Whether a walk from `root` would pass over the file at `path`, or a folder above it."""
+        steps = takewhile(lambda step: step != root, lineage(path))
+        hidden = any(is_clutter(os.path.basename(step)) or self.match(step) for step in steps)
+        return hidden or is_derivative(os.path.dirname(path))
+
+
+def folded(name: bytes) -> str:
+    """Return a name without its case, and with its accents composed as a keyboard types them."""
+    return unicodedata.normalize("NFC", name.decode(errors="surrogateescape")).lower()
+
+
+def is_clutter(name: bytes) -> bool:
+    return name.startswith(b".") or name.lower() in _CLUTTER
+
+
+def walk(roots: Iterable[bytes], excludes: Excludes, progress: Progress) -> Walk:
+    """Find the images at or under `roots`, which are folders or single files."""
     return _Walker(excludes, progress).run(roots)
 
 
 class _Walker:
-    def __init__(self, excludes: Sequence[bytes], progress: Progress) -> None:
-        self.excludes = [os.fsdecode(glob).lower() for glob in excludes]
+    def __init__(self, excludes: Excludes, progress: Progress) -> None:
+        self.excludes = excludes
         self.progress = progress
         self.reads_raw = raw_supported()
         self.found = Walk()
         self.visited: set[object] = set()
         self.folders: deque[bytes] = deque()
 
-    def run(self, roots: Sequence[bytes]) -> Walk:
-        self.folders.extend(roots)
+    def run(self, roots: Iterable[bytes]) -> Walk:
+        for root in roots:
+            if os.path.isfile(root):
+                self.examine(root, os.path.islink(root))
+            else:
+                self.folders.append(root)
         while self.folders:
             folder = self.folders.popleft()
             try:
@@ -88,6 +102,9 @@ class _Walker:
         return self.found
 
     def visit(self, folder: bytes) -> None:
+        if is_derivative(folder):
+            self.found.excluded.add(folder)
+            return
         identity = see(folder, os.stat(folder)).inode or os.path.realpath(folder)
         if identity in self.visited:
             return
@@ -98,41 +115,40 @@ class _Walker:
         for entry in entries:
             if is_clutter(entry.name):
                 continue
-            if self.is_excluded(entry.path):
+            if self.excludes.match(entry.path):
                 self.found.excluded.add(entry.path)
             elif entry.is_dir(follow_symlinks=False):
                 subfolders.append(entry.path)
             else:
-                self.examine(entry, folder)
+                self.examine(entry.path, entry.is_symlink())
         self.folders.extendleft(reversed(subfolders))
 
-    def is_excluded(self, path: bytes) -> bool:
-        return any(PurePath(os.fsdecode(path).lower()).match(glob) for glob in self.excludes)
-
-    def examine(self, entry: os.DirEntry[bytes], folder: bytes) -> None:
-        suffix = os.path.splitext(entry.name)[1].lower()
+    def examine(self, path: bytes, symlink: bool) -> None:
+        suffix = os.path.splitext(path)[1].lower()
         if suffix in _SIDECARS:
             return
         named_as_image = suffix in _IMAGES or suffix in _RAW
         try:
-            status = os.stat(entry.path)
+            status = os.stat(path)
             if stat.S_ISDIR(status.st_mode):
                 # Linked folders go last, so that real names win. A link upwards is a loop.
-                if not is_under(os.path.realpath(folder), os.path.realpath(entry.path)):
-                    self.folders.append(entry.path)
+                if not is_under(os.path.realpath(os.path.dirname(path)), os.path.realpath(path)):
+                    self.folders.append(path)
             elif not stat.S_ISREG(status.st_mode):
                 return
             elif suffix in _RAW and not self.reads_raw:
-                self.found.raw_skipped.add(entry.path)
-            elif named_as_image or _holds_an_image(entry.path):
-                self.found.files[entry.path] = see(entry.path, status, entry.is_symlink())
+                self.found.raw_skipped.add(path)
+            elif named_as_image or _holds_an_image(path):
+                self.found.files[path] = see(path, status, symlink)
+            elif suffix in _UNREAD:
+                self.found.unsupported.add(path)
         except OSError as error:
             if named_as_image:
-                dangling = entry.is_symlink() and isinstance(error, FileNotFoundError)
+                dangling = symlink and isinstance(error, FileNotFoundError)
                 reason = "a link to a file that is not there" if dangling else error.strerror
-                self.found.unreadable[entry.path] = reason or str(error)
+                self.found.unreadable[path] = reason or str(error)
 
 
 def _holds_an_image(path: bytes) -> bool:
-    with open(path, "rb", buffering=0) as file:
+    with open_other(path, buffering=0) as file:
         return identify(file.read(HEADER_BYTES)) is not None

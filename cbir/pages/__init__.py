@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from cbir.errors import ArgumentError
+from cbir.open_libraries import open_other
 from cbir.text import printable
 
 _MARK = b'<meta name="generator" content="cbir">'
@@ -29,7 +30,7 @@ def render(template: str, **values: object) -> bytes:
 def require_own_page(path: Path) -> None:
     """Refuse to write over anything but an earlier page of ours. It might be a photo."""
     if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
+        with open_other(path) as file:
             if _MARK not in file.read(500):
                 raise ArgumentError(
                     f"{path} exists, and cbir did not write it. Choose another place."

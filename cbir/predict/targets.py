@@ -11,14 +11,15 @@ import numpy as np
 from cbir.batching import batched
 from cbir.errors import ImageError
 from cbir.imaging import ImageLike, Pixels, load_image
-from cbir.ingest.read import Failed, Task, read_all
-from cbir.ingest.walk import is_unchanged, walk
+from cbir.ingest.read import Failed, Read, Task, read_all
+from cbir.ingest.stamps import describes, is_unchanged
+from cbir.ingest.walk import Excludes, walk
 from cbir.paths import as_path, real, spellings
 from cbir.progress import Progress, silent
 from cbir.results import Failure
 from cbir.retrieval.corpus import Corpus
 from cbir.retrieval.searcher import Description
-from cbir.store import files, folders
+from cbir.store import files
 from cbir.store.annotations import StoredField
 from cbir.store.files import File
 from cbir.store.schema import State
@@ -45,7 +46,10 @@ class Targets:
 
     @classmethod
     def find(
-        cls, corpus: Corpus, images: Sequence[ImageLike], without: StoredField | None
+        cls,
+        corpus: Corpus,
+        images: Sequence[ImageLike],
+        without: StoredField | None,
     ) -> "Targets":
         """Without `images`, take every indexed image that has no value in the field `without`."""
         targets = cls(corpus)
@@ -67,14 +71,14 @@ class Targets:
 
     def add_path(self, path: str | os.PathLike[str]) -> None:
         with self.corpus.reading() as books:
-            records = books.files(lambda connection: files.inside(connection, spellings(path)))
-            excludes = folders.excludes.all(books.connections[0]) if os.path.isdir(path) else []
-        known = {file.path: file for file in records if file.state in (State.PRESENT, State.LINK)}
+            records = books.inside(spellings(path))
+            excludes = Excludes(books.excludes() if os.path.isdir(path) else ())
+        known = {file.path: file for file in records if file.on_disk}
         if os.path.isdir(path):
             found = walk([real(path)], excludes, silent)
             self.failed += [Failure(as_path(name), why) for name, why in found.unreadable.items()]
             for name, seen in sorted(found.files.items()):
-                fresh = name in known and known[name].stamp == seen.stamp
+                fresh = name in known and describes(known[name], seen)
                 self.items.append(
                     _stored(known[name]) if fresh else Target(as_path(name), size=seen.size)
                 )
@@ -115,6 +119,7 @@ class Targets:
                 if isinstance(outcome := next(read), Failed):
                     self.failed.append(Failure(target.path, outcome.reason))
                     return None
+                assert isinstance(outcome, Read)
                 assert outcome.picture
                 image: Pixels = pyramid.images(
                     np.frombuffer(outcome.picture.levels[0], pyramid.layouts[0])

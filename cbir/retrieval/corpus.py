@@ -1,7 +1,8 @@
 """What labelling and scoring need of one library or of several, by global row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from cbir.search.engine import Found
 from cbir.search.ladder import Records, Rows
 from cbir.spaces import Space
 
+if TYPE_CHECKING:
+    from cbir.ingest.indexer import Indexer
+
 
 class Corpus:
     """This searches one library. `cbir.cluster` overrides how, for several."""
@@ -24,6 +28,12 @@ class Corpus:
         self.searchers = searchers
         self.databases = [searcher.database for searcher in searchers]
         self.pyramid = searchers[0].pyramid
+
+    @property
+    def indexer(self) -> "Indexer":
+        from cbir.ingest.indexer import Indexer
+
+        return Indexer(self.databases, self.pyramid)
 
     @property
     def leader(self) -> Searcher:
@@ -41,7 +51,7 @@ class Corpus:
         self.searchers[0].prepare(space, queries, progress)
 
     def query(
-        self, images: Sequence[ImageLike], request: Request, exclude_self: bool, progress: Progress
+        self, images: Iterable[ImageLike], request: Request, exclude_self: bool, progress: Progress
     ) -> list[QueryResult]:
         return self.searchers[0].query(images, request, exclude_self, progress)
 

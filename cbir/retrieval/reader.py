@@ -31,7 +31,8 @@ _CODE_AND_NAMES_BYTES = 150_000_000
 class _Shelf:
     """What is kept of one version of one space."""
 
-    version: int
+    made_by: tuple[int, dict[str, Any]]
+    """The space's version and recipe."""
     space: Space
     cache: LevelCache
     filled_at: object = None
@@ -92,6 +93,9 @@ class Reader:
         self._hot = False
         self._heating = threading.Lock()
         self._revision: object = None
+        self._openings = 0
+        self._cached_past = 0, 0
+        """The last picture that may be in memory, and the checksum of all up to it."""
         self._last_picture = 0
         self._scopes: dict[bytes | None, Scope] = {}
         self._shelves: dict[str, _Shelf] = {}
@@ -100,10 +104,22 @@ class Reader:
     def snapshot(self) -> Iterator["Reader"]:
         with self._database.reading() as self.connection:
             if (revision := self._database.revision()) != self._revision:
-                self.stored = spaces.load(self.connection)
-                self._last_picture = pictures.last_id(self.connection)
-                self._scopes, self._directory, self._revision = {}, Directory(), revision
+                self._catch_up()
+                self._revision = revision
             yield self
+
+    def _catch_up(self) -> None:
+        if self._openings != self._database.openings and not self._has_the_same_past():
+            self.release()
+        self._openings = self._database.openings
+        self.stored = spaces.load(self.connection)
+        self._last_picture = pictures.last_id(self.connection)
+        self._scopes, self._directory = {}, Directory()
+
+    def _has_the_same_past(self) -> bool:
+        """Cached records never change, unless the file was replaced, say by a backup."""
+        last, checksum = self._cached_past
+        return last > 0 and pictures.checksum(self.connection, last) == checksum
 
     def heat(self, progress: Progress, wait: bool = False) -> None:
         """Go over to compiled code, if that will pay. Meanwhile, other threads search without."""
@@ -125,7 +141,7 @@ class Reader:
             self._heating.release()
 
     def release(self) -> None:
-        self._shelves = {}
+        self._shelves, self._cached_past = {}, (0, 0)
 
     def is_current(self, name: str) -> bool:
         """Whether every picture has its records in the space."""
@@ -148,10 +164,10 @@ class Reader:
         stored, shelf = self.stored[name], self._shelves.get(name)
         if not is_fitted(stored):
             raise ArgumentError("the library has no images yet; index a folder first")
-        if shelf is None or shelf.version != stored.version:
+        if shelf is None or shelf.made_by != (stored.version, stored.recipe):
             space = open_space(self.connection, stored)
             cache = LevelCache(levels_of(name, space.layouts))
-            shelf = self._shelves[name] = _Shelf(stored.version, space, cache)
+            shelf = self._shelves[name] = _Shelf((stored.version, stored.recipe), space, cache)
         space = shelf.space.weighted(weights) if weights else shelf.space
         view = View(self.connection, shelf, space, stored.built_through, self._hot)
         if self.warm and shelf.filled_at != self._revision:
@@ -165,4 +181,6 @@ class Reader:
             if other is not shelf:
                 spare -= other.cache.shrink(spare)
         shelf.cache.fill(self.connection, rows, self._budget)
-        shelf.filled_at = self._revision
+        shelf.filled_at, last = self._revision, self._last_picture
+        if last > self._cached_past[0]:
+            self._cached_past = last, pictures.checksum(self.connection, last)

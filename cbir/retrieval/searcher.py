@@ -1,8 +1,9 @@
 """Everything that searching needs, for one library."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -108,28 +109,33 @@ class Searcher:
         return list(found.distances.tolist())
 
     def query(
-        self, images: Sequence[ImageLike], request: Request, exclude_self: bool, progress: Progress
+        self, images: Iterable[ImageLike], request: Request, exclude_self: bool, progress: Progress
     ) -> list[QueryResult]:
         results: list[QueryResult] = []
+        expected = length_hint(images)
         for pixels, skips in loaded(images, request, exclude_self, self.pyramid):
-            if not results:  # only now, so that a bad first image builds nothing
-                self.prepare(request.space, len(images), progress)
+            if len(results) >= expected or not results:  # only now: a bad image builds nothing
+                self.prepare(request.space, max(expected, len(skips)), progress)
             results += answer(self.reader, self.describe(request.space, pixels), request, skips)
         return results
 
 
 def loaded(
-    images: Sequence[ImageLike], request: Request, exclude_self: bool, pyramid: Pyramid
+    images: Iterable[ImageLike], request: Request, exclude_self: bool, pyramid: Pyramid
 ) -> Iterator[tuple[list[Pixels], list[PathLike | None]]]:
     """Yield batches of queries in all their turns, and the file that each must leave out."""
     top, turns = pyramid.top, len(TURNS) if request.any_orientation else 1
+
+    def load(image: ImageLike) -> tuple[list[Pixels], PathLike | None]:
+        # An iterator may fill the same buffer again, so nothing of it can be kept.
+        if isinstance(image, np.ndarray) and not isinstance(images, list | tuple | np.ndarray):
+            image = image.copy()
+        skip = image if exclude_self and isinstance(image, str | os.PathLike) else None
+        return load_turned(image, top) if turns > 1 else [load_image(image, top)], skip
+
     # A batch holds the file against writers, and a pixel search gains nothing from more.
-    for batch in batched(images, (64 if request.space == "pixels" else 1024) // turns):
-        turned = (
-            load_turned(image, top) if turns > 1 else [load_image(image, top)] for image in batch
-        )
-        skips = [i if exclude_self and isinstance(i, str | os.PathLike) else None for i in batch]
-        yield [pixels for each in turned for pixels in each], list(skips)
+    for batch in batched(map(load, images), (64 if request.space == "pixels" else 1024) // turns):
+        yield [pixels for turned, _ in batch for pixels in turned], [skip for _, skip in batch]
 
 
 def require_space(name: str) -> None:

@@ -166,7 +166,7 @@ class Pyramid:
 
 
 def pixel_digest(pixels: Pixels) -> bytes:
-    """Return what identifies a picture."""
+    """Return the first half of a picture's digest."""
     return hashlib.sha256(pixels.data).digest()
 
 

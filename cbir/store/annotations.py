@@ -1,12 +1,11 @@
 """Labels and scores. They belong to pictures, so they follow a file wherever it goes."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Table, delete, exists, func, insert, literal, select, update
+from sqlalchemy import Connection, Table, delete, insert, literal, select, update
 
-from cbir.store.files import ON_DISK
-from cbir.store.schema import annotations, fields, files, predictions
+from cbir.store.schema import annotations, dismissals, fields, pictures, predictions
 from cbir.store.sql import among
 
 Value = str | float
@@ -67,14 +66,14 @@ def predict(
     _put(connection, predictions, field, [row for row in rows if row[field.kind] is not None])
 
 
-def take(connection: Connection, field: StoredField, pictures: Iterable[int]) -> int:
+def take(connection: Connection, field: StoredField, picture_ids: Iterable[int]) -> int:
     """Remove the user's values; return how many there were."""
-    return _delete(connection, annotations, field, pictures)
+    return _delete(connection, annotations, field, picture_ids)
 
 
-def withdraw(connection: Connection, field: StoredField, pictures: Iterable[int]) -> int:
+def withdraw(connection: Connection, field: StoredField, picture_ids: Iterable[int]) -> int:
     """Remove predictions; return how many there were."""
-    return _delete(connection, predictions, field, pictures)
+    return _delete(connection, predictions, field, picture_ids)
 
 
 def _put(connection: Connection, table: Table, field: StoredField, rows: list[Any]) -> None:
@@ -82,31 +81,25 @@ def _put(connection: Connection, table: Table, field: StoredField, rows: list[An
         connection.execute(insert(table).prefix_with("OR REPLACE").values(field_id=field.id), rows)
 
 
-def _delete(
-    connection: Connection, table: Table, field: StoredField, pictures: Iterable[int]
-) -> int:
-    doomed = delete(table).where(table.c.field_id == field.id, among(table.c.picture_id, pictures))
+def _delete(connection: Connection, table: Table, field: StoredField, ids: Iterable[int]) -> int:
+    doomed = delete(table).where(table.c.field_id == field.id, among(table.c.picture_id, ids))
     return connection.execute(doomed).rowcount
 
 
-def stranded(connection: Connection) -> set[int]:
-    """Return the annotated pictures that no file on disk holds."""
-    held = exists().where(files.c.picture_id == annotations.c.picture_id, ON_DISK)
-    return set(connection.scalars(select(annotations.c.picture_id).where(~held)))
+def annotated(connection: Connection) -> set[bytes]:
+    """Return the digests of the pictures that have a given value in any field."""
+    return set(connection.scalars(select(pictures.c.digest).join(annotations)))
 
 
-def count_held_only_by(connection: Connection, file_ids: Collection[int | None]) -> int:
-    """Count the annotations that would go if these records did."""
-    others = exists().where(
-        files.c.picture_id == annotations.c.picture_id, ~among(files.c.id, file_ids)
-    )
-    return connection.scalar(select(func.count()).select_from(annotations).where(~others)) or 0
+def inherit(connection: Connection, source: int, target: int) -> bool:
+    """Give picture `target` the values, predictions and dismissals of `source` that it lacks.
 
-
-def copy(connection: Connection, source: int, target: int) -> int:
-    """Give picture `target` those annotations of `source` that it lacks; return how many."""
-    values = select(
-        annotations.c.field_id, literal(target), annotations.c.label, annotations.c.score
-    ).where(annotations.c.picture_id == source)
-    statement = insert(annotations).prefix_with("OR IGNORE").from_select([*annotations.c], values)
-    return connection.execute(statement).rowcount
+    Return whether it now has every value that `source` has.
+    """
+    for table in (annotations, predictions, dismissals):
+        columns = [literal(target) if each is table.c.picture_id else each for each in table.c]
+        rows = select(*columns).where(table.c.picture_id == source)
+        connection.execute(insert(table).prefix_with("OR IGNORE").from_select([*table.c], rows))
+    values = select(annotations.c.field_id, annotations.c.label, annotations.c.score)
+    old, new = (values.where(annotations.c.picture_id == each) for each in (source, target))
+    return connection.execute(old.except_(new)).first() is None

@@ -12,9 +12,9 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from cbir import open_libraries
-from cbir.errors import LibraryError, ReadOnlyError
+from cbir.errors import DamagedError, LibraryError, ReadOnlyError
 from cbir.progress import Progress, silent
-from cbir.store import schema
+from cbir.store import schema, spaces
 from cbir.store.connect import connect, driver, plain_errors, transaction
 from cbir.store.create import create
 
@@ -50,6 +50,7 @@ class Database:
     def __init__(self, path: Path, furnish: Callable[[Connection], None] | None = None) -> None:
         """Open `path`. Given `furnish`, create the library if there is none."""
         self.path = path
+        self.pyramid = ""
         self.openings = 0
         """Rises whenever another program has changed the file, and so may have replaced it."""
         self._turn = threading.RLock()
@@ -157,9 +158,18 @@ class Database:
             self._driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")
             if self._version < schema.VERSION:
                 _stand_in_for_newer_tables(self._connection)
+            self._check_pyramid()
             self._opened = opened.pop_all()
         self._stamp = stamp
         self.openings += 1
+
+    def _check_pyramid(self) -> None:
+        if (pixels := spaces.load(self._connection).get("pixels")) is None:
+            raise DamagedError(f"{self.path}: the file is damaged; run `cbir check --repair`")
+        self.pyramid = self.pyramid or pixels.recipe["pyramid"]
+        if pixels.recipe["pyramid"] != self.pyramid:
+            cause = "it was replaced by a library with another pyramid"
+            raise LibraryError(f"{self.path}: {cause}. Open it again.")
 
     def _format_version(self) -> int:
         (owner,) = self._driver.execute("PRAGMA application_id").fetchone()
@@ -183,11 +193,11 @@ def _stand_in_for_newer_tables(connection: Connection) -> None:
 
 
 @contextmanager
-def exclusive(path: Path, progress: Progress) -> Iterator[None]:
+def exclusive(path: Path, progress: Progress, suffix: str = "lock") -> Iterator[None]:
     """Hold a lock in a file beside `path`, waiting for any process that has it."""
     from filelock import FileLock, Timeout
 
-    marker = path.with_name(f"{path.name}-lock")
+    marker = path.with_name(f"{path.name}-{suffix}")
     lock = FileLock(marker)
     with ExitStack() as held:
         while not lock.is_locked:

@@ -21,6 +21,9 @@ from cbir.search.ladder import Rows
 from cbir.store.schema import State, files
 from cbir.store.sql import among, id_array, run_hot, span, under
 
+NO_LOADER = 0
+"""In place of a loader's version: the file must be decoded again, whatever its stamp and digest."""
+
 
 class File(NamedTuple):
     """A row of the `files` table: what the file holds, then where and how it was found."""
@@ -39,6 +42,16 @@ class File(NamedTuple):
     stamp: str = ""
     inode: str | None = None
     symlink: bool = False
+
+    def holding(self, content: "File") -> "File":
+        """Return this record, with what `content` says that the file holds."""
+        first_of_the_name = self._fields.index("id")
+        return File._make(content[:first_of_the_name] + self[first_of_the_name:])
+
+    @property
+    def on_disk(self) -> bool:
+        """Whether the file was at its path when cbir last looked."""
+        return self.state in (State.PRESENT, State.LINK)
 
     @property
     def modified(self) -> int:
@@ -83,6 +96,14 @@ def inside(connection: Connection, paths: Iterable[bytes]) -> list[File]:
 
 def in_state(connection: Connection, *states: State) -> list[File]:
     return load(connection, files.c.state.in_(states))
+
+
+def of_pictures(connection: Connection, picture_ids: Iterable[int]) -> list[File]:
+    return load(connection, among(files.c.picture_id, picture_ids))
+
+
+def with_inodes(connection: Connection, inodes: Iterable[str]) -> list[File]:
+    return load(connection, among(files.c.inode, inodes), ON_DISK)
 
 
 def save(connection: Connection, file: File) -> None:

@@ -1,8 +1,6 @@
 """Upgrade libraries with Alembic. A new or current library never imports this."""
 
-import os
-import sqlite3
-from contextlib import closing
+import shutil
 from pathlib import Path
 
 from alembic import command
@@ -12,6 +10,7 @@ from sqlalchemy import Connection
 from cbir.errors import LibraryError
 from cbir.store import schema
 from cbir.store.connect import connect, driver, plain_errors, transaction
+from cbir.store.create import drafted
 
 _PACKAGE = Path(__file__).parents[1]
 # The wheel carries the revisions inside the package; a checkout has them beside it.
@@ -24,6 +23,8 @@ def upgrade(path: Path) -> None:
     with connect(path) as connection, transaction(connection, path, "BEGIN IMMEDIATE"):
         version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
         if version < schema.VERSION:
+            # Written first, so that a read-only library is refused before it is copied.
+            connection.exec_driver_sql(f"PRAGMA user_version = {schema.VERSION}")
             _back_up(path, path.with_name(f"{path.name}.v{version}.backup"))
             _run_revisions(connection)
             if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
@@ -31,18 +32,19 @@ def upgrade(path: Path) -> None:
 
 
 def _back_up(path: Path, backup: Path) -> None:
-    draft = backup.with_name(f"{backup.name}-new")
-    try:
-        with connect(path) as source, plain_errors(backup), closing(sqlite3.connect(draft)) as copy:
-            draft.chmod(path.stat().st_mode)
-            driver(source).backup(copy)
-        os.replace(draft, backup)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafted(backup) as draft:
+        status = path.stat()
+        if shutil.disk_usage(path.parent).free < status.st_size:
+            raise LibraryError(
+                f"{path}: the disk is too full for the backup that precedes an upgrade "
+                f"({status.st_size / 1e6:,.0f} MB). Until there is room, it can only be read."
+            )
+        with connect(path) as source, plain_errors(backup), connect(draft, create=True) as copy:
+            draft.chmod(status.st_mode)
+            driver(source).backup(driver(copy))
 
 
 def _run_revisions(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(REVISIONS).replace("%", "%%"))
     command.upgrade(config, str(schema.VERSION))
-    connection.exec_driver_sql(f"PRAGMA user_version = {schema.VERSION}")

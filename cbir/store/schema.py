@@ -18,12 +18,12 @@ from sqlalchemy import (
 )
 
 APPLICATION_ID = int.from_bytes(b"cbir")
-VERSION = 1
+VERSION = 2
 """The newest revision. It is copied to SQLite's `user_version`, to be read without Alembic."""
 
 
 class State(StrEnum):
-    """What became of a file. Only `cbir forget` deletes its record."""
+    """What became of a file. The last record of a picture goes only by `cbir forget`."""
 
     PRESENT = "present"
     LINK = "link"  # another name for a present file
@@ -48,7 +48,7 @@ pictures = Table(
     "pictures",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("digest", LargeBinary, nullable=False, unique=True),  # SHA-256 of the stored pixels
+    Column("digest", LargeBinary, nullable=False, unique=True),  # see `store.pictures`
     sqlite_autoincrement=True,
 )
 
@@ -138,4 +138,13 @@ dismissals = Table(
     Column("number", Integer, primary_key=True),  # pictures that share one are not duplicates
     Column("picture_id", ForeignKey("pictures.id"), primary_key=True, index=True),
     Column("repeated", Boolean, nullable=False),  # nor are this picture's own files
+)
+
+retouches = Table(
+    "retouches",
+    metadata,
+    Column("picture_id", ForeignKey("pictures.id"), primary_key=True),
+    # The digest of the new picture that took its place, and may since have gone to another shard.
+    Column("successor", LargeBinary, primary_key=True),
+    Column("likely", Boolean, nullable=False),  # false where it may just have reused the name
 )

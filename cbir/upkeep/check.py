@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.catalogue import SKETCHES, is_fitted, open_space
-from cbir.errors import ImageError, LibraryError
+from cbir.errors import DamagedError, ImageError, LibraryError
 from cbir.imaging import Pixels, load_image
+from cbir.ingest.stamps import is_unchanged
 from cbir.paths import as_path
 from cbir.progress import Progress
 from cbir.results import Problem
@@ -17,18 +18,24 @@ from cbir.spaces import Space, sketch
 from cbir.spaces.pyramid import Pyramid, pixel_digest
 from cbir.store import Connection, files, health, pictures, spaces
 from cbir.store.database import Database
+from cbir.store.files import NO_LOADER
 from cbir.store.levels import StoredLevel, levels_of
+from cbir.store.pictures import HASH_BYTES, content_hash, pixel_hash
+from cbir.store.schema import State
+from cbir.upkeep.salvage import salvage
 
 _BATCH = 128
 
 
 def check(database: Database, repair: bool, progress: Progress) -> list[Problem]:
-    progress("Checking the file's structure", 0, None)
+    problems = _structural_problems(database, progress)
+    if problems and not repair:
+        return problems
+    if problems:
+        database.require_writable()
+        problems = [salvage(database.path, progress)]
     with database.reading() as connection:
-        if damage := health.damage(connection):
-            return [Problem(f"the file is damaged: {line}") for line in damage]
         ids = pictures.all_ids(connection).tolist()
-    problems = []
     for start in range(0, len(ids), _BATCH):
         with database.writing() if repair else database.reading() as connection:
             digests = pictures.digests(connection, ids[start : start + _BATCH])
@@ -38,8 +45,18 @@ def check(database: Database, repair: bool, progress: Progress) -> list[Problem]
     return problems
 
 
+def _structural_problems(database: Database, progress: Progress) -> list[Problem]:
+    progress("Checking the file's structure", 0, None)
+    try:
+        with database.reading() as connection:
+            damage = health.damage(connection)
+    except DamagedError:
+        damage = ["SQLite cannot read all of it"]
+    return [Problem(f"the file is damaged: {line}") for line in damage]
+
+
 class _Inspection:
-    """Of some pictures, in one space."""
+    """Checks a batch of pictures in one space."""
 
     def __init__(self, connection: Connection, stored: spaces.StoredSpace, repair: bool) -> None:
         self.connection = connection
@@ -54,7 +71,7 @@ class _Inspection:
             rows = rows[rows <= self.stored.built_through]
         if not len(rows):
             return []
-        held = [self.salvage(level, rows) for level in self.levels]
+        held = [self.readable(level, rows) for level in self.levels]
         if isinstance(self.space, Pyramid):
             problems, sound = self.check_images(self.space, rows, held[0], digests)
         else:
@@ -80,24 +97,41 @@ class _Inspection:
         self, pyramid: Pyramid, rows: Rows, full: Records, digests: dict[int, bytes]
     ) -> tuple[list[Problem], NDArray[np.bool_]]:
         images = zip(rows.tolist(), pyramid.images(full), strict=True)
-        sound = np.array([pixel_digest(image) == digests[row] for row, image in images])
+        sound = np.array([pixel_digest(image) == pixel_hash(digests[row]) for row, image in images])
         problems = []
         for row in rows[~sound].tolist():
             original = self.original(pyramid, row, digests[row])
+            # `index` can put right even a picture whose digest is lost, if its file is there.
+            records = files.of_pictures(self.connection, [row])
+            curable = original is not None or any(map(is_unchanged, records))
+            fault = "the stored image is damaged"
+            if not curable:
+                fault += ", and no original matches it"
+            problems.append(self.problem(row, fault, self.repair and curable))
             if self.repair and original is not None:
                 self.rewrite(np.array([row]), pyramid.encode(original))
-            fault = "the stored image is damaged"
-            if original is None:
-                fault += ", and no original matches it"
-            problems.append(self.problem(row, fault, self.repair and original is not None))
+            elif self.repair:
+                self.set_aside(pyramid, row, digests[row])
         return problems, sound
+
+    def set_aside(self, pyramid: Pyramid, row: int, digest: bytes) -> None:
+        """Make a picture blank and missing. Its values wait for `index` to meet its file."""
+        blank = np.zeros((pyramid.top.height, pyramid.top.width, 3), np.uint8)
+        self.rewrite(np.array([row]), pyramid.encode(blank))
+        content = content_hash(digest) or os.urandom(HASH_BYTES)
+        while pictures.find(self.connection, pixel_digest(blank) + content) not in (None, row):
+            content = os.urandom(HASH_BYTES)  # the same photo, in another orientation, has it
+        pictures.set_digest(self.connection, row, pixel_digest(blank) + content)
+        for file in files.of_pictures(self.connection, [row]):
+            state = State.MISSING if file.on_disk else file.state
+            files.save(self.connection, file._replace(state=state, loader=NO_LOADER))
 
     def check_sketches(self, rows: Rows, images: Pixels) -> list[Problem]:
         stored = spaces.load(self.connection).get(sketch.NAME)
         made = rows <= ((stored and stored.built_through) or 0)
         if (
             not made.any()
-            or (self.salvage(SKETCHES, rows[made]) == sketch.sketch(images[made])).all()
+            or (self.readable(SKETCHES, rows[made]) == sketch.sketch(images[made])).all()
         ):
             return []
         if self.repair:
@@ -109,18 +143,18 @@ class _Inspection:
             with suppress(ImageError):
                 if os.path.isfile(name.path):
                     pixels = load_image(as_path(name.path), pyramid.top)
-                    if pixel_digest(pixels) == digest:
+                    if pixel_digest(pixels) == pixel_hash(digest):
                         return pixels
         return None
 
-    def salvage(self, level: StoredLevel, rows: Rows) -> Records:
+    def readable(self, level: StoredLevel, rows: Rows) -> Records:
         """Read `rows`, with an impossible record in place of each that is lost."""
         try:
             return level.gather(self.connection, rows)
         except LibraryError:
             if len(rows) == 1:
                 return np.frombuffer(b"\xfe\xff" * level.layout.itemsize, level.layout, 1)
-            return np.concatenate([self.salvage(level, row) for row in rows[:, None]])
+            return np.concatenate([self.readable(level, row) for row in rows[:, None]])
 
     def rewrite(self, rows: Rows, levels: Encoded) -> None:
         for level, records in zip(self.levels, levels, strict=True):

@@ -1,55 +1,96 @@
-"""Forget files, follow them to a new place, and carry annotations over a retouch."""
+"""Forget files, and follow them to a new place."""
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 
-from cbir.catalogue import stored_levels
+from cbir import spread
+from cbir.catalogue import destroy_orphans
 from cbir.errors import ArgumentError
-from cbir.paths import PathLike, as_path, is_under, real, require_folder, spellings
+from cbir.ingest.indexer import Indexer
+from cbir.ingest.lookup import Lookup
+from cbir.paths import PathLike, as_path, is_under, is_within, real, require_folder, spellings
+from cbir.progress import Progress
 from cbir.results import Forgotten
-from cbir.store import annotations, files, folders, pictures, spaces
+from cbir.spread import Spread
+from cbir.store import files, folders
 from cbir.store.database import Database
+from cbir.store.files import File
 from cbir.store.schema import State
 
 
 def forget(
-    database: Database,
+    indexer: Indexer,
     paths: Sequence[PathLike],
     *,
     missing: bool,
     with_annotations: bool,
     dry_run: bool,
+    progress: Progress,
 ) -> Forgotten:
     if not paths and not missing:
         raise ArgumentError("name the files or folders to forget, or ask for the missing ones")
-    places = [name for path in paths for name in spellings(path)]
-    with database.long_job(), database.writing() as connection:
-        known = folders.folders.all(connection)
-        for path in paths:
-            names = spellings(path)
-            if not files.inside(connection, names) and not set(names) & set(known):
+    # What seems missing may be back, or have moved. Only a full run can tell.
+    if missing or _has_changed(indexer, paths):
+        indexer.catch_up(progress)
+    places = {name for path in paths for name in spellings(path)}
+    with ExitStack() as locks:
+        locks.enter_context(indexer.turn(progress))
+        for database in indexer.databases:
+            locks.enter_context(database.long_job(progress))
+        books = locks.enter_context(spread.writing(indexer.databases))
+        known = books.known_folders()
+        for names in map(spellings, paths):
+            if not books.inside(names) and known.isdisjoint(names):
                 raise ArgumentError(f"{as_path(names[0])}: the library has nothing there")
-        records = files.inside(connection, places) if paths else files.load(connection)
-        absent = (State.MISSING, State.REPLACED)
-        ids = [file.id for file in records if not missing or file.state in absent]
-        result = Forgotten(len(ids), annotations.count_held_only_by(connection, ids))
+        records = books.inside(list(places)) if paths else books.files(files.load)
+        doomed = [file for file in records if not (missing and file.on_disk)]
+        doomed += _traces_of(books, doomed)
+        result = Forgotten(len(doomed), _values_held_only_by(books, doomed))
         if dry_run:
             return result
         if result.annotations and not with_annotations:
             raise ArgumentError(
                 f"this would destroy {result.annotations} annotations; pass annotations=True"
             )
-        files.remove(connection, ids)
-        files.settle_links(connection)
-        if not missing:
-            inside = [folder for folder in known if any(is_under(folder, p) for p in places)]
-            folders.folders.remove(connection, inside)
-            folders.clear_failures(connection, places)
-        orphans, remaining = pictures.delete_orphans(connection), pictures.all_ids(connection)
-        for stored in spaces.load(connection).values():
-            for level in stored_levels(connection, stored):
-                level.erase(connection, orphans, remaining)
+        books.share_values()
+        books.remove_files(doomed)
+        for connection in books.connections:
+            files.settle_links(connection)
+            destroy_orphans(connection)
+            if not missing:
+                folders.folders.remove(connection, [f for f in known if is_within(f, places)])
+                folders.clear_failures(connection, places)
     return result
+
+
+def _has_changed(indexer: Indexer, paths: Sequence[PathLike]) -> bool:
+    """New files in a folder do not count: they would be indexed only to be forgotten."""
+    comparisons = Lookup(indexer.databases).compare(paths)
+    with spread.reading(indexer.databases) as books:
+        for path, found in zip(paths, comparisons, strict=True):
+            records = books.inside(spellings(path))
+            recorded = {file.path for file in records}
+            edited = any(seen.path in recorded or os.path.isfile(path) for seen in found.unread)
+            if edited or found.deleted or not all(file.on_disk for file in records):
+                return True
+    return False
+
+
+def _traces_of(books: Spread, doomed: Sequence[File]) -> list[File]:
+    """Return the records of where pictures used to be, if their last files on disk are doomed."""
+    rows = books.rows(books.pictures_of([file for file in doomed if file.on_disk]))
+    going = {file.id for file in doomed}
+    others = [file for file in books.files_of(rows) if file.id not in going]
+    staying = {rows[file.picture_id] for file in others if file.on_disk}
+    return [file for file in others if rows[file.picture_id] not in staying]
+
+
+def _values_held_only_by(books: Spread, doomed: Sequence[File]) -> int:
+    rows, going = books.rows(books.pictures_of(doomed)), {file.id for file in doomed}
+    staying = {rows[file.picture_id] for file in books.files_of(rows) if file.id not in going}
+    lost = set(rows.values()) - staying
+    return sum(len(lost & books.values(name, agreed=False).keys()) for name in books.fields())
 
 
 def relocate(database: Database, old: PathLike, new: PathLike) -> int:
@@ -64,7 +105,7 @@ def relocate(database: Database, old: PathLike, new: PathLike) -> int:
             return os.path.normpath(os.path.join(target, os.path.relpath(path, origin)))
 
         records = files.inside(connection, [origin])
-        expected = [file for file in records if file.state in (State.PRESENT, State.LINK)]
+        expected = [file for file in records if file.on_disk]
         if expected and not any(os.path.exists(moved(file.path)) for file in expected):
             example = as_path(moved(expected[0].path))
             raise ArgumentError(f"none of the files is under {as_path(target)}; tried {example}")
@@ -84,26 +125,9 @@ def relocate(database: Database, old: PathLike, new: PathLike) -> int:
         known = folders.folders.all(connection)
         inside = [folder for folder in known if is_under(folder, origin)]
         folders.folders.remove(connection, inside)
-        part_of_known = any(is_under(origin, folder) for folder in known)
-        folders.folders.add(connection, [*map(moved, inside), *[target][:part_of_known]])
+        folders.folders.add(connection, map(moved, inside))
+        if is_within(origin, known):
+            folders.folders.add(connection, [target])
         folders.clear_failures(connection, [origin])
         files.settle_links(connection)
     return sum(file.state == State.PRESENT for file in records)
-
-
-def carry(database: Database, paths: Sequence[PathLike]) -> int:
-    with database.writing() as connection:
-        records = files.load(connection) if not paths else []
-        for path in paths:
-            if not (inside := files.inside(connection, spellings(path))):
-                raise ArgumentError(f"{as_path(spellings(path)[0])}: the library has nothing there")
-            records += inside
-        now = {file.path: file for file in records if file.state != State.REPLACED}
-        # A picture that is still on disk was moved or swapped, not retouched.
-        stranded = annotations.stranded(connection)
-        return sum(
-            annotations.copy(connection, old.picture_id, now[old.path].picture_id)
-            for old in sorted(records, key=lambda file: -(file.id or 0))
-            if old.state == State.REPLACED and old.path in now
-            if paths or old.picture_id in stranded
-        )

@@ -7,8 +7,6 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
-from cbir.annotate.book import _checked
-from cbir.annotate.tables import field_name
 from cbir.learn.settings import Kind
 from cbir.progress import Progress
 from cbir.web.state import Gallery, Photo, TheGallery, Watched
@@ -47,12 +45,9 @@ def annotate(gallery: TheGallery, change: Change) -> Change:
     If an image no longer holds its `expected` value, nothing is saved: the answer is 409, with
     those images' `current` values. An undo expects what it undoes, so it erases nothing later.
     """
-    annotations, name = gallery.library.annotations, field_name(change.field)
-    kind = next((each.kind for each in annotations.fields() if each.name == name), change.kind)
-    # The undo must expect values as they are stored: "cat" for " cat ", and 4.0 for "4".
-    values = {n: None if v is None else _checked(v, name, kind) for n, v in change.values.items()}
-    before = annotations.update(name, values, kind, change.expected)
-    return change.model_copy(update={"values": before, "expected": values})
+    annotations = gallery.library.annotations
+    before = annotations.update(change.field, change.values, change.kind, change.expected)
+    return change.model_copy(update={"values": before, "expected": change.values})
 
 
 @router.get("/suggestions")

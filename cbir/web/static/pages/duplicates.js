@@ -6,10 +6,7 @@ import { adjust } from "../route.js";
 const LEVELS = [["identical", "Identical files"], ["copies", "Edited copies"], ["similar", "Similar shots"]];
 const PAGE = 100;
 
-export async function duplicates({ strictness: chosen, offset = 0 }) {
-  const strictness = chosen ?? "copies";
-  // People delete what the export lists, so it goes beyond identical files only by their choice.
-  const exported = chosen ?? "identical";
+export async function duplicates({ strictness = "copies", offset = 0 }) {
   if (strictness !== "identical") await send("POST", "duplicates/scan", { strictness });
   const { total, size, groups } = await get("duplicates", { strictness, offset, limit: PAGE });
   const turn = (by, text) => h("button", { onclick: () => adjust({ offset: Number(offset) + by }) }, text);
@@ -17,9 +14,9 @@ export async function duplicates({ strictness: chosen, offset = 0 }) {
     h(".toolbar", {},
       tabs(LEVELS, strictness, (strictness) => adjust({ strictness, offset: undefined })),
       total > 0 && h("a.button", {
-        href: address("duplicates.csv", { strictness: exported }),
+        href: address("duplicates.csv", { strictness }),
         title: "Only the files that are safe to delete, as checked on disk",
-      }, exported === "identical" ? "Export list of identical files" : "Export list"),
+      }, "Export list"),
       h("span.aside", {}, `${count(total, "group")}, with ${bytes(size)} in copies. Nothing here deletes a file.`)),
     total ? h(".groups", {}, groups.map(group)) : empty("No duplicates", "Every picture is in the library once."),
     h(".row", {}, offset > 0 && turn(-PAGE, "← Previous"), Number(offset) + PAGE < total && turn(PAGE, "More →")),
