@@ -48,7 +48,7 @@ def run(db):
         result = CliRunner().invoke(
             cli, list(map(str, arguments)), input, env, catch_exceptions=False, prog_name="cbir"
         )
-        assert result.exit_code == status, result.output
+        assert status in (None, result.exit_code), result.output
         return result
 
     run.json = lambda *arguments, **how: json.loads(run(*arguments, "--format=json", **how).stdout)

@@ -101,7 +101,7 @@ def obey_permissions():
             assert ctypes.CDLL(None).prctl(drop_capability, capability, 0, 0, 0) == 0
 
 
-def labels(library, missing=False):
+def labels(library, field=None, missing=False):
     """Return the values of the files that are on disk, or else of the others, by name."""
-    found = library.annotations.export()
+    found = library.annotations.export(field)
     return {each.path.name: each.value for each in found if each.missing == missing}

@@ -70,7 +70,7 @@ def test_an_upgrade_makes_a_backup_and_keeps_the_children_of_rebuilt_tables(
     run("index", photos)
     old = schema.VERSION
     next_revision("with op.batch_alter_table('pictures', recreate='always'): pass")
-    assert run.json("info")["images"] == 6
+    assert run.json("index")["unchanged"] == 6
     assert sql(db, "PRAGMA user_version") == [(old + 1,)]
     backup = db.with_name(f"library.db.v{old}.backup")
     assert sql(backup, "SELECT count(*), user_version FROM files, pragma_user_version") == [
@@ -83,7 +83,7 @@ def test_a_failed_upgrade_changes_nothing(run, db, photos, next_revision, fault)
     run("index", photos)
     before = db.read_bytes()
     next_revision("op.drop_table('failures')", fault)
-    run("info", status=1)
+    run("index", status=1)
     assert db.read_bytes() == before
 
 

@@ -1,13 +1,15 @@
 """Windows and Intel Macs, by simulation."""
 
+import ctypes
 import json
 import mimetypes
 import os
+import struct
 import subprocess
 import sys
 import threading
 import tomllib
-from pathlib import PureWindowsPath
+from pathlib import PurePosixPath, PureWindowsPath
 from types import SimpleNamespace
 
 import click
@@ -17,9 +19,11 @@ from packaging.requirements import Requirement
 
 import cbir
 from cbir.cli import main, wildcards
+from cbir.ingest import stamps, walk
 from cbir.search.ladder import HOT_ROWS
+from cbir.store.connect import connect, file_uri
 from cbir.web.app import Server
-from tests.helpers import ROOT, everything, photo, write_photos
+from tests.helpers import ROOT, everything, labels, needs_linux, photo, write_photos
 
 
 @pytest.fixture
@@ -39,10 +43,6 @@ def on_windows(db, photos, monkeypatch):
     monkeypatch.setenv("HOME", str(photos.parent))
     monkeypatch.chdir(photos)
     return run
-
-
-def labels(library):
-    return {each.path.name: each.value for each in library.annotations.export()}
 
 
 def test_windows_expands_paths_but_no_option_or_label(on_windows, library, photos):
@@ -147,3 +147,89 @@ def test_warm_queries_batches_and_reports_answer_the_same_without_numba(db, tmp_
     command = [sys.executable, "-c", WITHOUT_NUMBA, db, tmp_path / "report", *queries]
     assert json.loads(subprocess.check_output(command)) == expected * 101
     assert list((tmp_path / "report").rglob("*.html"))
+
+
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (r"\\nas\photos\my library.db", "file:////nas/photos/my%20library.db"),
+        (r"C:\100% #1\a.db", "file:///C:/100%25%20%231/a.db"),
+    ],
+)
+def test_a_windows_path_gives_sqlite_no_host(path, uri):
+    assert file_uri(PureWindowsPath(path)) == uri
+
+
+def test_sqlite_opens_the_uri_of_a_network_path(library):
+    """POSIX, too, allows a path to start with two slashes."""
+    with connect(PurePosixPath(f"/{library.path}")) as connection:
+        assert connection.exec_driver_sql("PRAGMA fullfsync").scalar() == 1
+        assert connection.exec_driver_sql("SELECT name FROM spaces").scalar() == "pixels"
+
+
+@pytest.fixture
+def creation_times(monkeypatch):
+    """Make `st_ctime` stand still, as on Windows."""
+    see = stamps.see
+
+    def without_change_time(path, status, symlink=False):
+        fields = {name: getattr(status, name) for name in dir(status) if name.startswith("st_")}
+        return see(path, SimpleNamespace(**fields | {"st_ctime_ns": 1}), symlink)
+
+    for module in (stamps, walk):
+        monkeypatch.setattr(module, "see", without_change_time)
+
+
+def test_files_of_one_size_and_time_that_swap_names_are_noticed(library, tmp_path, creation_times):
+    first, second = write_photos(tmp_path / "scans", 2, suffix="bmp")
+    for path in (first, second):
+        os.utime(path, (1e9, 1e9))
+    library.index(first.parent)
+    spare = first.rename(tmp_path / "spare")
+    second.rename(first)
+    spare.rename(second)
+    library.annotations.set("one", first)
+    library.index()
+    assert (labels(library), library.query(photo(1), 1).matches[0].path) == (
+        {"0.bmp": "one"},
+        first,
+    )
+
+
+def test_windows_is_asked_when_a_file_last_changed(library, tmp_path, creation_times, monkeypatch):
+    def basic_info(handle, kind, info, size):
+        times = 1, 2, 3, os.fstat(handle.value).st_ctime_ns  # created, read, written, changed
+        assert (kind, size) == (0, 40)
+        ctypes.memmove(info, struct.pack("<4q", *times), 32)
+
+    winapi = SimpleNamespace(
+        CreateFile=lambda name, *_: os.open(name, os.O_RDONLY),
+        CloseHandle=os.close,
+        OPEN_EXISTING=3,
+    )
+    kernel32 = SimpleNamespace(GetFileInformationByHandleEx=basic_info)
+    monkeypatch.setitem(sys.modules, "_winapi", winapi)
+    monkeypatch.setattr(ctypes, "windll", SimpleNamespace(kernel32=kernel32), raising=False)
+    monkeypatch.setattr(stamps, "sys", SimpleNamespace(platform="win32"))
+    (path,) = write_photos(tmp_path / "scans", 1, suffix="bmp")
+    os.utime(path, (1e9, 1e9))
+    library.index(path.parent)
+    photo(1).save(path)
+    os.utime(path, (1e9, 1e9))
+    assert library.index().updated == 1
+
+
+@needs_linux
+def test_meeting_the_library_among_the_photos_does_not_drop_its_locks(photos):
+    def others_can_write():
+        script = "import sqlite3, sys; sqlite3.connect(sys.argv[1], 0).execute('BEGIN IMMEDIATE')"
+        rival = subprocess.run([sys.executable, "-c", script, library.path], capture_output=True)
+        return rival.returncode == 0
+
+    with cbir.Library(photos / "library") as library, library._database.writing():
+        assert len(walk.walk([bytes(photos)], walk.Excludes([]), lambda *_: None).files) == 6
+        for read in (cbir.load_image, library.annotations.from_table):
+            with pytest.raises(cbir.CbirError, match="the library itself"):
+                read(library.path)
+        assert not others_can_write()
+    assert others_can_write()

@@ -87,7 +87,7 @@ class Lookup:
             for file in by_clue.pop(pending.pop(), ()):
                 if not os.path.lexists(file.path):
                     roots.add(file.path)
-                elif (seen := look(file.path)) and not describes(file, seen):
+                elif (seen := look(file.path)) and _may_differ(file, seen):
                     roots.add(file.path)
                     unread[file.path] = seen
                     pending += _clues(seen)
@@ -104,9 +104,10 @@ class Lookup:
             own = [records.pop(name + below) for name in names if name + below in records]
             if not own:
                 strays.append((seen, below))
-            elif describes(own[0], seen):
+                continue
+            if describes(own[0], seen):
                 comparison.current.append(Located(own[0], below))
-            else:
+            if _may_differ(own[0], seen):
                 self._note_unread(comparison, own[0].path)
         if absent := [file for file in records.values() if not os.path.exists(file.path)]:
             comparison.deleted, _ = absence.sort_out(absent, found, self._unplugged)
@@ -145,6 +146,11 @@ class Lookup:
     @cached_property
     def _unplugged(self) -> set[bytes]:
         return absence.unplugged_folders(outermost(self.known), self.known)
+
+
+def _may_differ(record: File, seen: Seen) -> bool:
+    """Where renaming changes no time, a new inode is the only sign of another file."""
+    return not describes(record, seen) or record.inode != seen.inode
 
 
 def _clues(file: Seen | File) -> set[object]:
