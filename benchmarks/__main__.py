@@ -21,6 +21,7 @@ from benchmarks import (
     noise,
     process,
     pyramids,
+    release,
     reports,
     search,
     spaces,
@@ -35,6 +36,7 @@ DATA = ROOT.parent / "shared" / "data"
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 # They share one library, so those that add to it come last.
 SUITES: dict[str, Callable[[Corpus], Iterator[Row]]] = {
+    "release": release.run,
     "indexing": indexing.run,
     "search": search.run,
     "memory": memory.run,
@@ -98,6 +100,8 @@ def main(
     by_size = dict(results)
     if "camera" in wanted and camera.is_dir():
         record("Result", chain(indexing.run_camera(camera, work), cluster.run_camera(camera, work)))
+    if "release" in wanted and camera.is_dir():
+        record("Result", release.run_camera(camera, work))
     if "noise" in wanted:
         record("Result", noise.run(work))
     if "accuracy" in wanted and DATA.is_dir():

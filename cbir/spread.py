@@ -50,6 +50,7 @@ class Spread:
         return [
             self._global(name, place)
             for place, ids in enumerate(self._local(rows))
+            if ids
             for name in files.names(self.connections[place], ids)
         ]
 
@@ -76,6 +77,7 @@ class Spread:
         return {
             picture * len(self.connections) + place: digest
             for place, ids in enumerate(self._local(rows))
+            if ids
             for picture, digest in pictures.digests(self.connections[place], ids).items()
         }
 
@@ -99,13 +101,15 @@ class Spread:
         return [
             self._global(file, place)
             for place, ids in enumerate(self._local(rows))
+            if ids
             for file in files.of_pictures(self.connections[place], ids)
         ]
 
     def remove_files(self, records: Iterable[File]) -> None:
         by_library = self._local(file.id or 0 for file in records)
         for connection, ids in zip(self.connections, by_library, strict=True):
-            files.remove(connection, ids)
+            if ids:
+                files.remove(connection, ids)
 
     def known_folders(self) -> set[bytes]:
         return {folder for each in self.connections for folder in folders.folders.all(each)}

@@ -22,7 +22,7 @@ from cbir.imaging.orientation import as_stored
 from cbir.imaging.samples import BAND_PIXELS, bands
 
 _ASSOCIATED_ALPHA = 1
-_CACHED_PIXELS = 1 << 14  # stays in the cache, and in one of Pillow's output blocks
+_CACHED_PIXELS = 1 << 17  # few enough to stay in the cache, and enough to hide the calls
 _PLAIN_MODES = {"1": "L", "LA": "L", "P": "RGB", "PA": "RGB", "RGBA": "RGB"}
 _PNG_ANIMATION = (b"PLTE", b"tRNS", b"acTL", b"fcTL", b"fdAT")
 _WEBP_CODED = (b"VP8 ", b"ALPH", b"ANIM", b"ANMF")

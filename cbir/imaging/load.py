@@ -197,6 +197,8 @@ def _stretch(
 
 def _reduce(image: Image.Image, across: int, down: int) -> Image.Image:
     """Flatten and box-average, band by band, so that a large image is never copied whole."""
+    if image.mode in ("L", "RGB") and not image.has_transparency_data and across * down > 1:
+        return image.reduce((across, down))  # there is nothing to flatten, and so nothing to copy
     paper = paper_for(image)
     if across == down == 1:
         return flatten(image, paper)

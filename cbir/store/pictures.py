@@ -111,6 +111,8 @@ def delete_orphans(connection: Connection) -> Rows:
     """Delete the pictures that no file refers to, with their annotations; return their ids."""
     orphaned = ~exists().where(files.c.picture_id == pictures.c.id)
     ids = id_array(connection, select(pictures.c.id).where(orphaned))
+    if not len(ids):
+        return ids
     for table in (annotations, predictions, links, dismissals, retouches):
         for column in (column for column in table.c if column.references(pictures.c.id)):
             connection.execute(delete(table).where(among(column, ids.tolist())))

@@ -1,0 +1,106 @@
+"""This checkout against the last release, in turns, each with a library of its own."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from benchmarks.harness import Corpus, image_files, require, timed
+from benchmarks.indexing import camera_roll
+from benchmarks.table import Row
+
+ROOT = Path(__file__).parents[1]
+RELEASE = "0e5cf93"
+_ROUNDS = 5
+_ONE_OFF_QUERIES = 4  # in each round
+
+
+@dataclass
+class Version:
+    source: Path
+    db: Path
+
+    def python(self, *arguments: object) -> tuple[float, str]:
+        # -P keeps the working folder, which may be this checkout, off the path.
+        command = [sys.executable, "-P", *map(str, arguments)]
+        environment = os.environ | {"PYTHONPATH": str(self.source), "CBIR_DB": str(self.db)}
+        elapsed, done = timed(
+            lambda: subprocess.run(command, env=environment, capture_output=True, text=True)
+        )
+        require(done.returncode == 0, f"{command} failed: {done.stderr}")
+        return elapsed, done.stdout
+
+    def cbir(self, *arguments: object) -> float:
+        return self.python("-m", "cbir", *arguments)[0]
+
+    def index_anew(self, folder: Path) -> float:
+        self.db.unlink(missing_ok=True)
+        return self.cbir("index", folder)
+
+
+def versions(work: Path) -> list[Version]:
+    """Return this checkout and the release, which is taken from its history."""
+    source = work / f"release-{RELEASE}"
+    if not source.exists():
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(source, filter="data")
+    both = [Version(ROOT, work / "ours.db"), Version(source, work / "release.db")]
+    for version in both:
+        version.python("-m", "compileall", "-q", version.source / "cbir")
+    return both
+
+
+def rows(ours: dict[str, list[float]], theirs: dict[str, list[float]]) -> Iterator[Row]:
+    return (Row(work, "s", ours[work], f"cbir at {RELEASE}", theirs[work]) for work in ours)
+
+
+def run(corpus: Corpus) -> Iterator[Row]:
+    both = versions(corpus.work.parent)
+    times: list[dict[str, list[float]]] = [defaultdict(list) for _ in both]
+    for turn in range(1 if corpus.large else _ROUNDS):
+        answers = []
+        for version, own in zip(both, times, strict=True):
+            own["Index, CLI"].append(version.index_anew(corpus.folder))
+            own["Index again, CLI"].append(version.cbir("index"))
+            for query in corpus.queries[turn::_ROUNDS][:_ONE_OFF_QUERIES]:
+                own["k=10, CLI"].append(version.cbir("query", query))
+            script = Path(__file__).with_name("warm.py")
+            warm = json.loads(version.python(script, version.db, *corpus.queries)[1])
+            answers.append(warm["answers"])
+            for work, samples in warm["times"].items():
+                own[work] += samples
+        require(answers[0] == answers[1], "the release gives other answers")
+    for version in both:
+        version.db.unlink()
+    yield from rows(*times)
+
+
+def run_camera(sources: Path, work: Path) -> Iterator[Row]:
+    folders = {"400 camera JPEGs": camera_roll(sources, work)}
+    for suffix in ("png", "tif"):
+        folders[f"60 lossless .{suffix} files"] = _converted(folders["400 camera JPEGs"], suffix)
+    both = versions(work)
+    times: list[dict[str, list[float]]] = [defaultdict(list) for _ in both]
+    for name, folder in list(folders.items()) * 3:
+        for version, own in zip(both, times, strict=True):
+            own[f"Index {name}, CLI"].append(version.index_anew(folder))
+    yield from rows(*times)
+
+
+def _converted(roll: Path, suffix: str) -> Path:
+    """Save some of the photos at half their width, as an editor's exports."""
+    (folder := roll.with_name(f"exports-{suffix}")).mkdir(exist_ok=True)
+    for path in image_files(roll)[:60]:
+        if not (target := folder / f"{path.stem}.{suffix}").exists():
+            with Image.open(path) as photo:
+                photo.reduce(2).save(target, compress_level=3, compression="tiff_lzw")
+    return folder
