@@ -29,7 +29,7 @@ from benchmarks import (
 )
 from benchmarks.harness import CORES, Corpus
 from benchmarks.table import Row, markdown
-from cbir.retrieval.rehearsal import can_compile, rehearse
+from cbir.search.jit.loading import can_compile, rehearse
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"

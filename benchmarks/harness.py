@@ -23,10 +23,10 @@ from playwright.sync_api import Browser, sync_playwright
 
 import cbir
 from benchmarks.table import Row
-from cbir.batching import batched
-from cbir.cores import core_count
-from cbir.imaging import Pixels
 from cbir.imaging.formats import IMAGE_SUFFIXES
+from cbir.imaging.types import Pixels
+from cbir.util.batching import batched
+from cbir.util.threads import core_count
 
 T = TypeVar("T")
 CBIR = str(Path(sys.executable).with_name("cbir"))

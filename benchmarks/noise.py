@@ -10,7 +10,7 @@ from PIL import Image
 import cbir
 from benchmarks.harness import require, time_each
 from benchmarks.table import Row
-from cbir.imaging import Pixels
+from cbir.imaging.types import Pixels
 
 
 def run(work: Path, count: int = 2000) -> Iterator[Row]:

@@ -10,7 +10,7 @@ import scipy.fft
 from numpy.typing import NDArray
 
 from benchmarks.harness import CORES, timed
-from cbir.imaging import Pixels
+from cbir.imaging.types import Pixels
 
 Vectors = NDArray[np.float32]
 _DIMENSIONS = 180 * 240 * 3

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.harness import Corpus, load_all, time_each
 from benchmarks.table import Row
-from cbir.retrieval.rehearsal import can_compile, rehearse
 from cbir.search.engine import search
+from cbir.search.jit.loading import can_compile, rehearse
 from cbir.search.ladder import InMemory
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, DEFAULT_PYRAMID, Pyramid
 

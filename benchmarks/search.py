@@ -13,8 +13,8 @@ from benchmarks import peers
 from benchmarks.harness import Corpus, load_all, many, require, time_each
 from benchmarks.peers import Faiss
 from benchmarks.table import Row
-from cbir.imaging import Pixels
-from cbir.reports.study import Query, Searchable
+from cbir.imaging.types import Pixels
+from cbir.library.reports.study import Query, Searchable
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, Pyramid
 
 Truth = NDArray[np.float64]

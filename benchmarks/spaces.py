@@ -9,9 +9,9 @@ import numpy as np
 import cbir
 from benchmarks.harness import CORES, Corpus, cost_of, load_all, many, require, time_each, timed
 from benchmarks.table import Row
-from cbir.imaging import Pixels
+from cbir.imaging.types import Pixels
 from cbir.learn.settings import Settings
-from cbir.predict.examples import points_of
+from cbir.library.predict.examples import points_of
 
 
 def run(corpus: Corpus) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from cbir.errors import ArgumentError, CbirError, ConflictError, ImageError, LibraryError
-from cbir.results import Cost, Failure, IndexReport, Info, Match, QueryResult, Stage
+from cbir.library.results import Cost, Failure, IndexReport, Info, Match, QueryResult, Stage
 
 __all__ = [
     "ArgumentError",
@@ -32,16 +32,16 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from cbir.cluster.shards import Shards, salvage
-    from cbir.imaging import load_image
-    from cbir.library import Library
+    from cbir.imaging.load import load_image
+    from cbir.library.library import Library
+    from cbir.library.shards import Shards, salvage
 else:
     # Imported on first use: decoding workers and shell completion need no database.
     _HOMES = {
-        "Shards": "cbir.cluster.shards",
-        "Library": "cbir.library",
-        "load_image": "cbir.imaging",
-        "salvage": "cbir.cluster.shards",
+        "Shards": "cbir.library.shards",
+        "Library": "cbir.library.library",
+        "load_image": "cbir.imaging.load",
+        "salvage": "cbir.library.shards",
     }
 
     def __getattr__(name: str) -> object:

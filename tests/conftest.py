@@ -58,7 +58,7 @@ def run(db):
 @pytest.fixture
 def decodes(monkeypatch):
     """Decode in this process, which is quicker, and list the name of each file decoded."""
-    from cbir.ingest import read
+    from cbir.library.index import read
 
     names, real = [], read.decode
 

@@ -8,7 +8,7 @@ import click
 import pytest
 
 from cbir.cli import cli
-from cbir.text import defuse, restore
+from cbir.util.text import defuse, restore
 from tests.helpers import ROOT, command, distance, needs_linux, photo, sql, write_photos
 
 

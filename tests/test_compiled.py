@@ -13,13 +13,14 @@ pytest.importorskip("numba")
 from numba import njit
 
 import cbir
-from cbir.cores import on_all_cores
-from cbir.retrieval.rehearsal import rehearse
-from cbir.search import kernels, loops
-from cbir.search.compiled import compiled, is_kept
+from cbir.search import kernels
 from cbir.search.descent import descend
+from cbir.search.jit import loops
+from cbir.search.jit.compiled import compiled, is_kept
+from cbir.search.jit.loading import rehearse
 from cbir.search.ladder import HOT_ROWS
 from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
+from cbir.util.threads import on_all_cores
 from tests.helpers import photo, write_photos
 from tests.test_engine import SMALL_CHAINS, awkward_images
 

@@ -11,8 +11,9 @@ import tifffile
 from PIL import Image, ImageCms, PngImagePlugin
 
 import cbir
-from cbir.imaging import FULL_SIZE, Size, decode
+from cbir.imaging.load import FULL_SIZE, decode
 from cbir.imaging.preview import preview
+from cbir.imaging.types import Size
 from tests.helpers import encoded, photo
 
 pillow_heif.register_heif_opener()

@@ -19,12 +19,12 @@ from PIL import Image
 
 from benchmarks.gallery import client
 from benchmarks.harness import serving
-from cbir.duplicates import deletion, extras, mounts
-from cbir.duplicates.deletion import Withheld
-from cbir.duplicates.keeper import Judge, Reason, standing
-from cbir.duplicates.link import Link, Side
-from cbir.places import in_trash
+from cbir.library.duplicates import deletion, extras, mounts
+from cbir.library.duplicates.deletion import Withheld
+from cbir.library.duplicates.keeper import Judge, Reason, standing
+from cbir.matching.copy_pair import Link, Side
 from cbir.store.files import File
+from cbir.util.places import in_trash
 from tests.helpers import ROOT, command, encoded, needs_linux, photo
 
 CAT = Image.fromarray(skimage.data.chelsea())

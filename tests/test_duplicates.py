@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import cbir
 from benchmarks import edits
-from cbir.duplicates import finder
-from cbir.duplicates.finder import Finder
-from cbir.duplicates.link import Link, Side
+from cbir.library.duplicates import finder
+from cbir.library.duplicates.finder import Finder
+from cbir.matching.copy_pair import Link, Side
 from cbir.search.products import UnitVectors
 from tests.helpers import (
     answer,

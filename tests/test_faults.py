@@ -29,9 +29,9 @@ from tests.helpers import (
 
 COUNT = 150
 # Commit after every few files, so that faults land inside transactions too.
-EAGER = "import cbir.ingest.writer as w, cbir.cli as c; w._COMMIT_BYTES = 500_000; c.main()"
+EAGER = "import cbir.library.index.writer as w, cbir.cli as c; w._COMMIT_BYTES = 500_000; c.main()"
 # Workers get far ahead on small files, and a reader could sleep through commits back to back.
-PACED = f"""import time, cbir.ingest.run as r
+PACED = f"""import time, cbir.library.index.run as r
 commit = r._Run.commit
 r._Run.commit = lambda *arguments: (commit(*arguments), time.sleep(0.03))
 {EAGER}"""

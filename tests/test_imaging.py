@@ -14,7 +14,7 @@ import tifffile
 from PIL import Image, ImageCms, ImageFile
 
 import cbir
-from cbir.imaging import FULL_SIZE, decode
+from cbir.imaging.load import FULL_SIZE, decode
 from tests.helpers import SHARED, encoded, needs_linux, needs_shared, photo, rms
 
 pillow_heif.register_heif_opener()
@@ -213,7 +213,7 @@ def test_raw_files_are_developed(tmp_path):
 def test_without_the_extra_raw_files_get_one_note(run, photos, monkeypatch):
     for name in ("a.dng", "b.NEF"):
         (photos / name).write_bytes(dng(SCENE))
-    monkeypatch.setattr("cbir.ingest.walk.raw_supported", lambda: False)
+    monkeypatch.setattr("cbir.library.index.walk.raw_supported", lambda: False)
     result = run("index", photos)
     assert result.stdout.startswith("6 added")
     (line,) = result.stderr.splitlines()

@@ -7,10 +7,10 @@ import pytest
 from PIL import PngImagePlugin
 
 import cbir
-from cbir.features import extractors
+from cbir.library.index import extractors
 from cbir.store import files
 from cbir.store.connect import driver
-from cbir.workers import pool
+from cbir.util import processes
 from tests.helpers import (
     counts,
     encoded,
@@ -31,11 +31,11 @@ def sabotage(monkeypatch):
 
     def sabotage(statement):
         hook = (
-            "import os, time, cbir.ingest.read as w\nreal = w.decode\n"
+            "import os, time, cbir.library.index.read as w\nreal = w.decode\n"
             f"def decode(stream, name, size):\n {statement}\n return real(stream, name, size)\n"
             "w.decode = decode\n"
         )
-        monkeypatch.setattr(pool, "_BOOT", hook + pool._BOOT)
+        monkeypatch.setattr(processes, "_BOOT", hook + processes._BOOT)
 
     return sabotage
 
@@ -58,7 +58,7 @@ def test_added_edited_moved_and_deleted_files_are_noticed(library, photos):
 def test_an_unchanged_folder_is_neither_read_nor_written(library, photos, monkeypatch):
     library.index(photos)
     before = library.path.read_bytes()
-    monkeypatch.setattr(pool, "_Worker", None)
+    monkeypatch.setattr(processes, "_Worker", None)
     assert counts(library.index(photos)) == {"unchanged": 6}
     assert library.path.read_bytes() == before
 
@@ -300,7 +300,7 @@ def test_finding_a_path_takes_no_longer_in_a_large_library(library, photos):
 
 
 def test_workers_that_cannot_start_are_not_the_photos_fault(library, photos, monkeypatch):
-    monkeypatch.setattr(pool, "_BOOT", "raise SystemExit(3)")
+    monkeypatch.setattr(processes, "_BOOT", "raise SystemExit(3)")
     with pytest.raises(cbir.CbirError, match="could not start"):
         library.index(photos)
     assert library.failures() == []

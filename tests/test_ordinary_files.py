@@ -14,9 +14,8 @@ import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageDraw
 
 import cbir
-from cbir.imaging import FULL_SIZE, decode
 from cbir.imaging.formats import IMAGE_SUFFIXES, RAW_SUFFIXES, UNREAD_SUFFIXES
-from cbir.imaging.load import load_turned
+from cbir.imaging.load import FULL_SIZE, decode, load_turned
 from cbir.imaging.preview import preview
 from cbir.imaging.revisions import size_if_unchanged
 from tests.helpers import encoded, photo, rms

@@ -19,7 +19,7 @@ from packaging.requirements import Requirement
 
 import cbir
 from cbir.cli import main, wildcards
-from cbir.ingest import stamps, walk
+from cbir.library.index import stamps, walk
 from cbir.search.ladder import HOT_ROWS
 from cbir.store.connect import connect, file_uri
 from cbir.web.app import Server

@@ -1,6 +1,6 @@
 import pytest
 
-from cbir.places import in_other_library, in_trash, is_derivative
+from cbir.util.places import in_other_library, in_trash, is_derivative
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_messages_say_what_to_do_next(run, photos, monkeypatch):
     run("annotate", "set", "--field=score", 3, photos / "0.png")
     assert {(row["score"], row["uncertainty"]) for row in run.json("score")} == {(3, None)}
     assert len(run.json("audit")) == 5
-    monkeypatch.setattr("cbir.predict.predictor.MOST_FITTED", 0)
+    monkeypatch.setattr("cbir.library.predict.predictor.MOST_FITTED", 0)
     assert "a fit may have up to" in run("score", status=1).stderr
 
 

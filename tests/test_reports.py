@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 import cbir
-from cbir.reports.run import NAMES
-from cbir.reports.scaling import Fits
+from cbir.library.reports.run import NAMES
+from cbir.library.reports.scaling import Fits
 from tests.helpers import write_photos
 
 LABELS = ["$\\frac$", "<script>alert(1)</script>", "=cmd()", "_\u732b"]

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 import cbir
-from cbir.features.agreement import reconcile_models
+from cbir.library.index.models import reconcile_models
 from cbir.spaces import semantic
 from tests.helpers import answer, photo, sql, write_photos
 

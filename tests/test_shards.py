@@ -9,7 +9,7 @@ import pytest
 
 import cbir
 from benchmarks.cluster import dask_cluster
-from cbir.cluster import runners
+from cbir.library.cluster import dask
 from tests.helpers import SMALL, answer, counts, everything, photo, write_photos
 from tests.test_faults import wait_for
 
@@ -193,7 +193,7 @@ def test_workers_killed_while_indexing_and_querying_lose_and_double_nothing(tmp_
         killer.join()
         assert (everything(many), many.info().images, many.check()) == (set(paths), 240, [])
 
-        expected, real = answer(many.query(photo(900), 50)), runners.OnDask._workers
+        expected, real = answer(many.query(photo(900), 50)), dask.OnDask._workers
         victims = [processes[2]]
 
         def workers_then_a_kill(self):
@@ -202,9 +202,9 @@ def test_workers_killed_while_indexing_and_querying_lose_and_double_nothing(tmp_
                 victims.pop().kill()
             return found
 
-        monkeypatch.setattr(runners.OnDask, "_workers", workers_then_a_kill)
+        monkeypatch.setattr(dask.OnDask, "_workers", workers_then_a_kill)
         assert answer(many.query(photo(900), 50)) == expected
-        monkeypatch.setattr(runners, "_SECONDS_WITHOUT_WORKERS", 1)
+        monkeypatch.setattr(dask, "_SECONDS_WITHOUT_WORKERS", 1)
         victims.append(processes[3])
         with pytest.raises(cbir.CbirError, match="no workers"):
             many.query(photo(900))

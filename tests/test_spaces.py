@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cbir
-from cbir.features import builder
+from cbir.library.index import features
 from cbir.search.batch import search_many
 from cbir.search.engine import search
 from cbir.search.ladder import InMemory
@@ -130,7 +130,7 @@ def test_index_keeps_a_space_current_and_only_refit_changes_distances(library, p
 
 def test_an_interrupted_build_goes_on_from_where_it_stopped(library, tmp_path, monkeypatch):
     write_photos(tmp_path / "many", 70, suffix="bmp")
-    monkeypatch.setattr(builder, "_COMMIT_SECONDS", -1)
+    monkeypatch.setattr(features, "_COMMIT_SECONDS", -1)
 
     def interrupt(job, done, total):
         if "features" in job and done:

@@ -10,8 +10,8 @@ import zipfile
 import openpyxl
 import pytest
 
-from cbir.annotate.sheets import read_sheet
 from cbir.errors import ArgumentError
+from cbir.library.annotations.sheets import read_sheet
 from tests.helpers import needs_linux
 
 TABLE = {"A1": "path", "B1": "label", "A2": "0.png", "B2": "cup", "A4": "1.png", "B4": "cat"}
@@ -70,7 +70,7 @@ def test_far_cells_and_huge_merges_take_little_memory(tmp_path):
     books.append(ods(tmp_path / "far.ods", *top, *bottom))
     script = """if True:
         import pathlib, resource, sys
-        from cbir.annotate.sheets import read_sheet
+        from cbir.library.annotations.sheets import read_sheet
         size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (size + 3 * 10**8,) * 2)
         for name in sys.argv[1:]:

@@ -9,7 +9,7 @@ import click
 
 from cbir.cli.wildcards import expand_path_arguments
 from cbir.errors import CbirError
-from cbir.text import printable
+from cbir.util.text import printable
 
 # Each command's module is imported only when it is needed, to keep start-up short.
 _MODULES = {

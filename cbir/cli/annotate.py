@@ -6,17 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cbir.cli.options import (
-    ANY_PATH,
-    Where,
-    db_option,
-    field_option,
-    open_any,
-)
+from cbir.cli.options import ANY_PATH, Where, db_option, field_option, open_any
 from cbir.cli.output import Output, confirm, note, output_options, plural, progress_bar, say
 
 if TYPE_CHECKING:
-    from cbir.annotate.book import Written
+    from cbir.library.annotations.annotations import Written
 
 paths_argument = click.argument("paths", nargs=-1, required=True, type=ANY_PATH)
 
@@ -119,7 +113,7 @@ def export(field: str | None, predicted: bool, db: Where, output: Output) -> Non
     Example:
       cbir annotate export --format csv > annotations.csv
     """
-    from cbir.annotate.names import as_text
+    from cbir.library.annotations.names import as_text
 
     with open_any(db) as library:
         found = library.annotations.export(field, predicted=predicted)

@@ -6,19 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cbir.cli.options import (
-    ANY_PATH,
-    Where,
-    db_option,
-    html_option,
-    open_library,
-)
+from cbir.cli.options import ANY_PATH, Where, db_option, html_option, open_library
 from cbir.cli.output import Output, note, output_options, plural, progress_bar, say, table
 
 if TYPE_CHECKING:
     from cbir import Library
-    from cbir.duplicates.deletion import DeletionList
-    from cbir.duplicates.results import Duplicates
+    from cbir.library.duplicates.deletion import DeletionList
+    from cbir.library.duplicates.results import Duplicates
 
 _EDITED = "not identical, and no --strictness was given"
 _NEWLINE = "has a newline in its name, and -0 was not given"
@@ -111,7 +105,7 @@ def _show_verdicts(groups: "Duplicates", decided: "DeletionList", output: Output
 
 
 def _write_page(library: "Library", groups: "Duplicates", summary: str, path: Path) -> None:
-    from cbir.pages import Card, write_sheet
+    from cbir.library.reports.pages import Card, write_sheet
 
     def card(file: Path, title: str) -> Card:
         return Card(library.images.thumbnail(file), title, file)

@@ -16,8 +16,8 @@ from cbir.cli.options import (
     model_option,
 )
 from cbir.cli.output import Output, note, output_options, plural, progress_bar, say
-from cbir.paths import real, require_folder
-from cbir.results import IndexReport
+from cbir.library.results import IndexReport
+from cbir.util.paths import real, require_folder
 
 _COUNTS = ("added", "updated", "moved", "missing", "unchanged")
 

@@ -10,7 +10,7 @@ import click
 
 import cbir
 from cbir.cli.output import Output, note, say, table
-from cbir.results import Cost, Match
+from cbir.library.results import Cost, Match
 
 if TYPE_CHECKING:
     from cbir import Library
@@ -78,7 +78,7 @@ def write_page(
     library: "Library", answers: Sequence[Answer], sources: Sequence[str | bytes], path: Path
 ) -> None:
     from cbir.imaging.preview import preview
-    from cbir.pages import Card, write_sheet
+    from cbir.library.reports.pages import Card, write_sheet
 
     def cards(answer: Answer, source: str | bytes) -> list[Card]:
         return [Card(preview(source, 240), "The query", answer.query)] + [

@@ -12,9 +12,9 @@ from typing import Any
 
 import click
 
-from cbir.paths import to_bytes
-from cbir.progress import Progress
-from cbir.text import as_csv, printable
+from cbir.util.paths import to_bytes
+from cbir.util.progress import Progress
+from cbir.util.text import as_csv, printable
 
 Row = Sequence[object]
 

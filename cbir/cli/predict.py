@@ -21,7 +21,7 @@ from cbir.cli.output import Output, note, output_options, plural, progress_bar, 
 
 if TYPE_CHECKING:
     from cbir.learn.settings import Kind
-    from cbir.predict.results import Predictions
+    from cbir.library.predict.results import Predictions
 
 space_option = click.option("--space", type=SPACE, help="Default: as tuned, else the best built.")
 

@@ -25,7 +25,7 @@ from cbir.cli.options import (
 )
 from cbir.cli.output import Output, output_options, progress_bar
 from cbir.errors import ArgumentError, ImageError
-from cbir.paths import as_path, real, require_folder
+from cbir.util.paths import as_path, real, require_folder
 
 STDIN = "-"
 

@@ -5,13 +5,7 @@ from typing import Any
 
 import click
 
-from cbir.cli.options import (
-    ANY_PATH,
-    Where,
-    db_option,
-    field_option,
-    open_library,
-)
+from cbir.cli.options import ANY_PATH, Where, db_option, field_option, open_library
 from cbir.cli.output import Output, note, output_options, progress_bar, say
 
 _NAMES = ["cost", "bounds", "scaling", "hierarchy", "dimensionality", "labels", "scores", "all"]

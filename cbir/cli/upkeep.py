@@ -16,7 +16,7 @@ from cbir.cli.options import (
     open_library,
 )
 from cbir.cli.output import Output, confirm, note, output_options, plural, progress_bar, say, table
-from cbir.results import Forgotten
+from cbir.library.results import Forgotten
 
 _AFTER_REPAIR = "Those photos count as missing, with their annotations, until `index` finds them."
 

@@ -22,7 +22,7 @@ from cbir.imaging.orientation import UPRIGHT, orientation_of, turned, upright
 from cbir.imaging.paper import flatten, paper_for
 from cbir.imaging.samples import bands, eight_bit, load_samples
 from cbir.imaging.types import Pixels, Size
-from cbir.open_libraries import open_other
+from cbir.util.open_libraries import open_other
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | Pixels
 

@@ -12,11 +12,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.cores import on_all_cores
+from cbir.search.arrays import Distances, Encoded, Rows
 from cbir.search.engine import Found, search
 from cbir.search.grouped import GroupedBound
-from cbir.search.ladder import Distances, Encoded, Ladder, Rows, Source
+from cbir.search.ladder import Ladder, Source
 from cbir.search.rungs import RoundedBound
+from cbir.util.threads import on_all_cores
 
 _WORTH_A_PRODUCT = 32
 _MOST_NEIGHBOURS = 256

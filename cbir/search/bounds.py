@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir.search.kernels import Bytes, Measured, between, gap_sums
-from cbir.search.ladder import Distances, Rows
+from cbir.search.arrays import Bytes, Distances, Measured, Rows
+from cbir.search.kernels import between, gap_sums
 
 FLOAT_MARGIN = 1 - 1e-9
 """A tight bound could come out above the true distance by rounding alone."""

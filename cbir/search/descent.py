@@ -16,8 +16,8 @@ from typing import Protocol
 
 import numpy as np
 
-from cbir.search.kernels import Measured, between, kth_least
-from cbir.search.ladder import Rows
+from cbir.search.arrays import Measured, Rows
+from cbir.search.kernels import between, kth_least
 
 Waiting = list[tuple[Measured, float]]
 """For each rung, what the dive measured there, and the bound up to which it took rows on."""

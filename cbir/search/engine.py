@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbir.search.arrays import Distances, Encoded, Measured, Rows
 from cbir.search.descent import descend, dive
-from cbir.search.kernels import Measured, as_bytes
-from cbir.search.ladder import Distances, Encoded, Ladder, Rows, Source, fastest
-from cbir.search.resident import Resident, Tables, padded, tables_of
+from cbir.search.jit.resident import Resident, Tables, padded, tables_of
+from cbir.search.kernels import as_bytes
+from cbir.search.ladder import Ladder, Source, fastest
 
 _WAVE_ROWS, _WAVE_COORDINATES = 8, 50_000
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from cbir.search.arrays import Distances, Encoded, Metric, Records, Rows
 from cbir.search.bounds import FLOAT_MARGIN
 from cbir.search.kernels import blocks, squared_euclidean
-from cbir.search.ladder import Distances, Encoded, Metric, Records, Rows, Rung, Source, joined
+from cbir.search.ladder import Rung, Source, joined
 
 
 class _WholeRows(Rung):

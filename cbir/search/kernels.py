@@ -10,12 +10,8 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.cores import on_all_cores
-from cbir.search.ladder import Distances, Records, Rows
-
-Bytes = NDArray[np.uint8]
-Integers = NDArray[np.int64]
-Measured = tuple[Rows, Distances]
+from cbir.search.arrays import Bytes, Distances, Integers, Measured, Records, Rows
+from cbir.util.threads import on_all_cores
 
 # NumKong sums in 32 bits, which 66,052 differences of 255 would overflow.
 _SAFE_WIDTH = 64_800

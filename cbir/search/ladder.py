@@ -11,17 +11,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-Metric = Literal["l2", "l1"]
-Rows = NDArray[np.intp]
-Distances = NDArray[np.float64]
-Records = NDArray[np.void]
-Encoded = Sequence[Records]
-"""One or more images, as their records at each level."""
+from cbir.search.arrays import Distances, Encoded, Records, Rows
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 HOT_ROWS = 200
@@ -84,7 +79,7 @@ def fastest(function: Function, hot: bool) -> Function:
 
 @cache
 def _compiled(function: Function) -> Function:
-    from cbir.search.compiled import compiled
+    from cbir.search.jit.compiled import compiled
 
     return compiled(function)
 

@@ -7,7 +7,7 @@ import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.search.ladder import Rows
+from cbir.search.arrays import Rows
 
 _TILE, _QUERIES = 4096, 48  # their products stay in the level 2 cache
 

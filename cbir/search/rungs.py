@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbir.search.arrays import Distances, Encoded, Rows
 from cbir.search.bounds import Grid, finish, lower_bounds, remainders
 from cbir.search.kernels import as_bytes, as_table
-from cbir.search.ladder import Distances, Encoded, Rows, Rung, Source, fastest, joined
+from cbir.search.ladder import Rung, Source, fastest, joined
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.search.ladder import Distances, Encoded, Ladder, Metric, Records
+from cbir.search.arrays import Distances, Encoded, Metric, Records
+from cbir.search.ladder import Ladder
 
 SPACES = ("pixels", "appearance", "semantic")
 

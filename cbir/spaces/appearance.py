@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from skimage.feature import hog, local_binary_pattern
 
-from cbir.imaging import Pixels
+from cbir.imaging.types import Pixels
 
 Features = NDArray[np.float32]
 Bins = NDArray[np.intp]

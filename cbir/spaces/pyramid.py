@@ -22,10 +22,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
-from cbir.imaging import Pixels, Size
+from cbir.imaging.types import Pixels, Size
+from cbir.search.arrays import Distances, Encoded, Integers, Metric, Records
 from cbir.search.bounds import ROUND_UP, Grid
-from cbir.search.kernels import Integers, all_pairs, as_bytes, block_sums
-from cbir.search.ladder import Distances, Encoded, Ladder, Metric, Records, fastest
+from cbir.search.kernels import all_pairs, as_bytes, block_sums
+from cbir.search.ladder import Ladder, fastest
 from cbir.search.rungs import RoundedBound, TrueDistance
 
 DEFAULT_PYRAMID = "240x180,48x36,24x18,12x9,4x3"

@@ -12,7 +12,7 @@ from blake3 import blake3
 from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
-from cbir.imaging import Pixels
+from cbir.imaging.types import Pixels
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 # Where a checkpoint keeps its weights, in the order in which transformers looks.

@@ -17,10 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
+from cbir.search.arrays import Distances, Encoded, Metric, Records
 from cbir.search.bounds import ROUND_UP
 from cbir.search.engine import search
 from cbir.search.grouped import EmbeddedDistance, GroupedBound
-from cbir.search.ladder import Distances, Encoded, InMemory, Ladder, Metric, Records
+from cbir.search.ladder import InMemory, Ladder
 
 Floats = NDArray[np.float64]
 

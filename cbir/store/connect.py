@@ -17,7 +17,7 @@ from sqlalchemy import Connection, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from cbir.errors import DamagedError, LibraryError, ReadOnlyError
-from cbir.paths import to_bytes
+from cbir.util.paths import to_bytes
 
 PAGE_BYTES = 16_384
 BUSY_SECONDS = 120

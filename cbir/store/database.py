@@ -11,12 +11,12 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from cbir import open_libraries
 from cbir.errors import DamagedError, LibraryError, ReadOnlyError
-from cbir.progress import Progress, silent
 from cbir.store import schema, spaces
 from cbir.store.connect import connect, driver, plain_errors, transaction
 from cbir.store.create import create
+from cbir.util import open_libraries
+from cbir.util.progress import Progress, silent
 
 _WRITE_CACHE_KIB = 48 * 1024  # holds a whole batch, so that readers wait only for its commit
 _READ_CACHE_KIB = 1000  # full images pass through it, faster while it fits the processor's

@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.sqlite import insert
 
-from cbir.search.ladder import Rows
+from cbir.search.arrays import Rows
 from cbir.store.schema import State, files
 from cbir.store.sql import among, id_array, run_hot, span, under
 

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, bindparam, delete, select
 from sqlalchemy.dialects.sqlite import insert
 
 from cbir.errors import LibraryError
-from cbir.search.ladder import Records, Rows
+from cbir.search.arrays import Records, Rows
 from cbir.store.schema import chunks
 from cbir.store.sql import among, run_hot
 

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
 
-from cbir.batching import batched
-from cbir.search.ladder import Rows
+from cbir.search.arrays import Rows
 from cbir.store.schema import (
     annotations,
     dismissals,
@@ -21,6 +20,7 @@ from cbir.store.schema import (
     retouches,
 )
 from cbir.store.sql import among, id_array, run_hot
+from cbir.util.batching import batched
 
 HASH_BYTES = 32
 _MOST_PARAMETERS = 900  # older builds of SQLite take 999

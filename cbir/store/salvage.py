@@ -9,12 +9,12 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, insert, select, text
 from sqlalchemy.exc import IntegrityError
 
-from cbir.paths import is_within, outermost
 from cbir.store import files, folders, schema, spaces
 from cbir.store.files import NO_LOADER, File
 from cbir.store.pictures import HASH_BYTES
 from cbir.store.schema import State
 from cbir.store.wreck import Row, Wreck
+from cbir.util.paths import is_within, outermost
 
 UNKNOWN_FOLDER = os.path.abspath(b"/lost+found")
 """Where a picture is said to have been if it has values, but all its names are lost."""

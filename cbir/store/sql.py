@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import sqlite
 
-from cbir.search.ladder import Rows
+from cbir.search.arrays import Rows
 from cbir.store.connect import driver
 
 

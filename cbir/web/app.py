@@ -17,8 +17,8 @@ from fastapi.staticfiles import StaticFiles
 
 from cbir import ArgumentError, CbirError, Library, LibraryError
 from cbir.errors import ConflictError, ReadOnlyError, UnknownImageError
-from cbir.paths import PathLike
-from cbir.text import printable
+from cbir.util.paths import PathLike
+from cbir.util.text import printable
 from cbir.web import browsing, duplicates, labelling, searching
 from cbir.web.guard import SAFE_METHODS, Guard, ReadOnlyGets, TooLargeError
 from cbir.web.state import Gallery

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from cbir.learn.settings import Kind
-from cbir.paths import as_path
-from cbir.text import printable
+from cbir.util.paths import as_path
+from cbir.util.text import printable
 from cbir.web.state import ImageId, Job, Jpeg, Photo, TheGallery
 
 router = APIRouter(tags=["Browse"])

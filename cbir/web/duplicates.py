@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
-from cbir.duplicates.results import Strictness
-from cbir.paths import to_bytes
-from cbir.text import as_csv
+from cbir.library.duplicates.results import Strictness
+from cbir.util.paths import to_bytes
+from cbir.util.text import as_csv
 from cbir.web.state import Photo, TheGallery, Watched
 
 router = APIRouter(tags=["Duplicates"])

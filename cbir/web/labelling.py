@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from cbir.learn.settings import Kind
-from cbir.progress import Progress
+from cbir.util.progress import Progress
 from cbir.web.state import Gallery, Photo, TheGallery, Watched
 
 router = APIRouter(tags=["Label"])

@@ -8,8 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from cbir import ArgumentError, ImageError, load_image
-from cbir.imaging import Pixels
 from cbir.imaging.preview import preview
+from cbir.imaging.types import Pixels
 from cbir.web.state import Gallery, Jpeg, Photo, TheGallery, Upload, Watched
 
 router = APIRouter(tags=["Search"])

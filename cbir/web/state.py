@@ -10,10 +10,10 @@ from fastapi import Depends, Path, Request, Response
 from pydantic import BaseModel
 
 from cbir import CbirError, Library
-from cbir.browse import Image, Which
-from cbir.imaging import Pixels
-from cbir.progress import Progress
-from cbir.text import printable
+from cbir.imaging.types import Pixels
+from cbir.library.browse import Image, Which
+from cbir.util.progress import Progress
+from cbir.util.text import printable
 
 
 class Upload(NamedTuple):

@@ -1,0 +1,34 @@
+"""Find the field that a user means."""
+
+from collections.abc import Mapping
+
+from cbir.errors import ArgumentError
+from cbir.learn.settings import Kind
+from cbir.library.annotations.tables import field_name
+from cbir.store.annotations import StoredField
+
+HOW_TO_BEGIN = "Give some with `cbir annotate set`, `annotate folders` or `annotate import`."
+
+
+def find_field(
+    fields: Mapping[str, StoredField], name: str | None, kind: Kind | None = None
+) -> StoredField:
+    """Without a name, take the field called `label` or `score`, or the only one that would do."""
+    fitting = [field for field in fields.values() if kind in (None, field.kind)]
+    choices = ", ".join(field.name for field in fitting)
+    if name is None:
+        usual = [field for field in fitting if field.name == (kind or "label")]
+        if not fitting:
+            raise ArgumentError(f"the library has no {kind or 'annotation'}s yet. {HOW_TO_BEGIN}")
+        if not usual and len(fitting) > 1:
+            raise ArgumentError(f"choose a field with --field: {choices}")
+        return (usual or fitting)[0]
+    if (field := fields.get(field_name(name))) is None:
+        advice = f"Choose from: {choices}." if fitting else HOW_TO_BEGIN
+        raise ArgumentError(f'there is no field "{name}". {advice}')
+    if field not in fitting:
+        raise ArgumentError(
+            f'the field "{field.name}" holds {field.kind}s. '
+            f"Use `cbir {field.kind}`, or choose another with --field."
+        )
+    return field

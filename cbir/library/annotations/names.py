@@ -1,0 +1,85 @@
+"""Match the names in a table to indexed files."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from blake3 import blake3
+
+from cbir.store.files import File
+from cbir.store.schema import State
+from cbir.util.paths import spellings, to_bytes
+
+
+def as_text(path: bytes) -> str:
+    """Write a path so that any table can hold it: bytes that are not UTF-8 become escapes."""
+    return path.decode(errors="backslashreplace")
+
+
+def _parts(name: str) -> list[str]:
+    """Split a name, blind to what other systems change: slashes, case and Unicode form."""
+    folded = unicodedata.normalize("NFC", name.strip()).casefold().replace("\\", "/")
+    return [part for part in folded.split("/") if part not in ("", ".")]
+
+
+def picture_tag(digest: bytes) -> str:
+    """Name a picture in a table. The letter keeps a spreadsheet from taking it for a number."""
+    return f"p{blake3(digest).hexdigest(8)}"
+
+
+class Names:
+    def __init__(self, records: Sequence[File], pictures: Sequence[bytes], folder: Path) -> None:
+        """`pictures` has the digest of each record's picture."""
+        self._pictures = dict(zip(records, pictures, strict=True))
+        # In shards, a path may have a missing picture in one and a present picture in another.
+        current = sorted((f for f in records if f.state != State.REPLACED), key=lambda f: f.on_disk)
+        self._by_path = {file.path: file for file in current}
+        self._folder = folder
+
+    def tagged(self, tag: str) -> File | None:
+        """Return a record of the picture with this `picture_tag`, wherever it is now."""
+        return self._by_tag.get(tag)
+
+    def picture(self, name: str) -> File:
+        """Return the file that `name` means, or raise a ValueError that says why there is none."""
+        if "\0" in name:
+            raise ValueError("is not a file name")
+        for typed in dict.fromkeys((name, name.strip(), name.strip().replace("\\", "/"))):
+            place = self._folder / os.path.expanduser(typed)
+            if file := self._by_path.get(to_bytes(place)):
+                return file
+            if file := next(filter(None, map(self._by_path.get, spellings(place))), None):
+                return file
+        if place.is_file():
+            raise ValueError("is not indexed. Run `cbir index` on its folder")
+        return self._by_ending(name.strip())
+
+    def _by_ending(self, name: str) -> File:
+        wanted = _parts(name)
+        found = [
+            file
+            for parts, file in self._by_last_part.get(wanted[-1] if wanted else "", ())
+            if parts[-len(wanted) :] == wanted and (len(parts) == len(wanted) or name[0] != "/")
+        ]
+        found = [file for file in found if file.state != State.MISSING] or found
+        found = [file for file in found if as_text(file.path).endswith(name)] or found
+        if not found:
+            raise ValueError("matches no indexed image")
+        if len({self._pictures[file] for file in found}) > 1:
+            raise ValueError(f"matches {len(found)} indexed images. Give its folder too")
+        return found[0]
+
+    @cached_property
+    def _by_tag(self) -> dict[str, File]:
+        return {picture_tag(picture): file for file, picture in self._pictures.items()}
+
+    @cached_property
+    def _by_last_part(self) -> dict[str, list[tuple[list[str], File]]]:
+        index = defaultdict(list)
+        for file in self._by_path.values():
+            parts = _parts(as_text(file.path))
+            index[parts[-1]].append((parts, file))
+        return index

@@ -1,0 +1,120 @@
+"""Turn a sheet into annotations, or into a list of what is wrong with it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from cbir.errors import ArgumentError
+from cbir.learn.settings import Kind
+from cbir.library.annotations import numbers
+from cbir.library.annotations.names import Names
+from cbir.library.annotations.sheets import Cell, Sheet, text
+from cbir.store.annotations import Value
+from cbir.store.files import File
+
+_KIND_BY_NAME: dict[str, Kind] = {
+    **dict.fromkeys(("label", "class", "category"), "label"),
+    **dict.fromkeys(("score", "rating"), "score"),
+}
+_MOST_FAULTS_SHOWN = 10
+
+
+class Entry(NamedTuple):
+    file: File
+    field: str
+    value: Value
+
+
+def field_name(name: str) -> str:
+    if not name.strip():
+        raise ArgumentError("a field needs a name")
+    return " ".join(name.split()).lower()
+
+
+def guess_kind(field: str, cells: list[Cell]) -> Kind:
+    """A new field holds scores if most of its values are numbers, and none is a code like 007."""
+    numeric = sum(bool(numbers.readings(cell)) for cell in cells)
+    coded = any(re.match(r"0\d", text(cell)) for cell in cells)
+    return _KIND_BY_NAME.get(field, "score" if 2 * numeric > len(cells) and not coded else "label")
+
+
+class TableReader:
+    def __init__(self, path: Path, sheet: Sheet, names: Names, kinds: Mapping[str, Kind]) -> None:
+        self.path = path
+        self.sheet = sheet
+        self.names = names
+        self.kinds = dict(kinds)
+        self.faults: list[tuple[int, str]] = []
+        self.unknown = 0
+        """Rows of an export about missing pictures that the library does not have."""
+
+    def entries(self, decimal: str | None) -> list[Entry]:
+        """Return every value in the table, having filled in `kinds` for new fields."""
+        columns: dict[str, list[tuple[int, File, Cell]]] = defaultdict(list)
+        for line, file, field, cell in self.cells():
+            columns[field].append((line, file, cell))
+        entries = []
+        for field, column in columns.items():
+            cells = [cell for _, _, cell in column]
+            if self.kinds.setdefault(field, guess_kind(field, cells)) == "label":
+                entries += [Entry(file, field, text(cell)) for _, file, cell in column]
+                continue
+            reader = numbers.Column(cells, self.sheet.delimiter, decimal)
+            for line, file, cell in column:
+                try:
+                    entries.append(Entry(file, field, reader.number(cell)))
+                except ValueError as error:
+                    self.faults.append((line, f'the {field} "{text(cell)}" {error}'))
+        if self.faults:
+            raise ArgumentError(self.complaint())
+        return entries
+
+    def cells(self) -> Iterator[tuple[int, File, str, Cell]]:
+        headings = [heading and field_name(heading) for heading in self.sheet.headings]
+        if repeated := next((h for h in headings if h and headings.count(h) > 1), None):
+            raise ArgumentError(f'{self.path}: two columns are headed "{repeated}"')
+        is_export = "field" in headings and "value" in headings
+        for line, row in self.sheet.rows:
+            name = row[self.sheet.path_column] if self.sheet.path_column < len(row) else ""
+            values = {
+                headings[column] if column < len(headings) else "": cell
+                for column, cell in enumerate(row)
+                # A first column with no heading is the row numbers that R and pandas write.
+                if text(cell) and column != self.sheet.path_column and (column or headings[0])
+            }
+            try:
+                if "" in values:
+                    raise ValueError(f'has a value, "{text(values[""])}", under no heading')
+                if is_export and "picture" in values:
+                    file = self.names.tagged(text(values["picture"]))
+                else:
+                    file = self.names.picture(name if isinstance(name, str) else text(name))
+            except ValueError as error:
+                self.faults.append((line, f'"{text(name)}" {error}'))
+                continue
+            if file is None:
+                self.unknown += 1
+                continue
+            if is_export:
+                values = self.from_export(line, values)
+            yield from ((line, file, field, cell) for field, cell in values.items())
+
+    def from_export(self, line: int, values: dict[str, Cell]) -> dict[str, Cell]:
+        """Read a row of the form that `export` writes: path, field, value and kind."""
+        if "value" not in values:
+            return {}
+        if "field" not in values:
+            self.faults.append((line, "the value has no field"))
+            return {}
+        field, kind = field_name(text(values["field"])), values.get("kind")
+        if kind in ("label", "score"):
+            self.kinds.setdefault(field, "label" if kind == "label" else "score")
+        return {field: values["value"]}
+
+    def complaint(self) -> str:
+        shown = sorted(self.faults)[:_MOST_FAULTS_SHOWN]
+        text = " ".join(f"line {line}: {fault}." for line, fault in shown)
+        more = len(self.faults) - len(shown)
+        return f"{self.path}, {text}{f' And {more:,} more.' * bool(more)} Nothing was imported."

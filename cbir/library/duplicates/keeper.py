@@ -1,0 +1,145 @@
+"""Which of two copies is the one to keep, and why."""
+
+import re
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from cbir.library.duplicates.companions import Folders
+from cbir.matching.copy_pair import Link, resolution
+from cbir.store.files import File
+from cbir.util.places import in_other_library, in_trash, is_derivative
+
+
+class Reason(StrEnum):
+    """What can decide for a keeper, in the order in which it is asked."""
+
+    ALREADY_THERE = "already there"
+    NOT_IN_TRASH = "not in a trash folder"
+    NOT_A_PREVIEW = "not a preview"
+    UNCROPPED = "uncropped"
+    NO_WATERMARK = "no watermark"
+    IN_COLOUR = "in colour"
+    NO_BORDER = "no border"
+    MORE_PIXELS = "more pixels"
+    ORIGINAL_FORMAT = "the original format"
+    LESS_COMPRESSED = "less compressed"
+    NOT_A_LINK = "not a link"
+    IN_LIBRARY = "in another program's library"
+    HAS_SIDECAR = "has a sidecar"
+    ORIGINAL_NAME = "the original name"
+    OLDER = "older"
+    SHORTER_PATH = "the shorter path"
+    FIRST_BY_NAME = "first by name"
+
+
+class Verdict(NamedTuple):
+    first_wins: bool
+    reason: Reason
+    """Why the winner wins, whichever it is."""
+
+
+_VIRTUES = {
+    "cropped": Reason.UNCROPPED,
+    "watermarked": Reason.NO_WATERMARK,
+    "greyscale": Reason.IN_COLOUR,
+    "bordered": Reason.NO_BORDER,
+}
+# What cameras and scanners write comes before what programs export.
+_FORMATS = ["RAW", "HEIF", "TIFF", "JPEG", "PNG", "poor JPEG", "JXL", "AVIF", "WEBP", "BMP", "GIF"]
+_POOR_QUALITY = 70
+_NAMED_AS_COPY = re.compile(rb"(?i)(copy( \d+)?|\(\d+\))\.\w+$|/copy of [^/]*$")
+_PIXEL_DIGEST_BYTES = 32  # the start of a picture's digest covers its stored pixels alone
+
+
+def standing(file: File) -> tuple[Any, ...]:
+    """Order files, best first, by what can be known without comparing them."""
+    picture = -file.width * file.height, _format_rank(file), -(file.quality or 100)
+    return *_transience(file).values(), *picture, file.symlink, *_seniority(file).values()
+
+
+class Judge:
+    """Compares copies. `digests` are those of the pictures that it will be shown."""
+
+    def __init__(self, digests: Mapping[int, bytes]) -> None:
+        self._digests = digests
+        self._folders = Folders()
+
+    def verdict(self, first: File, second: File, link: Link | None) -> Verdict:
+        return (
+            _lower_wins(_transience(first), _transience(second))
+            or self.on_quality(first, second, link)
+            or _lower_wins(self._attachment(first), self._attachment(second))
+            or _lower_wins(_seniority(first), _seniority(second))
+            or Verdict(True, Reason.FIRST_BY_NAME)
+        )
+
+    def on_quality(self, first: File, second: File, link: Link | None) -> Verdict | None:
+        """Say which is the better picture, wherever they lie; None if they are equals."""
+        if not link or first.digest == second.digest:
+            return None
+        mine, theirs = link.reversed().flaws(), link.flaws()
+        for flaw, virtue in _VIRTUES.items():
+            if link.copy and (flaw in mine) != (flaw in theirs):
+                return Verdict(flaw in theirs, virtue)
+        if not 0.93 < (ratio := resolution(link, first, second)) < 1.07:
+            return Verdict(ratio < 1, Reason.MORE_PIXELS)
+        if first.format != second.format:
+            # Lossless pixels that equal a JPEG's were made from it.
+            if "JPEG" in (first.format, second.format) and self.same_pixels(first, second):
+                return Verdict(first.format == "JPEG", Reason.ORIGINAL_FORMAT)
+            if _format_rank(first) != _format_rank(second):
+                return Verdict(_format_rank(first) < _format_rank(second), Reason.ORIGINAL_FORMAT)
+        # An editor saves at whatever quality it likes, so after an edit that tells nothing.
+        if first.quality != second.quality and not link.edits():
+            return Verdict((first.quality or 100) > (second.quality or 100), Reason.LESS_COMPRESSED)
+        return None
+
+    def same_pixels(self, first: File, second: File) -> bool:
+        """Whether the stored pixels are equal, as they may be for two different pictures."""
+        if first.picture_id == second.picture_id:
+            return True
+        one, other = (self._digests.get(file.picture_id) for file in (first, second))
+        return bool(one and other and one[:_PIXEL_DIGEST_BYTES] == other[:_PIXEL_DIGEST_BYTES])
+
+    def _attachment(self, file: File) -> dict[Reason, Any]:
+        """Among equals, keep the one that could not be deleted anyway."""
+        return {
+            Reason.NOT_A_LINK: file.symlink,
+            Reason.IN_LIBRARY: not in_other_library(file.path),
+            Reason.HAS_SIDECAR: not self._folders.around(file.path).has_sidecar(file.path),
+        }
+
+
+def is_fleeting(path: bytes) -> bool:
+    """Whether the file lies where it may be cleared away at any time."""
+    return in_trash(path) or is_derivative(path)
+
+
+def _transience(file: File) -> dict[Reason, Any]:
+    return {
+        Reason.NOT_IN_TRASH: in_trash(file.path),
+        Reason.NOT_A_PREVIEW: is_derivative(file.path),
+    }
+
+
+def _seniority(file: File) -> dict[Reason, Any]:
+    return {
+        Reason.ORIGINAL_NAME: bool(_NAMED_AS_COPY.search(file.path)),
+        Reason.OLDER: file.modified,
+        Reason.SHORTER_PATH: len(file.path),
+        Reason.FIRST_BY_NAME: file.path,
+    }
+
+
+def _lower_wins(first: dict[Reason, Any], second: dict[Reason, Any]) -> Verdict | None:
+    for reason in first:
+        if first[reason] != second[reason]:
+            return Verdict(first[reason] < second[reason], reason)
+    return None
+
+
+def _format_rank(file: File) -> int:
+    poor = file.format == "JPEG" and (file.quality or 100) < _POOR_QUALITY
+    name = "poor JPEG" if poor else file.format
+    return _FORMATS.index(name) if name in _FORMATS else len(_FORMATS)

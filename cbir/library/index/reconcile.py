@@ -1,0 +1,155 @@
+"""Finish a run of `index` with what shows only when all of its changes are seen together.
+
+A picture that has left its path may have turned up at another, or in another shard. Only then is
+it known whether it moved, or is gone and may have been retouched.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from PIL import Image
+
+from cbir.imaging.types import Pixels
+from cbir.library.index.identity import Version, same_photo
+from cbir.spaces.pyramid import Pyramid
+from cbir.store import files, pictures, retouches
+from cbir.store.catalogue import destroy_orphans, stored_images
+from cbir.store.pictures import content_hash, pixel_hash
+from cbir.store.retouches import Retouch
+from cbir.store.schema import State
+from cbir.store.shard_connections import Spread
+from cbir.util.paths import stem
+
+_OUTLINE_SIZE = (32, 24)
+_LEAST_LIKENESS = 0.9  # changes of tone and colour stay above it, and other scenes far below
+_MOST_NAMESAKES = 20  # a name as common as "cover" says nothing, and would cost a comparison each
+
+
+def reconcile(books: Spread, pyramid: Pyramid, last_ids: Sequence[int]) -> set[bytes]:
+    """Return the paths of annotated pictures that were replaced, and are now nowhere on disk.
+
+    `last_ids` has each library's newest picture from before the run.
+    """
+    books.share_values()
+    run = _Reconciliation(books, pyramid, last_ids)
+    run.follow_moves()
+    run.follow_new_versions()
+    run.review_retouches()
+    for connection in books.connections:
+        destroy_orphans(connection)
+    return {
+        file.path
+        for file, picture in run.gone
+        if file.state == State.REPLACED and picture in run.annotated
+    }
+
+
+class _Reconciliation:
+    def __init__(self, books: Spread, pyramid: Pyramid, last_ids: Sequence[int]) -> None:
+        self.books = books
+        self.pyramid = pyramid
+        self.annotated = books.annotated()
+        records = books.files(lambda each: files.in_state(each, State.MISSING, State.REPLACED))
+        self.gone = list(map(Version, records, books.pictures_of(records)))
+        added_rows = {
+            picture * len(last_ids) + place
+            for place, last in enumerate(last_ids)
+            for picture in pictures.all_ids(books.connections[place], after=last).tolist()
+        }
+        # With nothing to inherit, as in a first run, the new pictures need not even be listed.
+        added = books.digests(added_rows if self.gone or self.annotated else ())
+        self.arrived = {
+            digest for row, digest in books.rows(added.values()).items() if row not in added_rows
+        }
+        """Pictures that are new to one shard, but that another had already."""
+        new = books.files_of(row for row, digest in added.items() if digest not in self.arrived)
+        self.new = [Version(file, added[file.picture_id]) for file in new if file.on_disk]
+
+    def follow_moves(self) -> None:
+        """Drop the records that a picture has left behind, if it is on disk."""
+        on_disk = self.books.holders(picture for _, picture in self.gone)
+        self.books.remove_files(
+            file
+            for file, picture in self.gone
+            if picture in on_disk and (file.state == State.REPLACED or picture in self.arrived)
+        )
+        self.gone = [version for version in self.gone if version.picture not in on_disk]
+
+    def follow_new_versions(self) -> None:
+        """Give a new picture the values of the same photo as it was packed or tagged before."""
+        by_content = {content_hash(picture): picture for picture in self.annotated}
+        pairs = [
+            (by_content[content_hash(picture)], picture)
+            for _, picture in self.new
+            if content_hash(picture) in by_content
+        ]
+        clues: list[Callable[[Version], bytes]] = [
+            lambda version: version.file.digest,
+            lambda version: content_hash(version.picture),
+            lambda version: pixel_hash(version.picture),
+        ]
+        renewed = {
+            old: new
+            for clue in clues
+            for old, new in self._alike_in(clue, self.gone)
+            if same_photo(old, new) and new.picture not in self.annotated
+        }
+        pairs += [(old.picture, new.picture) for old, new in renewed.items()]
+        self.books.copy_values(pairs)
+        for old, new in renewed.items():
+            for connection in self.books.connections:
+                retouches.share_originals(connection, old.picture, new.picture)
+        # One record for each new picture, since a second photo's values may have found no room.
+        superseded = set({new.picture: old for old, new in reversed(renewed.items())}.values())
+        self.books.remove_files(old.file for old in superseded)
+        self.gone = [version for version in self.gone if version not in superseded]
+
+    def review_retouches(self) -> None:
+        """Correct what each shard guessed, and add the retouches that moved as well."""
+        recorded = self.books.retouches()
+        still_there = self.books.holders(each.original for each in recorded if each.likely)
+        doubted = [
+            each._replace(likely=False)
+            for each in recorded
+            if each.likely and each.original in still_there
+        ]
+        worth_carrying = self.annotated | {each.successor for each in recorded}
+        originals = [version for version in self.gone if version.picture in worth_carrying]
+        moved = [
+            Retouch(old.picture, new.picture, likely=True)
+            for old, new in self._alike_in(lambda version: stem(version.file.path), originals)
+            if _look_alike(self._pixels(old), self._pixels(new))
+        ]
+        renamed = [each for each in recorded if each.successor in self.arrived]
+        for connection in self.books.connections:
+            retouches.save(connection, doubted + moved)
+            retouches.remove(connection, renamed)
+
+    def _alike_in(
+        self, clue: Callable[[Version], bytes], olds: Sequence[Version]
+    ) -> Iterator[tuple[Version, Version]]:
+        """Pair each of `olds` with the new pictures that have the same clue."""
+        news = defaultdict(list)
+        for new in self.new if olds else ():
+            news[clue(new)].append(new)
+        for old in olds:
+            if len(matches := news.get(clue(old), [])) <= _MOST_NAMESAKES:
+                yield from ((old, new) for new in matches)
+
+    def _pixels(self, version: Version) -> Pixels:
+        picture, place = divmod(version.file.picture_id, len(self.books.connections))
+        image: Pixels = stored_images(
+            self.books.connections[place], self.pyramid, np.array([picture])
+        )[0]
+        return image
+
+
+def _look_alike(first: Pixels, second: Pixels) -> bool:
+    """Compare the edges of two pictures, which a retouch keeps and another scene does not share."""
+    edges = []
+    for pixels in (first, second):
+        grey = Image.fromarray(pixels).convert("L").resize(_OUTLINE_SIZE, Image.Resampling.BOX)
+        edges.append(np.ravel(np.gradient(np.asarray(grey, float))))
+    lengths = np.linalg.norm(edges[0]) * np.linalg.norm(edges[1])
+    return bool(edges[0] @ edges[1] > _LEAST_LIKENESS * lengths)

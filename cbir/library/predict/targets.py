@@ -1,0 +1,148 @@
+"""The images to predict for: indexed or not, files or folders."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cbir.errors import ImageError
+from cbir.imaging.load import ImageLike, load_image
+from cbir.imaging.types import Pixels
+from cbir.library.index.read import Failed, Read, Task, read_all
+from cbir.library.index.stamps import describes, is_unchanged
+from cbir.library.index.walk import Excludes, walk
+from cbir.library.query.corpus import Corpus
+from cbir.library.query.searcher import Description
+from cbir.library.results import Failure
+from cbir.store import files
+from cbir.store.annotations import StoredField
+from cbir.store.files import File
+from cbir.store.schema import State
+from cbir.util.batching import batched
+from cbir.util.paths import as_path, real, spellings
+from cbir.util.progress import Progress, silent
+
+
+@dataclass
+class Target:
+    path: Path | None
+    row: int | None = None
+    """Its picture, if it is an indexed file."""
+    image: ImageLike | None = None
+    """What to load, if it was named by itself and is not indexed."""
+    own_digest: bytes | None = None
+    """Set where no other file holds its picture, so that any annotation there is its own."""
+    size: int = 0
+    """Its file's bytes, if it was found in a folder and is not indexed."""
+
+
+@dataclass
+class Targets:
+    corpus: Corpus
+    items: list[Target] = field(default_factory=list)
+    failed: list[Failure] = field(default_factory=list)
+
+    @classmethod
+    def find(
+        cls,
+        corpus: Corpus,
+        images: Sequence[ImageLike],
+        without: StoredField | None,
+    ) -> "Targets":
+        """Without `images`, take every indexed image that has no value in the field `without`."""
+        targets = cls(corpus)
+        if not images:
+            with corpus.reading() as books:
+                given = books.values(without.name) if without else {}
+                records = books.files(lambda connection: files.in_state(connection, State.PRESENT))
+                digests = books.digests(file.picture_id for file in records)
+            open_ = {file.path: file for file in records if digests[file.picture_id] not in given}
+            targets.items = [_stored(open_[path]) for path in sorted(open_)]
+            return targets
+        for image in images:
+            if isinstance(image, str | os.PathLike):
+                targets.add_path(image)
+            else:
+                targets.items.append(Target(None, image=image))
+        targets.note_lone_pictures()
+        return targets
+
+    def add_path(self, path: str | os.PathLike[str]) -> None:
+        with self.corpus.reading() as books:
+            records = books.inside(spellings(path))
+            excludes = Excludes(books.excludes() if os.path.isdir(path) else ())
+        known = {file.path: file for file in records if file.on_disk}
+        if os.path.isdir(path):
+            found = walk([real(path)], excludes, silent)
+            self.failed += [Failure(as_path(name), why) for name, why in found.unreadable.items()]
+            for name, seen in sorted(found.files.items()):
+                fresh = name in known and describes(known[name], seen)
+                self.items.append(
+                    _stored(known[name]) if fresh else Target(as_path(name), size=seen.size)
+                )
+        elif known and (not os.path.exists(path) or all(map(is_unchanged, known.values()))):
+            one = next(filter(None, map(known.get, spellings(path))), None)
+            self.items += [_stored(one)] if one else [_stored(known[n]) for n in sorted(known)]
+        elif os.path.exists(path):
+            self.items.append(Target(as_path(spellings(path)[0]), image=path))
+        else:
+            raise ImageError(os.fspath(path), "No such file or directory")
+
+    def note_lone_pictures(self) -> None:
+        rows = [target.row for target in self.items if target.row]
+        with self.corpus.reading() as books:
+            digests = books.digests(rows)
+            holders = books.holders(digests.values())
+        for target in self.items:
+            if target.row and len(holders.get(digests[target.row], ())) <= 1:
+                target.own_digest = digests[target.row]
+
+    def described(
+        self, space: str, job: str, progress: Progress
+    ) -> Iterator[tuple[list[Target], list[Description]]]:
+        """Yield the targets in batches, in order. Unreadable files in folders go to `failed`."""
+        pyramid = self.corpus.pyramid
+        walked = (
+            Task(os.fsencode(target.path), target.size, frozenset())
+            for target in self.items
+            if target.path and target.row is None and target.image is None
+        )
+        done = 0
+        with closing(read_all(walked, pyramid)) as read:
+
+            def pixels(target: Target) -> Pixels | None:
+                if target.image is not None:
+                    return load_image(target.image, pyramid.top)
+                assert target.path
+                if isinstance(outcome := next(read), Failed):
+                    self.failed.append(Failure(target.path, outcome.reason))
+                    return None
+                assert isinstance(outcome, Read)
+                assert outcome.picture
+                image: Pixels = pyramid.images(
+                    np.frombuffer(outcome.picture.levels[0], pyramid.layouts[0])
+                )[0]
+                return image
+
+            for batch in batched(self.items):
+                loaded = {n: pixels(t) for n, t in enumerate(batch) if t.row is None}
+                new = {n: image for n, image in loaded.items() if image is not None}
+                old = {n: t.row for n, t in enumerate(batch) if t.row}
+                found = dict(zip(new, self.corpus.describe(space, list(new.values())), strict=True))
+                found.update(
+                    zip(
+                        old,
+                        self.corpus.stored(space, np.fromiter(old.values(), np.intp)),
+                        strict=True,
+                    )
+                )
+                if found:
+                    yield [batch[n] for n in sorted(found)], [found[n] for n in sorted(found)]
+                progress(job, done := done + len(batch), len(self.items))
+
+
+def _stored(file: File) -> Target:
+    return Target(as_path(file.path), file.picture_id)

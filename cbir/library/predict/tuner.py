@@ -1,0 +1,75 @@
+"""Tune a field, and save the settings."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import count
+
+import numpy as np
+
+from cbir.errors import ArgumentError
+from cbir.learn import tuning
+from cbir.learn.validation import Indices, Validator
+from cbir.library.annotations.fields import find_field
+from cbir.library.duplicates.finder import copy_families
+from cbir.library.predict.choices import available_spaces
+from cbir.library.predict.examples import Examples, group_squares
+from cbir.library.predict.results import Tuning
+from cbir.library.query.corpus import Corpus
+from cbir.store import annotations
+from cbir.util.progress import Progress
+
+LEAST_EXAMPLES = 5
+MOST_EXAMPLES = 5000
+
+
+def validator_for(
+    examples: Examples,
+    spaces: Sequence[str],
+    progress: Progress,
+    most: int = MOST_EXAMPLES,
+    seed: int = 0,
+) -> tuple[Validator, Indices]:
+    """Compare all pairs of examples, or of a sample of them; return the sample too."""
+    examples.require(LEAST_EXAMPLES)
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(examples))[:most])
+    family = copy_families(examples.corpus.leader, examples.rows[chosen], progress)
+    if len(np.unique(family)) < LEAST_EXAMPLES:
+        raise ArgumentError(f"at least {LEAST_EXAMPLES} examples must not be copies of each other")
+    squares = {}
+    for space in spaces:
+        examples.corpus.prepare(space, 0, progress)
+        progress(f"Comparing examples in {space}", 0, None)
+        squares[space] = group_squares(examples.corpus, examples.rows[chosen], space)
+    return Validator(squares, examples.numbers[chosen], family), chosen
+
+
+def tune(
+    corpus: Corpus, field: str | None, space: str | None, save: bool, progress: Progress
+) -> Tuning:
+    with corpus.reading() as books:
+        stored = find_field(books.fields(), field)
+    spaces = [space] if space else available_spaces(corpus)
+    validator, chosen = validator_for(Examples(corpus, stored), spaces, progress)
+    folds = count(1)
+    tuned = tuning.tune(
+        validator, stored.kind, lambda: progress("Tuning", next(folds), tuning.FOLDS + 1)
+    )
+    best = next(iter(tuned.by_space))
+    if save:
+        settings = {name: asdict(each) for name, (each, _) in tuned.by_space.items()}
+        earlier = (stored.tuned or {}).get("spaces", {})
+        with corpus.leader.database.writing() as connection:
+            annotations.save_tuned(connection, stored, {"best": best, "spaces": earlier | settings})
+    values = validator.values
+    guess = np.bincount(values).argmax() if stored.kind == "label" else np.median(values)
+    return Tuning(
+        field=stored.name,
+        kind=stored.kind,
+        settings=tuned.by_space[best][0],
+        examples=len(chosen),
+        error=float(tuned.errors.mean()),
+        standard_error=float(tuned.errors.std(ddof=1) / math.sqrt(len(chosen))),
+        baseline=float(np.mean(values != guess if stored.kind == "label" else abs(values - guess))),
+        by_space={name: error for name, (_, error) in tuned.by_space.items()},
+    )

@@ -1,0 +1,150 @@
+"""What each level knows about the true distance."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.library.reports.plots import COLOURS, figure, finish, lines
+from cbir.library.reports.report import NotEnoughDataError, Report, Table, distinct, mean
+from cbir.library.reports.study import Query, Searchable, Study, shrink
+from cbir.search.arrays import Distances
+from cbir.search.kernels import gap_sums
+
+_DISTANCE = "Euclidean distance (0-255 scale)"
+_PLAIN, _SPREAD = "block means", "means and spread"
+
+
+def make(study: Study) -> Report:
+    pyramid = study.pyramid
+    if len(pyramid.sizes) < 2:
+        raise NotEnoughDataError("the library's pyramid has only one level")
+    report, library = Report("bounds", "The lower bounds"), study.searchable(pyramid)
+    raw, tightness, broken = [], [], 0
+    for number, query in enumerate(study.steps("Measuring every level", study.queries)):
+        means = _mean_distances(library, query)
+        raw.append(np.sort(means))
+        true, apart = means[0], means[0] > 0
+        for kind in (_PLAIN, _SPREAD):
+            bounds = library.bounds(query, spread=kind == _SPREAD)
+            for size, bound in zip(pyramid.sizes[:0:-1], bounds, strict=True):
+                broken += int((bound > true).sum())
+                share = 100 * float((bound[apart] / true[apart]).clip(0).mean())
+                tightness.append(
+                    {"query": number, "bound": kind, "level": str(size), "percent": share}
+                )
+    curves = np.array(raw)
+    report.tables["tightness"] = tightness
+    _draw_levels(report, study)
+    _draw_curves(report, study, curves)
+    with figure(
+        report, "tightness", "How tight each bound is, over all images and queries."
+    ) as axes:
+        lines(axes, tightness, "level", "percent", "bound", bars=True)
+        axes.set(xlabel="level", ylabel="bound as a share of the true distance (%)", ylim=(0, 100))
+        axes.legend(loc="lower right")
+    names = distinct(tightness, "level")
+    report.conclusions.append(
+        f"Of {2 * curves[:, 1:].size:,} bounds, {broken:,} exceed the true distance."
+    )
+    for level in dict.fromkeys((names[0], names[-1])):
+        plain, spread = (
+            mean(tightness, "percent", level=level, bound=b) for b in (_PLAIN, _SPREAD)
+        )
+        report.conclusions.append(
+            f"At {level}, block means reach {plain:.0f}% of the true distance, and "
+            f"{spread:.0f}% with the spread."
+        )
+    _density(report, study, curves[:, 0])
+    return report
+
+
+def _mean_distances(library: Searchable, query: Query) -> list[Distances]:
+    """Return the distances between block means at each level, unscaled, finest first."""
+    asked, rows, found = library.pyramid.encode(query.pixels), library.rows_for(query), []
+    for records, own, size in zip(library.source.levels, asked, library.pyramid.sizes, strict=True):
+        sums = gap_sums(records["vector"], rows, own["vector"][0], 0, 3 * math.prod(size), 1, True)
+        found.append(np.sqrt(sums[0]))
+    return found
+
+
+def _draw_levels(report: Report, study: Study) -> None:
+    sizes = study.pyramid.sizes
+    size = (11, 0.6 + 8.4 / len(sizes))
+    with figure(report, "levels", "One image at every level.", len(sizes), size=size) as panels:
+        for axes, level in zip(panels, sizes, strict=True):
+            axes.imshow(shrink(study.queries[0].pixels[None], level)[0], interpolation="nearest")
+            axes.set_title(f"{level}: {3 * math.prod(level):,} numbers", fontsize=9)
+            axes.set_axis_off()
+
+
+def _draw_curves(report: Report, study: Study, curves: NDArray[np.float64]) -> None:
+    sizes, average = study.pyramid.sizes, curves.mean(axis=0)
+    scales = [math.sqrt(math.prod(sizes[0]) / math.prod(size)) for size in sizes]
+    ranks = np.arange(1, curves.shape[2] + 1)
+    caption = (
+        "Distances to the whole library at each level, sorted. Scaled by c_k, each bounds the next."
+    )
+    with figure(report, "sorted", caption, 2, 2) as panels:
+        cases = (
+            (w, c, s)
+            for w, c in (("One query", curves[0]), ("Mean over queries", average))
+            for s in (0, 1)
+        )
+        for axes, (whose, levels, scaled) in zip(panels, cases, strict=True):
+            for number, (size, scale, curve) in enumerate(zip(sizes, scales, levels, strict=True)):
+                label = f"{size}, c = {scale:g}" if scaled else str(size)
+                dashes = ("-", "--", "-.", ":")[number % 4]
+                axes.plot(
+                    ranks, curve * scale**scaled, dashes, color=COLOURS[number % 7], label=label
+                )
+            title = f"{whose}, {'scaled by c_k' if scaled else 'raw'}"
+            finish(axes, "rank (images)", _DISTANCE, title, "" if scaled else "y", bool(scaled))
+    kept = np.unique(np.geomspace(1, len(ranks), 200).astype(int))
+    report.tables["sorted"] = [
+        {
+            "level": str(size),
+            "c_k": scale,
+            "rank": rank,
+            "one_query": one[rank - 1],
+            "mean": all_[rank - 1],
+        }
+        for size, scale, one, all_ in zip(sizes, scales, curves[0], average, strict=True)
+        for rank in kept.tolist()
+    ]
+
+
+def _density(report: Report, study: Study, true: NDArray[np.float64]) -> None:
+    density, edges = np.histogram(true, 60, density=True)
+    pooled = np.sort(true, axis=None)
+    radii: Table = [
+        {
+            "images": n,
+            "epsilon": round(epsilon),
+            "RMS": round(epsilon / math.sqrt(study.pyramid.dimensions), 1),
+        }
+        for n in (1, 10, 100, 1000)
+        if n < study.searched
+        for epsilon in [float(pooled[n * len(true) - 1])]
+    ]
+    with figure(
+        report, "density", "The histogram density of true distances, n_i / (N w_i)."
+    ) as axes:
+        axes.stairs(1e6 * density, edges, fill=True, color=COLOURS[5])
+        for number, row in enumerate(radii):
+            dashes = (":", "-.", "--", "-")[number]
+            axes.axvline(
+                row["epsilon"], color="black", ls=dashes, lw=1, label=f"n = {row['images']:,}"
+            )
+        finish(axes, _DISTANCE, "density (per million units of distance)", legend=False)
+        axes.legend(title="epsilon for about n images")
+    bins = zip(edges, edges[1:], density, strict=False)
+    report.tables["density"] = [
+        {"from": low, "to": high, "density": value} for low, high, value in bins
+    ]
+    report.tables["epsilon"] = report.shown["The epsilon that returns n images on average"] = radii
+    row = radii[1]
+    report.conclusions.append(
+        f"An epsilon of {row['epsilon']:,} (RMS {row['RMS']}) returns {row['images']} "
+        "images on average."
+    )

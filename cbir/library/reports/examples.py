@@ -1,0 +1,82 @@
+"""The annotated images that the learning reports run on."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import euclidean_distances
+from sklearn.neighbors import NearestNeighbors
+
+from cbir.errors import ArgumentError
+from cbir.learn.settings import Kind, Settings
+from cbir.learn.validation import Indices, Trial, Validator
+from cbir.library.annotations.fields import find_field
+from cbir.library.predict.choices import available_spaces, settle
+from cbir.library.predict.examples import Examples, points_of
+from cbir.library.predict.tuner import validator_for
+from cbir.library.reports.report import NotEnoughDataError
+from cbir.library.reports.study import Study
+
+LEAST_EXAMPLES = 12
+MOST_EXAMPLES = 3000
+
+
+class Annotated:
+    def __init__(self, study: Study, kind: Kind, every_space: bool = False) -> None:
+        self.study = study
+        try:
+            with study.corpus.reading() as books:
+                stored = find_field(books.fields(), study.field, kind)
+            self.examples = Examples(study.corpus, stored)
+            self.examples.require(LEAST_EXAMPLES)
+            if len(set(self.examples.values)) < 2:
+                raise ArgumentError(f'every {kind} in the field "{stored.name}" is the same')
+            self.settings, _ = settle(study.corpus, stored, {})
+            spaces = [
+                self.settings.space,
+                *(available_spaces(study.corpus) if every_space else ()),
+            ]
+            self.validator, self.chosen = validator_for(
+                self.examples,
+                list(dict.fromkeys(spaces)),
+                study.progress,
+                MOST_EXAMPLES,
+                study.seed,
+            )
+        except ArgumentError as error:
+            raise NotEnoughDataError(str(error)) from error
+        self.field = stored.name
+
+    def settings_in(self, space: str) -> Settings:
+        return settle(self.study.corpus, self.examples.field, {"space": space})[0]
+
+    @cached_property
+    def points(self) -> NDArray[np.float32]:
+        return points_of(self.study.corpus, self.examples.rows[self.chosen], self.settings)
+
+    def describe(self, kind: Kind) -> dict[str, object]:
+        return {
+            "field": self.field,
+            "examples": len(self.chosen),
+            "settings": self.settings.describe(kind),
+        }
+
+
+def halves(family: Indices, study: Study) -> Trial:
+    """Split the examples in two at random, keeping copies together."""
+    _, numbers = np.unique(family, return_inverse=True)
+    known = study.random().permutation(numbers.max() + 1)[numbers] % 2 == 0
+    return Trial(np.flatnonzero(~known), known)
+
+
+def point_validator(points: NDArray[Any], values: NDArray[Any], family: Indices) -> Validator:
+    squares = euclidean_distances(points, squared=True).astype(np.float32)
+    return Validator({"points": {"all": squares}}, values, family)
+
+
+def nearest_points(
+    queries: NDArray[Any], points: NDArray[Any], k: int
+) -> tuple[Indices, NDArray[np.float64]]:
+    distances, indices = NearestNeighbors().fit(points).kneighbors(queries, min(k, len(points)))
+    return indices, distances.astype(float)

@@ -1,0 +1,158 @@
+"""Which chain of levels is cheapest, and how block means compare with PCA."""
+
+import math
+from itertools import combinations, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.decomposition import PCA
+
+from cbir.imaging.types import Pixels, Size
+from cbir.library.reports.plots import COLOURS, figure, finish, lines, short
+from cbir.library.reports.report import (
+    NotEnoughDataError,
+    Report,
+    Table,
+    column,
+    distinct,
+    mean,
+    versus,
+    where,
+)
+from cbir.library.reports.study import Study, nests, shrink
+from cbir.spaces.pyramid import Pyramid
+
+K = 10
+_MOST_LEVELS = 5
+_PCA_BLOCKS = 2000  # PCA is taken within the finest grid of up to this many blocks
+_PCA_SAMPLE = 2000
+
+
+def make(study: Study) -> Report:
+    # Blocks of 2x2 would add a third to the file, and rule out little more.
+    grids = [grid for grid in study.grids if 3 * grid.width <= study.pyramid.top.width]
+    if not grids:
+        raise NotEnoughDataError(f"{study.pyramid.top} cannot be divided into square blocks")
+    report = Report("hierarchy", "Other hierarchies", settings={"k": K})
+    library = study.searchable(study.pyramid)
+    radii = [float(library.run(query, K).found.distances[-1]) for query in study.queries]
+    del library
+    runs: Table = []
+    for chain in _promising(study, grids, radii):
+        library = study.searchable(chain)
+        size = sum(layout.itemsize for layout in chain.layouts)
+        runs += [
+            {
+                "pyramid": str(chain),
+                "bytes": size,
+                "query": number,
+                "coordinates": library.run(query, K).coordinates,
+            }
+            for number, query in enumerate(study.queries)
+        ]
+        del library
+    report.tables["chains"] = runs
+    _compare_chains(report, study, runs)
+    _compare_with_pca(report, study, grids, radii)
+    return report
+
+
+def _promising(study: Study, grids: list[Size], radii: list[float]) -> list[Pyramid]:
+    """Price every chain by the cost formula; return the best few, and the best of each length."""
+    top, survivors = study.pyramid.top, {}
+    for grid in grids:
+        library = study.searchable(Pyramid((top, grid)))
+        bounds = np.array([library.bounds(query)[0] for query in study.queries])
+        survivors[grid] = float((radii >= bounds.T).sum() / len(radii))
+        del library
+
+    def price(chain: tuple[Size, ...]) -> float:
+        widths = [study.pyramid.dimensions, *(4 * math.prod(grid) for grid in chain)]
+        return float(np.dot([*(survivors[grid] for grid in chain), study.searched], widths))
+
+    chains = (c for n in range(1, _MOST_LEVELS + 1) for c in combinations(grids, n))
+    ranked = sorted((c for c in chains if all(nests(b, a) for a, b in pairwise(c))), key=price)
+    by_length = {len(chain): chain for chain in reversed(ranked)}
+    chosen = [Pyramid((top, *chain)) for chain in (*ranked[:4], *by_length.values())]
+    return list(dict.fromkeys([study.pyramid, study.classic, *chosen]))
+
+
+def _compare_chains(report: Report, study: Study, runs: Table) -> None:
+    cost = {name: mean(runs, "coordinates", pyramid=name) for name in distinct(runs, "pyramid")}
+    names, own = sorted(cost, key=cost.__getitem__), str(study.pyramid)
+    caption = f"Mean cost of a k={K} query under each chain, with one standard deviation."
+    with figure(report, "chains", caption, size=(9, 1.2 + 0.4 * len(names))) as axes:
+        spread = [np.std(column(where(runs, pyramid=name), "coordinates")) for name in names]
+        labels = [name + " (this library)" * (name == own) for name in names]
+        colours = [COLOURS[1 if name == own else 0] for name in names]
+        axes.barh(labels, [cost[name] for name in names], xerr=spread, color=colours, capsize=2)
+        axes.set(xlabel="coordinates compared", ylabel="pyramid", xlim=(0, None))
+        axes.xaxis.set_major_formatter(lambda value, _: short(value))
+        axes.invert_yaxis()
+    scan, best = study.searched * study.pyramid.dimensions, names[0]
+    if cost[best] >= scan:
+        advice = f"--pyramid {study.pyramid.top}, a plain scan: no chain tried is cheaper"
+    elif cost[best] > 0.95 * cost[own]:
+        advice = f"--pyramid {own}, the library's own: no chain tried is more than 5% cheaper"
+    else:
+        size = where(runs, pyramid=best)[0]["bytes"] / 1000
+        advice = (
+            f"--pyramid {best}, at {size:.0f} KB an image: it compares "
+            f"{versus(cost[best], cost[own])} coordinates than the library's own"
+        )
+    report.conclusions.append(f"Recommended: {advice}.")
+
+
+def _compare_with_pca(report: Report, study: Study, grids: list[Size], radii: list[float]) -> None:
+    area = math.prod(study.pyramid.top)
+    fine = next((grid for grid in grids if math.prod(grid) <= _PCA_BLOCKS), grids[-1])
+    rank = min(len(study.images), _PCA_SAMPLE) // 2
+    coarse = [g for g in reversed(grids) if g != fine and 3 * math.prod(g) <= min(rank, 1000)]
+    if not coarse:
+        report.conclusions.append("There are too few images or levels to compare with PCA.")
+        return
+    asked = np.array([query.pixels for query in study.queries])
+
+    def means(images: Pixels, grid: Size) -> NDArray[np.float32]:
+        scale = np.float32(math.sqrt(area / math.prod(grid)))
+        return np.asarray(shrink(images, grid).reshape(len(images), -1) * scale, np.float32)
+
+    study.progress("Fitting PCA", 0, None)
+    # Fitted without the queries, which come first.
+    sample = study.images[min(len(asked), rank) :][:_PCA_SAMPLE]
+    pca = PCA(
+        3 * math.prod(coarse[-1]), copy=False, svd_solver="randomized", random_state=study.seed
+    )
+    pca.fit(means(sample, fine))
+    rotated = [
+        np.concatenate(
+            [pca.transform(means(part, fine)) for part in np.array_split(x, 1 + len(x) // 500)]
+        )
+        for x in (study.images, asked)
+    ]
+    rows: Table = []
+    for grid in coarse:
+        width = 3 * math.prod(grid)
+        for name, (x, queries) in (
+            ("block means", [means(each, grid) for each in (study.images, asked)]),
+            ("PCA", [r[:, :width] for r in rotated]),
+        ):
+            for number, (query, radius) in enumerate(zip(queries, radii, strict=True)):
+                within = int((np.linalg.norm(x - query, axis=1) <= radius).sum())
+                survivors = within - (study.query_folder is None)
+                rows.append(
+                    {"subspace": name, "dimensions": width, "query": number, "survivors": survivors}
+                )
+    report.tables["pca"] = rows
+    caption = f"Images that one subspace fails to rule out, for k={K}. Neither uses a spread."
+    with figure(report, "pca", caption) as axes:
+        lines(axes, rows, "dimensions", "survivors", "subspace")
+        finish(axes, "dimension of the subspace", "survivors (images)", log="xy")
+    for width in dict.fromkeys(3 * math.prod(grid) for grid in (coarse[0], coarse[-1])):
+        found = (
+            mean(rows, "survivors", subspace=s, dimensions=width) for s in ("PCA", "block means")
+        )
+        report.conclusions.append(
+            f"In {width} dimensions, PCA leaves {versus(next(found), next(found))} "
+            "survivors than block means."
+        )

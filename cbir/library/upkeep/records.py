@@ -1,0 +1,132 @@
+"""Forget files, and follow them to a new place."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from cbir.errors import ArgumentError
+from cbir.library.index.indexer import Indexer
+from cbir.library.index.lookup import Lookup
+from cbir.library.results import Forgotten
+from cbir.store import files, folders, shard_connections
+from cbir.store.catalogue import destroy_orphans
+from cbir.store.database import Database
+from cbir.store.files import File
+from cbir.store.schema import State
+from cbir.store.shard_connections import Spread
+from cbir.util.paths import PathLike, as_path, is_under, is_within, real, require_folder, spellings
+from cbir.util.progress import Progress
+
+
+def forget(
+    indexer: Indexer,
+    paths: Sequence[PathLike],
+    *,
+    missing: bool,
+    with_annotations: bool,
+    dry_run: bool,
+    progress: Progress,
+) -> Forgotten:
+    if not paths and not missing:
+        raise ArgumentError("name the files or folders to forget, or ask for the missing ones")
+    # What seems missing may be back, or have moved. Only a full run can tell.
+    if missing or _has_changed(indexer, paths):
+        indexer.catch_up(progress)
+    places = {name for path in paths for name in spellings(path)}
+    with ExitStack() as locks:
+        locks.enter_context(indexer.turn(progress))
+        for database in indexer.databases:
+            locks.enter_context(database.long_job(progress))
+        books = locks.enter_context(shard_connections.writing(indexer.databases))
+        known = books.known_folders()
+        for names in map(spellings, paths):
+            if not books.inside(names) and known.isdisjoint(names):
+                raise ArgumentError(f"{as_path(names[0])}: the library has nothing there")
+        records = books.inside(list(places)) if paths else books.files(files.load)
+        doomed = [file for file in records if not (missing and file.on_disk)]
+        doomed += _traces_of(books, doomed)
+        result = Forgotten(len(doomed), _values_held_only_by(books, doomed))
+        if dry_run:
+            return result
+        if result.annotations and not with_annotations:
+            raise ArgumentError(
+                f"this would destroy {result.annotations} annotations; pass annotations=True"
+            )
+        books.share_values()
+        books.remove_files(doomed)
+        for connection in books.connections:
+            files.settle_links(connection)
+            destroy_orphans(connection)
+            if not missing:
+                folders.folders.remove(connection, [f for f in known if is_within(f, places)])
+                folders.clear_failures(connection, places)
+    return result
+
+
+def _has_changed(indexer: Indexer, paths: Sequence[PathLike]) -> bool:
+    """New files in a folder do not count: they would be indexed only to be forgotten."""
+    comparisons = Lookup(indexer.databases).compare(paths)
+    with shard_connections.reading(indexer.databases) as books:
+        for path, found in zip(paths, comparisons, strict=True):
+            records = books.inside(spellings(path))
+            recorded = {file.path for file in records}
+            edited = any(seen.path in recorded or os.path.isfile(path) for seen in found.unread)
+            if edited or found.deleted or not all(file.on_disk for file in records):
+                return True
+    return False
+
+
+def _traces_of(books: Spread, doomed: Sequence[File]) -> list[File]:
+    """Return the records of where pictures used to be, if their last files on disk are doomed."""
+    rows = books.rows(books.pictures_of([file for file in doomed if file.on_disk]))
+    going = {file.id for file in doomed}
+    others = [file for file in books.files_of(rows) if file.id not in going]
+    staying = {rows[file.picture_id] for file in others if file.on_disk}
+    return [file for file in others if rows[file.picture_id] not in staying]
+
+
+def _values_held_only_by(books: Spread, doomed: Sequence[File]) -> int:
+    rows, going = books.rows(books.pictures_of(doomed)), {file.id for file in doomed}
+    staying = {rows[file.picture_id] for file in books.files_of(rows) if file.id not in going}
+    lost = set(rows.values()) - staying
+    return sum(len(lost & books.values(name, agreed=False).keys()) for name in books.fields())
+
+
+def relocate(database: Database, old: PathLike, new: PathLike) -> int:
+    target = real(new)
+    require_folder(target)
+    with database.long_job(), database.writing() as connection:
+        origin = next((name for name in spellings(old) if files.inside(connection, [name])), None)
+        if origin is None:
+            raise ArgumentError(f"{as_path(spellings(old)[0])}: the library has nothing there")
+
+        def moved(path: bytes) -> bytes:
+            return os.path.normpath(os.path.join(target, os.path.relpath(path, origin)))
+
+        records = files.inside(connection, [origin])
+        expected = [file for file in records if file.on_disk]
+        if expected and not any(os.path.exists(moved(file.path)) for file in expected):
+            example = as_path(moved(expected[0].path))
+            raise ArgumentError(f"none of the files is under {as_path(target)}; tried {example}")
+        files.remove(connection, [file.id for file in records])
+        taken = {
+            file.path: file.picture_id
+            for file in files.inside(connection, [target])
+            if file.state != State.REPLACED
+        }
+        for file in records:
+            path = moved(file.path)
+            # Where the new place is indexed already, its record is the fresher one.
+            if path not in taken:
+                files.save(connection, file._replace(path=path))
+            elif taken[path] != file.picture_id:
+                files.save(connection, file._replace(path=path, state=State.REPLACED))
+        known = folders.folders.all(connection)
+        inside = [folder for folder in known if is_under(folder, origin)]
+        folders.folders.remove(connection, inside)
+        folders.folders.add(connection, map(moved, inside))
+        if is_within(origin, known):
+            folders.folders.add(connection, [target])
+        folders.clear_failures(connection, [origin])
+        files.settle_links(connection)
+    return sum(file.state == State.PRESENT for file in records)

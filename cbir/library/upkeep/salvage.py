@@ -1,0 +1,51 @@
+"""Replace a library that SQLite finds damaged by a sound one, with all that can still be read."""
+
+import os
+import shutil
+from itertools import count
+from pathlib import Path
+
+from cbir.errors import DamagedError, LibraryError
+from cbir.library.results import Problem
+from cbir.spaces.pyramid import DEFAULT_PYRAMID
+from cbir.store import Connection, spaces
+from cbir.store.create import create, drafted
+from cbir.store.database import Database, exclusive
+from cbir.store.salvage import restore
+from cbir.store.wreck import Wreck
+from cbir.util.progress import Progress
+
+
+def salvage(path: Path, progress: Progress) -> Problem:
+    """The damaged file is kept, unchanged, under another name."""
+    with exclusive(path, progress):
+        progress("Salvaging", 0, None)
+        wreck = Wreck(path)
+        if not (wreck.pyramid or wreck.rows["files"]):
+            raise LibraryError(f"{path}: not a cbir library, or nothing of one is left")
+        salvaged = 0
+
+        def fill(connection: Connection) -> None:
+            nonlocal salvaged
+            spaces.save(connection, "pixels", {"pyramid": wreck.pyramid or DEFAULT_PYRAMID})
+            salvaged = restore(connection, wreck)
+
+        numbered = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
+        kept = next(name for name in numbered if not name.exists())
+        with drafted(path) as draft:
+            create(draft, fill)
+            shutil.copymode(path, draft)
+            os.replace(path, kept)
+    return Problem(
+        f"the file was damaged, and is kept as {kept.name}. "
+        f"Annotations salvaged into a new one: {salvaged:,}",
+        repaired=True,
+    )
+
+
+def salvage_if_unopenable(path: Path, progress: Progress) -> list[Problem]:
+    try:
+        Database(path).close()
+    except DamagedError:
+        return [salvage(path, progress)]
+    return []

@@ -1,0 +1,1 @@
+"""Is this picture a copy of that one? Arrays in, arrays out."""

@@ -1,0 +1,45 @@
+"""What is stored of each picture for finding its copies.
+
+Everything is in the unit square, since the stored image is stretched anyway. That makes a turn
+by 90 degrees a transposition, and a crop a box of (left, top, right, bottom) from 0 to 1.
+"""
+
+import numpy as np
+from PIL import Image
+
+from cbir.imaging.types import Pixels
+from cbir.search.arrays import Records
+
+NAME = "sketches"
+SIDE = 48
+LAYOUT = np.dtype([("inner", "<f4", 4), ("grey", "u1", (SIDE, SIDE))])
+
+_FLAT = 14  # grey levels that JPEG ringing may add to a plain border
+_WIDEST_BORDER = 0.4
+
+
+def sketch(images: Pixels) -> Records:
+    """Return each image's brightness in miniature, and the box inside any border."""
+    records = np.empty(len(images), LAYOUT)
+    for record, pixels in zip(records, images, strict=True):
+        grey = Image.fromarray(pixels).convert("L")
+        record["inner"] = _inside_border(np.asarray(grey))
+        record["grey"] = np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+    return records
+
+
+def _inside_border(grey: Pixels) -> list[float]:
+    left, top, right, bottom = map(_border, (grey.T, grey, grey.T[::-1], grey[::-1]))
+    return [left, top, 1 - right, 1 - bottom]
+
+
+def _border(lines: Pixels) -> float:
+    """Return the share of `lines`, from the first on, that are all of the first one's shade."""
+    shade = int(lines[0, lines.shape[1] // 2])
+    low, high = max(0, shade - _FLAT), min(255, shade + _FLAT)
+    if lines[0].min() < low or lines[0].max() > high:
+        return 0
+    outer = lines[: int(_WIDEST_BORDER * len(lines)) + 1]
+    plain = (outer.min(axis=1) >= low) & (outer.max(axis=1) <= high)
+    # One more line, where the border blends into the picture.
+    return _WIDEST_BORDER if plain.all() else (int(plain.argmin()) + 1) / len(lines)

@@ -1,0 +1,80 @@
+"""Levels kept in memory, within a budget."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from cbir.search.arrays import Records, Rows
+from cbir.store import Connection
+from cbir.store.levels import StoredLevel
+
+_HEADROOM = 1.25  # untouched zeros cost no memory, and spare a reload at each catch-up
+
+
+class LevelCache:
+    """The levels of one version of one space. Records never change, so catching up only adds."""
+
+    def __init__(self, levels: Sequence[StoredLevel]) -> None:
+        self._levels = levels
+        self._narrowest_first = sorted(levels, key=lambda stored: stored.layout.itemsize)
+        self._arrays: dict[int, Records] = {}
+        self._turn = threading.Lock()
+        self._loaded: dict[int, Rows] = {}
+
+    def read(
+        self, connection: Connection, level: int, rows: Rows
+    ) -> Iterable[tuple[Records, Rows]]:
+        """Feed the engine from memory where possible, and otherwise from the file."""
+        if level in self._arrays:
+            return ((self._arrays[level], rows),)
+        return self._in_turn(self._levels[level].read(connection, rows))
+
+    def held(self, level: int) -> Records | None:
+        return self._arrays.get(level)
+
+    def _in_turn(self, parts: Iterator[tuple[Records, Rows]]) -> Iterator[tuple[Records, Rows]]:
+        """The threads of a batch share one connection."""
+        while True:
+            with self._turn:
+                part = next(parts, None)
+            if part is None:
+                return
+            yield part
+
+    def bytes_for(self, count: int, budget: int) -> int:
+        return sum(count * stored.layout.itemsize for stored in self._fitting(count, budget))
+
+    def fill(self, connection: Connection, rows: Rows, budget: int) -> None:
+        """Hold `rows`, which are sorted, at as many whole levels as fit."""
+        fitting = self._fitting(len(rows), budget)
+        self._keep(fitting)
+        for stored in fitting:
+            self._load(connection, stored, rows)
+
+    def shrink(self, budget: int) -> int:
+        """Let go of whatever does not fit, and return the bytes still held."""
+        count = max(map(len, self._loaded.values()), default=0)
+        self._keep(self._fitting(count, budget))
+        return sum(count * array.itemsize for array in self._arrays.values())
+
+    def _fitting(self, count: int, budget: int) -> list[StoredLevel]:
+        totals = accumulate(count * stored.layout.itemsize for stored in self._narrowest_first)
+        levels = zip(self._narrowest_first, totals, strict=True)
+        return [stored for stored, total in levels if 0 < total <= budget]
+
+    def _keep(self, levels: Sequence[StoredLevel]) -> None:
+        for level in self._arrays.keys() - {stored.level for stored in levels}:
+            del self._arrays[level], self._loaded[level]
+
+    def _load(self, connection: Connection, stored: StoredLevel, rows: Rows) -> None:
+        array = self._arrays.pop(stored.level, None)
+        if array is None or len(array) <= rows[-1]:
+            del array  # reading again is better than holding two copies
+            chunks = int(_HEADROOM * rows[-1]) // stored.per_chunk + 1
+            array, new = np.zeros(chunks * stored.per_chunk, stored.layout), rows
+        else:
+            new = np.setdiff1d(rows, self._loaded[stored.level], assume_unique=True)
+        stored.copy_into(array, connection, new)
+        self._arrays[stored.level], self._loaded[stored.level] = array, rows

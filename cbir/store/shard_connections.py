@@ -1,0 +1,225 @@
+"""Several libraries read or written as one. A single library is the case of one.
+
+A picture's id is local to its library. Here it gets a *global row*, `id * libraries + place`,
+and is recognised in other libraries by its digest.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from cbir.errors import ArgumentError, LibraryError
+from cbir.store import Connection, annotations, files, folders, pictures, retouches
+from cbir.store.annotations import StoredField
+from cbir.store.database import Database
+from cbir.store.files import File, Name
+from cbir.store.retouches import Retouch
+from cbir.store.schema import State
+from cbir.util.paths import PathLike, as_path, spellings
+
+T = TypeVar("T")
+Record = TypeVar("Record", File, Name)
+
+
+@contextmanager
+def reading(databases: Sequence[Database]) -> Iterator["Spread"]:
+    with ExitStack() as stack:
+        yield Spread(databases, [stack.enter_context(each.reading()) for each in databases])
+
+
+@contextmanager
+def writing(databases: Sequence[Database]) -> Iterator["Spread"]:
+    """An error undoes the changes in every library."""
+    with ExitStack() as stack:
+        yield Spread(databases, [stack.enter_context(each.writing()) for each in databases])
+
+
+class Spread:
+    def __init__(self, databases: Sequence[Database], connections: Sequence[Connection]) -> None:
+        self.databases = databases
+        self.connections = connections
+
+    def files(self, load: Callable[[Connection], list[File]]) -> list[File]:
+        return [
+            self._global(file, place)
+            for place, connection in enumerate(self.connections)
+            for file in load(connection)
+        ]
+
+    def names(self, rows: Iterable[int]) -> list[Name]:
+        return [
+            self._global(name, place)
+            for place, ids in enumerate(self._local(rows))
+            if ids
+            for name in files.names(self.connections[place], ids)
+        ]
+
+    def inside(self, paths: Sequence[bytes]) -> list[File]:
+        """Return the records, in any state, at or under any of `paths`."""
+        return self.files(lambda connection: files.inside(connection, paths))
+
+    def indexed(self, paths: Sequence[PathLike], missing: bool = False) -> list[File]:
+        """Return the records of these files and folders, each of which must have some."""
+
+        def at(name: bytes) -> list[File]:
+            found = self.inside([name])
+            on_disk = [file for file in found if file.on_disk]
+            return on_disk + [file for file in found if missing and file.state == State.MISSING]
+
+        found = []
+        for path in paths:
+            if not (inside := next(filter(None, map(at, names := spellings(path))), None)):
+                raise ArgumentError(f"{as_path(names[0])} is not indexed. Run `cbir index` first.")
+            found += inside
+        return found
+
+    def digests(self, rows: Iterable[int]) -> dict[int, bytes]:
+        return {
+            picture * len(self.connections) + place: digest
+            for place, ids in enumerate(self._local(rows))
+            if ids
+            for picture, digest in pictures.digests(self.connections[place], ids).items()
+        }
+
+    def pictures_of(self, records: Sequence[File]) -> list[bytes]:
+        """Return the digest of each record's picture."""
+        digests = self.digests(file.picture_id for file in records)
+        if any(file.picture_id not in digests for file in records):
+            raise LibraryError("another command has just changed the library; try again")
+        return [digests[file.picture_id] for file in records]
+
+    def rows(self, digests: Iterable[bytes]) -> dict[int, bytes]:
+        """Return the global rows of these pictures, in every library that has them."""
+        wanted = set(digests)
+        return {
+            picture * len(self.connections) + place: digest
+            for place, connection in enumerate(self.connections)
+            for digest, picture in pictures.find_all(connection, wanted).items()
+        }
+
+    def files_of(self, rows: Iterable[int]) -> list[File]:
+        return [
+            self._global(file, place)
+            for place, ids in enumerate(self._local(rows))
+            if ids
+            for file in files.of_pictures(self.connections[place], ids)
+        ]
+
+    def remove_files(self, records: Iterable[File]) -> None:
+        by_library = self._local(file.id or 0 for file in records)
+        for connection, ids in zip(self.connections, by_library, strict=True):
+            if ids:
+                files.remove(connection, ids)
+
+    def known_folders(self) -> set[bytes]:
+        return {folder for each in self.connections for folder in folders.folders.all(each)}
+
+    def excludes(self) -> set[bytes]:
+        return {glob for each in self.connections for glob in folders.excludes.all(each)}
+
+    def annotated(self) -> set[bytes]:
+        return {digest for each in self.connections for digest in annotations.annotated(each)}
+
+    def retouches(self) -> list[Retouch]:
+        return [retouch for each in self.connections for retouch in retouches.load(each)]
+
+    def holders(self, digests: Iterable[bytes]) -> dict[bytes, list[Name]]:
+        """Return the present files of those pictures that have any, in order of path."""
+        rows = self.rows(digests)
+        found: dict[bytes, list[Name]] = {}
+        present = {name.path: name for name in self.names(rows) if name.state == State.PRESENT}
+        for path in sorted(present):
+            found.setdefault(rows[present[path].picture_id], []).append(present[path])
+        return found
+
+    def fields(self) -> dict[str, StoredField]:
+        merged: dict[str, StoredField] = {}
+        for database, connection in zip(self.databases, self.connections, strict=True):
+            for name, field in annotations.all_fields(connection).items():
+                if (first := merged.setdefault(name, field)).kind != field.kind:
+                    raise LibraryError(f'{database.path}: "{name}" holds {field.kind}s only here')
+                merged[name] = first if first.tuned else field
+        return dict(sorted(merged.items()))
+
+    def values(
+        self,
+        name: str,
+        load: Callable[[Connection, StoredField], dict[int, Any]] = annotations.given,
+        *,
+        agreed: bool = True,
+    ) -> dict[bytes, Any]:
+        """Return a field's values by digest. If `agreed`, libraries must not differ on any."""
+        merged: dict[bytes, Any] = {}
+        for database, connection, field in self.having(name):
+            values = load(connection, field)
+            for picture, digest in pictures.digests(connection, list(values)).items():
+                if (
+                    merged.setdefault(digest, values[picture]) != values[picture]
+                    and load is annotations.given
+                    and agreed
+                ):
+                    path = as_path(files.names(connection, [picture])[0].path)
+                    raise LibraryError(
+                        f'{database.path}: {path} has another "{name}" in another shard. '
+                        "Settle it with `cbir annotate set`."
+                    )
+        return merged
+
+    def having(self, name: str) -> Iterator[tuple[Database, Connection, StoredField]]:
+        for database, connection in zip(self.databases, self.connections, strict=True):
+            if field := annotations.all_fields(connection).get(name):
+                yield database, connection, field
+
+    def change(
+        self,
+        name: str,
+        kind: str,
+        values: Mapping[bytes, T],
+        apply: Callable[[Connection, StoredField, dict[int, T]], Any],
+    ) -> None:
+        """Apply a change to a field wherever its pictures are, adding the field if it is new."""
+        for connection in self.connections:
+            field = annotations.all_fields(connection).get(name)
+            field = field or annotations.add_field(connection, name, kind)
+            if field.kind != kind:
+                raise ArgumentError(f'the field "{name}" holds {field.kind}s; choose another name')
+            ids = pictures.find_all(connection, values)
+            apply(connection, field, {ids[d]: value for d, value in values.items() if d in ids})
+
+    def copy_values(self, pairs: Sequence[tuple[bytes, bytes]]) -> int:
+        """Give the second picture of each pair the first one's values; return how many.
+
+        A value that it has already, or gets from an earlier pair, stays.
+        """
+        count = 0
+        for name, field in self.fields().items() if pairs else ():
+            values, new = self.values(name, agreed=False), dict[bytes, Any]()
+            for source, target in pairs:
+                if source in values and target not in values:
+                    new.setdefault(target, values[source])
+            self.change(name, field.kind, new, annotations.give)
+            count += len(new)
+        return count
+
+    def share_values(self) -> None:
+        """Give each library the values that only others hold for its pictures."""
+        for name, field in self.fields().items() if len(self.connections) > 1 else ():
+            self.change(name, field.kind, self.values(name, agreed=False), _give_if_lacking)
+
+    def _global(self, record: Record, place: int) -> Record:
+        if (count := len(self.connections)) == 1:
+            return record
+        return record._replace(
+            picture_id=record.picture_id * count + place, id=(record.id or 0) * count + place
+        )
+
+    def _local(self, rows: Iterable[int]) -> list[list[int]]:
+        ids: list[list[int]] = [[] for _ in self.connections]
+        for row in rows:
+            ids[row % len(ids)].append(row // len(ids))
+        return ids
+
+
+def _give_if_lacking(connection: Connection, field: StoredField, values: dict[int, Any]) -> None:
+    lacking = values.keys() - annotations.given(connection, field).keys()
+    annotations.give(connection, field, {picture: values[picture] for picture in lacking})

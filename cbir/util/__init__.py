@@ -1,0 +1,1 @@
+"""Paths, text, progress, and one way each to run threads and processes."""

@@ -1,0 +1,168 @@
+"""Map a function over tasks on all cores, in order, surviving workers that crash or hang.
+
+The standard process pools do neither, and they import the caller's script again in each worker.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+from cbir.errors import CbirError
+from cbir.util.threads import core_count
+from cbir.util.worker import READY
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_TICK_SECONDS = 0.25
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from cbir.util.worker import serve; serve()"
+_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Or glibc would hand each image's buffers back to the system, and fault them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
+}
+
+
+class Lost(NamedTuple):
+    """Stands in for the result of a task whose worker died."""
+
+    how: str
+
+
+def run_all(
+    function: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    jobs: int | None = None,
+    patience: Callable[[Task], float] = lambda task: 600,
+    ahead: int = 0,
+) -> Generator[Result | Lost, None, None]:
+    """Yield each task's result, working `ahead` of the caller. Closing this ends the workers.
+
+    `patience` gives the seconds after which a task is taken to have hung.
+    """
+    jobs = jobs or core_count()
+    crew = _Crew(pickle.dumps(function))
+    threads = ThreadPoolExecutor(jobs, "cbir-worker")
+    submitted = ((task, threads.submit(crew.run, task)) for task in tasks)
+    try:
+        pending = deque(islice(submitted, max(2 * jobs, ahead)))
+        while pending:
+            task, future = pending.popleft()
+            pending.extend(islice(submitted, 1))
+            timeout = patience(task)
+            while not (done := _finishes(future, timeout)) and not crew.abandon(task):
+                continue  # its worker is still starting
+            yield future.result() if done else Lost(f"hung, and was stopped after {timeout:g} s")
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        crew.dismiss()
+        threads.shutdown()
+        crew.bury()
+
+
+def trusted(results: Iterable[Result | Lost]) -> Generator[Result, None, None]:
+    """For work that no input should be able to break: a lost task is an error."""
+    for result in results:
+        if isinstance(result, Lost):
+            raise CbirError(f"a worker process {result.how}; the machine may be out of memory")
+        yield result
+
+
+def _finishes(future: Future[Any], timeout: float) -> bool:
+    # Count ticks, not the clock, so that a suspended run does not blame the task when it resumes.
+    ticks = range(max(1, round(timeout / _TICK_SECONDS)))
+    return future.done() or any(wait([future], _TICK_SECONDS).done for _ in ticks)
+
+
+class _Worker:
+    def __init__(self, function: bytes) -> None:
+        self.function: bytes | None = function
+        self.task: object = None
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", _BOOT, *map(os.fspath, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | _ENVIRONMENT,
+            start_new_session=True,  # Ctrl-C is for the parent, which then ends the workers
+            pipesize=1 << 18,
+        )
+
+    def run(self, task: object) -> Any:
+        assert self.process.stdout
+        if self.function:
+            self.send(self.function)
+            # Whatever stops a worker this early is no fault of the task's.
+            if self.process.stdout.read(len(READY)) != READY:
+                raise CbirError(f"a worker process could not start, using {sys.executable}")
+            self.function = None
+        self.task = task
+        try:
+            self.send(pickle.dumps(task))
+            return pickle.load(self.process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            self.bury()
+            return Lost(f"crashed (status {self.process.returncode})")
+        finally:
+            self.task = None
+
+    def send(self, message: bytes) -> None:
+        assert self.process.stdin
+        with suppress(OSError):  # a dead worker shows when its answer is read
+            self.process.stdin.write(message)
+            self.process.stdin.flush()
+
+    def bury(self) -> None:
+        with suppress(OSError), self.process:
+            self.process.kill()
+
+
+class _Crew:
+    """One worker process for each calling thread, replaced when it dies."""
+
+    def __init__(self, function: bytes) -> None:
+        self._function = function
+        self._workers: dict[int, _Worker] = {}
+        self._lock = threading.Lock()
+        self._dismissed = False
+
+    def run(self, task: object) -> Any:
+        with self._lock:
+            if self._dismissed:
+                return Lost("was interrupted")
+            worker = self._workers.get(threading.get_ident())
+            if worker and worker.process.poll() is not None:
+                worker.bury()
+                worker = None
+            if worker is None:
+                worker = self._workers[threading.get_ident()] = _Worker(self._function)
+        return worker.run(task)
+
+    def abandon(self, task: object) -> bool:
+        """Kill the worker that is running `task`, if there is one."""
+        with self._lock:
+            for worker in self._workers.values():
+                if worker.task is task:
+                    worker.process.kill()
+                    return True
+        return False
+
+    def dismiss(self) -> None:
+        with self._lock:
+            self._dismissed = True
+            for worker in self._workers.values():
+                worker.process.kill()
+
+    def bury(self) -> None:
+        for worker in self._workers.values():
+            worker.bury()

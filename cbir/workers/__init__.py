@@ -1,1 +1,0 @@
-"""Run a function in other processes, one for each core."""
