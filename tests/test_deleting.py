@@ -22,7 +22,7 @@ from benchmarks.harness import serving
 from cbir.library.duplicates import deletion, extras, mounts
 from cbir.library.duplicates.deletion import Withheld
 from cbir.library.duplicates.keeper import Judge, Reason, standing
-from cbir.matching.copy_pair import Link, Side
+from cbir.matching.copy_pair import CopyPair, Side
 from cbir.store.files import File
 from cbir.util.places import in_trash
 from tests.helpers import ROOT, command, encoded, needs_linux, photo
@@ -175,7 +175,7 @@ def test_frames_are_found_in_jpeg_xl(put):
 
 def test_equal_pixels_are_known_across_pictures_and_any_format_is_ranked():
     side = Side([[1, 0, 0.5], [0, 1, 0.5]], None, False, False, 100, 50)
-    link, jpeg, tiff = Link(True, 0, False, side, side), record("JPEG"), record("TIFF", 2, "/b")
+    link, jpeg, tiff = CopyPair(True, 0, False, side, side), record("JPEG"), record("TIFF", 2, "/b")
     assert Judge({1: bytes(32), 2: bytes(32) + b"more"}).verdict(jpeg, tiff, link).first_wins
     assert not Judge({1: bytes(32), 2: b"1" * 32}).verdict(jpeg, tiff, link).first_wins
     assert standing(jpeg) < standing(record("JXL")) < standing(record("unheard of"))

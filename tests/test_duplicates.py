@@ -13,7 +13,7 @@ import cbir
 from benchmarks import edits
 from cbir.library.duplicates import finder
 from cbir.library.duplicates.finder import Finder
-from cbir.matching.copy_pair import Link, Side
+from cbir.matching.copy_pair import CopyPair, Side
 from cbir.search.products import UnitVectors
 from tests.helpers import (
     answer,
@@ -316,7 +316,7 @@ def test_groups_are_the_same_when_asked_for_again(library, photos, monkeypatch):
     """Where being a copy is not transitive, links found while grouping lead to other groups."""
     library.index(write_photos(photos, 14)[0].parent)
     side = Side([[1, 0, 0.5], [0, 1, 0.5]], None, False, False, 100, 50)
-    link = Link(True, 0.01, False, side, side)
+    link = CopyPair(True, 0.01, False, side, side)
     pairs = list(combinations(range(1, 15), 2))
     for seed in range(40):
         rng = np.random.default_rng(seed)

@@ -62,12 +62,14 @@ def rows_of(path):
 @needs_linux
 def test_far_cells_and_huge_merges_take_little_memory(tmp_path):
     far = ("XFD1", "A1048576", "CQ1048576", "XFD1048576")
-    books = [xlsx(tmp_path / f"{each}.xlsx", TABLE | {each: " "}) for each in far]
+    connections = [xlsx(tmp_path / f"{each}.xlsx", TABLE | {each: " "}) for each in far]
     merge = '</sheetData><mergeCells><mergeCell ref="B4:XFD1048576"/></mergeCells>'
-    books.append(xlsx(tmp_path / "m.xlsx", TABLE, lambda xml: xml.replace("</sheetData>", merge)))
+    connections.append(
+        xlsx(tmp_path / "m.xlsx", TABLE, lambda xml: xml.replace("</sheetData>", merge))
+    )
     top = row(cell("path"), cell("label")), row(cell("0.png"), cell("cup")), row()
     bottom = row(cell("1.png"), cell("cat")), row(times=10**6), row(cell(times=90), cell(" "))
-    books.append(ods(tmp_path / "far.ods", *top, *bottom))
+    connections.append(ods(tmp_path / "far.ods", *top, *bottom))
     script = """if True:
         import pathlib, resource, sys
         from cbir.library.annotations.sheets import read_sheet
@@ -77,7 +79,7 @@ def test_far_cells_and_huge_merges_take_little_memory(tmp_path):
             print(read_sheet(pathlib.Path(name), None, None).rows)
     """
     printed = subprocess.check_output([sys.executable, "-c", script, *books], text=True)
-    assert printed.splitlines() == [str(ROWS)] * len(books)
+    assert printed.splitlines() == [str(ROWS)] * len(connections)
 
 
 def test_an_error_names_the_line_of_a_far_cell(run, photos, tmp_path):

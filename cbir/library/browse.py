@@ -125,9 +125,12 @@ class Images:
             return file, stored_images(connection, self._pyramid, np.array([file.picture_id]))[0]
 
     def _records(self, images: Sequence[Which]) -> list[File]:
-        with shard_connections.reading([self._database]) as books:
-            found = by_ids(books.connections[0], [each for each in images if isinstance(each, int)])
-            return [found[i] if isinstance(i, int) else books.indexed([i], True)[0] for i in images]
+        with shard_connections.reading([self._database]) as connections:
+            found = by_ids(connections[0], [each for each in images if isinstance(each, int)])
+            return [
+                found[i] if isinstance(i, int) else connections.indexed([i], True)[0]
+                for i in images
+            ]
 
 
 def _kind_of_filter(label: str | None, low: float | None, high: float | None) -> Kind | None:

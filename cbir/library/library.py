@@ -51,8 +51,8 @@ class Library(Collection):
         wanted = Pyramid.parse(DEFAULT_PYRAMID if pyramid is None else pyramid)
         if not memory >= 0:
             raise ArgumentError(f"memory must be at least 0 bytes, not {memory}")
-        furnish = partial(spaces.save, name="pixels", recipe={"pyramid": str(wanted)})
-        self._database = Database(as_path(real(path)), furnish if create else None)
+        initialise = partial(spaces.save, name="pixels", recipe={"pyramid": str(wanted)})
+        self._database = Database(as_path(real(path)), initialise if create else None)
         try:
             self.pyramid = Pyramid.parse(self._database.pyramid)
             if pyramid is not None and wanted != self.pyramid:

@@ -21,7 +21,7 @@ class Side(NamedTuple):
     contrast: float
 
 
-class Link(NamedTuple):
+class CopyPair(NamedTuple):
     copy: bool
     """False for shots that are merely similar."""
     disagreement: float
@@ -31,10 +31,10 @@ class Link(NamedTuple):
     second: Side
 
     @classmethod
-    def from_json(cls, data: list[Any]) -> "Link":
+    def from_json(cls, data: list[Any]) -> "CopyPair":
         return cls(data[0], data[1], data[2], Side(*data[3]), Side(*data[4]))
 
-    def reversed(self) -> "Link":
+    def reversed(self) -> "CopyPair":
         return self._replace(first=self.second, second=self.first)
 
     @property
@@ -97,7 +97,10 @@ def _area(box: list[float]) -> float:
 
 
 def describe(
-    link: Link, original: File | None = None, copy: File | None = None, same_pixels: bool = False
+    link: CopyPair,
+    original: File | None = None,
+    copy: File | None = None,
+    same_pixels: bool = False,
 ) -> str:
     """Name what was done to the first of `link` to make the second."""
     if not link.copy:
@@ -113,6 +116,6 @@ def describe(
     return ", ".join(changes) or ("other metadata" if same_pixels else "recompressed")
 
 
-def resolution(link: Link, first: File, second: File) -> float:
+def resolution(link: CopyPair, first: File, second: File) -> float:
     """Return how many times more pixels the second spends on the same part of the scene."""
     return second.width * second.height / (first.width * first.height * link.geometry.area)

@@ -15,7 +15,7 @@ from scipy.ndimage import gaussian_filter
 from cbir.imaging.types import Pixels
 from cbir.matching.align import Floats, align, sample, standardised
 from cbir.matching.candidates import INNER, placements
-from cbir.matching.copy_pair import Link, Side
+from cbir.matching.copy_pair import CopyPair, Side
 from cbir.search.arrays import Records
 
 _COARSE, _FINE, _TILE = 24, 96, 8
@@ -79,7 +79,9 @@ def screen(sketches: Records, guesses: Records) -> list[Screened]:
     return [Screened(guesses[place], fitted[place], fixed[place]) for place in kept]
 
 
-def verify(sketches: Records, screened: Screened, source: Pixels, target: Pixels) -> Link | None:
+def verify(
+    sketches: Records, screened: Screened, source: Pixels, target: Pixels
+) -> CopyPair | None:
     """Align one pair at full detail, and judge it."""
     guess, start, fixed = screened
     images = Image.fromarray(source), Image.fromarray(target)
@@ -110,7 +112,7 @@ def verify(sketches: Records, screened: Screened, source: Pixels, target: Pixels
         )
         for n, (placement, samples) in enumerate(((fitted[0], a), (fixed, b)))
     ]
-    return Link(copy, found.disagreement, found.touched > 0, *sides)
+    return CopyPair(copy, found.disagreement, found.touched > 0, *sides)
 
 
 def _edges(samples: Floats) -> Floats:

@@ -51,14 +51,14 @@ def predicted(connection: Connection, field: StoredField) -> dict[int, tuple[Any
     return {picture: (value, confidence) for picture, value, confidence in rows}
 
 
-def give(connection: Connection, field: StoredField, values: Mapping[int, Value]) -> None:
+def set_values(connection: Connection, field: StoredField, values: Mapping[int, Value]) -> None:
     """Store the user's values. They supersede any predictions for those pictures."""
     rows = [{"picture_id": picture, field.kind: value} for picture, value in values.items()]
     _put(connection, annotations, field, rows)
-    withdraw(connection, field, values)
+    delete_predictions(connection, field, values)
 
 
-def predict(
+def set_predictions(
     connection: Connection, field: StoredField, values: Mapping[int, Sequence[Any]]
 ) -> None:
     """Store each picture's predicted value and confidence, unless the vote abstained."""
@@ -66,12 +66,14 @@ def predict(
     _put(connection, predictions, field, [row for row in rows if row[field.kind] is not None])
 
 
-def take(connection: Connection, field: StoredField, picture_ids: Iterable[int]) -> int:
+def delete_values(connection: Connection, field: StoredField, picture_ids: Iterable[int]) -> int:
     """Remove the user's values; return how many there were."""
     return _delete(connection, annotations, field, picture_ids)
 
 
-def withdraw(connection: Connection, field: StoredField, picture_ids: Iterable[int]) -> int:
+def delete_predictions(
+    connection: Connection, field: StoredField, picture_ids: Iterable[int]
+) -> int:
     """Remove predictions; return how many there were."""
     return _delete(connection, predictions, field, picture_ids)
 

@@ -13,7 +13,7 @@ from cbir.store.connect import PAGE_BYTES, connect, driver, transaction
 _STAMP = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
-def create(path: Path, furnish: Callable[[Connection], None]) -> None:
+def create(path: Path, initialise: Callable[[Connection], None]) -> None:
     """Make a library appear at `path` whole, or not at all."""
     with drafted(path) as draft, connect(draft, create=True) as connection:
         driver(connection).execute(f"PRAGMA page_size = {PAGE_BYTES}")
@@ -23,7 +23,7 @@ def create(path: Path, furnish: Callable[[Connection], None]) -> None:
             schema.metadata.create_all(connection, checkfirst=False)
             _STAMP.create(connection)
             connection.execute(_STAMP.insert().values(version_num=str(schema.VERSION)))
-            furnish(connection)
+            initialise(connection)
 
 
 @contextmanager

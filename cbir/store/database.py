@@ -47,8 +47,8 @@ class Database:
     _stamp: tuple[int, ...]
     """Changes whenever the file does. It is empty while the file is not open."""
 
-    def __init__(self, path: Path, furnish: Callable[[Connection], None] | None = None) -> None:
-        """Open `path`. Given `furnish`, create the library if there is none."""
+    def __init__(self, path: Path, initialise: Callable[[Connection], None] | None = None) -> None:
+        """Open `path`. Given `initialise`, create the library if there is none."""
         self.path = path
         self.pyramid = ""
         self.openings = 0
@@ -57,8 +57,8 @@ class Database:
         self._commits = 0
         self._closed = False
         self._opened = ExitStack()
-        if furnish and self._absent():
-            self._create(furnish)
+        if initialise and self._absent():
+            self._create(initialise)
         self._open()
 
     def close(self) -> None:
@@ -115,12 +115,12 @@ class Database:
     def _absent(self) -> bool:
         return not self.path.exists() or (self.path.is_file() and not self.path.stat().st_size)
 
-    def _create(self, furnish: Callable[[Connection], None]) -> None:
+    def _create(self, initialise: Callable[[Connection], None]) -> None:
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self.long_job():
                 if self._absent():
-                    create(self.path, furnish)
+                    create(self.path, initialise)
         except OSError as error:
             raise LibraryError(f"{self.path}: cannot create it: {error.strerror}") from error
 

@@ -19,7 +19,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from cbir.search.arrays import Rows
 from cbir.store.schema import State, files
-from cbir.store.sql import among, id_array, run_hot, span, under
+from cbir.store.sql import among, id_array, run_prepared, span, under
 
 NO_LOADER = 0
 """In place of a loader's version: the file must be decoded again, whatever its stamp and digest."""
@@ -88,7 +88,10 @@ def load(connection: Connection, *conditions: ColumnElement[bool]) -> list[File]
 def inside(connection: Connection, paths: Iterable[bytes]) -> list[File]:
     """Return the records, in any state, at or under any of `paths`."""
     rows = (
-        row for path in paths for each in _INSIDE for row in run_hot(connection, each, **span(path))
+        row
+        for path in paths
+        for each in _INSIDE
+        for row in run_prepared(connection, each, **span(path))
     )
     found = {file.id: file for file in map(File._make, rows)}
     return list(found.values())
@@ -108,7 +111,7 @@ def with_inodes(connection: Connection, inodes: Iterable[str]) -> list[File]:
 
 def save(connection: Connection, file: File) -> None:
     """Insert or rewrite a record."""
-    run_hot(connection, _SAVE, **file._asdict())
+    run_prepared(connection, _SAVE, **file._asdict())
 
 
 def set_state(connection: Connection, ids: Collection[int | None], state: State) -> None:
@@ -150,4 +153,4 @@ def searchable(connection: Connection, folder: bytes | None = None) -> Rows:
 
 def names(connection: Connection, picture_ids: Sequence[int]) -> list[Name]:
     """Return every name, in any state, of the given pictures."""
-    return list(map(Name._make, run_hot(connection, _NAMES, among=json.dumps(picture_ids))))
+    return list(map(Name._make, run_prepared(connection, _NAMES, among=json.dumps(picture_ids))))

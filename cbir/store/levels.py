@@ -17,7 +17,7 @@ from sqlalchemy.dialects.sqlite import insert
 from cbir.errors import LibraryError
 from cbir.search.arrays import Records, Rows
 from cbir.store.schema import chunks
-from cbir.store.sql import among, run_hot
+from cbir.store.sql import among, run_prepared
 
 _CHUNK_BYTES = 16_000  # part of the file format: it decides which chunk holds which picture
 _READ_BYTES = 1 << 19
@@ -122,4 +122,4 @@ class StoredLevel:
         return {number: data for number, data in found if type(data) is bytes and len(data) == size}
 
     def _run(self, connection: Connection, statement: Any, **values: Any) -> Any:
-        return run_hot(connection, statement, space=self.space, level=self.level, **values)
+        return run_prepared(connection, statement, space=self.space, level=self.level, **values)

@@ -19,7 +19,7 @@ from cbir.store.schema import (
     predictions,
     retouches,
 )
-from cbir.store.sql import among, id_array, run_hot
+from cbir.store.sql import among, id_array, run_prepared
 from cbir.util.batching import batched
 
 HASH_BYTES = 32
@@ -43,7 +43,7 @@ def content_hash(digest: bytes) -> bytes:
 
 
 def find(connection: Connection, digest: bytes) -> int | None:
-    row = run_hot(connection, _FIND, digest=digest).fetchone()
+    row = run_prepared(connection, _FIND, digest=digest).fetchone()
     return int(row[0]) if row else None
 
 
@@ -59,12 +59,14 @@ def find_all(connection: Connection, digests: Iterable[bytes]) -> dict[bytes, in
 def find_by_pixels(connection: Connection, pixels: bytes) -> int | None:
     """Return the oldest picture whose stored pixels have this hash."""
     last = pixels + b"\xff" * HASH_BYTES
-    found: int | None = run_hot(connection, _FIRST_BETWEEN, low=pixels, high=last).fetchone()[0]
+    found: int | None = run_prepared(connection, _FIRST_BETWEEN, low=pixels, high=last).fetchone()[
+        0
+    ]
     return found
 
 
 def add(connection: Connection, digest: bytes) -> int:
-    return run_hot(connection, _ADD, digest=digest).lastrowid or 0
+    return run_prepared(connection, _ADD, digest=digest).lastrowid or 0
 
 
 def set_digest(connection: Connection, picture_id: int, digest: bytes) -> None:
@@ -80,7 +82,7 @@ def last_id(connection: Connection) -> int:
 
 
 def digest_of(connection: Connection, picture_id: int) -> bytes:
-    return bytes(run_hot(connection, _DIGEST, id=picture_id).fetchone()[0])
+    return bytes(run_prepared(connection, _DIGEST, id=picture_id).fetchone()[0])
 
 
 def digests(connection: Connection, ids: Sequence[int]) -> dict[int, bytes]:

@@ -1,4 +1,4 @@
-"""Fill a new library with the rows of a wreck, making up whatever they refer to that is lost."""
+"""Fill a new library with the rows of a damaged one, making up whatever they refer to that is lost."""
 
 import json
 import os
@@ -10,21 +10,21 @@ from sqlalchemy import Connection, Table, delete, insert, select, text
 from sqlalchemy.exc import IntegrityError
 
 from cbir.store import files, folders, schema, spaces
+from cbir.store.damaged_file import DamagedFile, Row
 from cbir.store.files import NO_LOADER, File
 from cbir.store.pictures import HASH_BYTES
 from cbir.store.schema import State
-from cbir.store.wreck import Row, Wreck
 from cbir.util.paths import is_within, outermost
 
 UNKNOWN_FOLDER = os.path.abspath(b"/lost+found")
 """Where a picture is said to have been if it has values, but all its names are lost."""
 
 
-def restore(connection: Connection, wreck: Wreck) -> int:
+def restore(connection: Connection, damaged: DamagedFile) -> int:
     """Return how many annotations were salvaged."""
-    wreck.copy_spaces(connection)
+    damaged.copy_spaces(connection)
     _drop_unreadable_spaces(connection)
-    rows = wreck.rows
+    rows = damaged.rows
     records = [_as_file(row) for row in rows["files"] if row[3] in list(State)]
     _restore_fields(connection, rows["fields"], rows["annotations"] + rows["predictions"])
     annotated = {picture for _, _, picture, *_ in rows["annotations"]}

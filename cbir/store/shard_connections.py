@@ -22,27 +22,42 @@ Record = TypeVar("Record", File, Name)
 
 
 @contextmanager
-def reading(databases: Sequence[Database]) -> Iterator["Spread"]:
+def reading(databases: Sequence[Database]) -> Iterator["ShardConnections"]:
     with ExitStack() as stack:
-        yield Spread(databases, [stack.enter_context(each.reading()) for each in databases])
+        yield ShardConnections(
+            databases, [stack.enter_context(each.reading()) for each in databases]
+        )
 
 
 @contextmanager
-def writing(databases: Sequence[Database]) -> Iterator["Spread"]:
+def writing(databases: Sequence[Database]) -> Iterator["ShardConnections"]:
     """An error undoes the changes in every library."""
     with ExitStack() as stack:
-        yield Spread(databases, [stack.enter_context(each.writing()) for each in databases])
+        yield ShardConnections(
+            databases, [stack.enter_context(each.writing()) for each in databases]
+        )
 
 
-class Spread:
+class ShardConnections:
+    """A transaction in each library. It is a sequence of their connections too."""
+
     def __init__(self, databases: Sequence[Database], connections: Sequence[Connection]) -> None:
         self.databases = databases
-        self.connections = connections
+        self._connections = connections
+
+    def __iter__(self) -> Iterator[Connection]:
+        return iter(self._connections)
+
+    def __len__(self) -> int:
+        return len(self._connections)
+
+    def __getitem__(self, place: int) -> Connection:
+        return self._connections[place]
 
     def files(self, load: Callable[[Connection], list[File]]) -> list[File]:
         return [
             self._global(file, place)
-            for place, connection in enumerate(self.connections)
+            for place, connection in enumerate(self)
             for file in load(connection)
         ]
 
@@ -51,7 +66,7 @@ class Spread:
             self._global(name, place)
             for place, ids in enumerate(self._local(rows))
             if ids
-            for name in files.names(self.connections[place], ids)
+            for name in files.names(self[place], ids)
         ]
 
     def inside(self, paths: Sequence[bytes]) -> list[File]:
@@ -75,10 +90,10 @@ class Spread:
 
     def digests(self, rows: Iterable[int]) -> dict[int, bytes]:
         return {
-            picture * len(self.connections) + place: digest
+            picture * len(self) + place: digest
             for place, ids in enumerate(self._local(rows))
             if ids
-            for picture, digest in pictures.digests(self.connections[place], ids).items()
+            for picture, digest in pictures.digests(self[place], ids).items()
         }
 
     def pictures_of(self, records: Sequence[File]) -> list[bytes]:
@@ -92,8 +107,8 @@ class Spread:
         """Return the global rows of these pictures, in every library that has them."""
         wanted = set(digests)
         return {
-            picture * len(self.connections) + place: digest
-            for place, connection in enumerate(self.connections)
+            picture * len(self) + place: digest
+            for place, connection in enumerate(self)
             for digest, picture in pictures.find_all(connection, wanted).items()
         }
 
@@ -102,26 +117,26 @@ class Spread:
             self._global(file, place)
             for place, ids in enumerate(self._local(rows))
             if ids
-            for file in files.of_pictures(self.connections[place], ids)
+            for file in files.of_pictures(self[place], ids)
         ]
 
     def remove_files(self, records: Iterable[File]) -> None:
         by_library = self._local(file.id or 0 for file in records)
-        for connection, ids in zip(self.connections, by_library, strict=True):
+        for connection, ids in zip(self, by_library, strict=True):
             if ids:
                 files.remove(connection, ids)
 
     def known_folders(self) -> set[bytes]:
-        return {folder for each in self.connections for folder in folders.folders.all(each)}
+        return {folder for each in self for folder in folders.folders.all(each)}
 
     def excludes(self) -> set[bytes]:
-        return {glob for each in self.connections for glob in folders.excludes.all(each)}
+        return {glob for each in self for glob in folders.excludes.all(each)}
 
     def annotated(self) -> set[bytes]:
-        return {digest for each in self.connections for digest in annotations.annotated(each)}
+        return {digest for each in self for digest in annotations.annotated(each)}
 
     def retouches(self) -> list[Retouch]:
-        return [retouch for each in self.connections for retouch in retouches.load(each)]
+        return [retouch for each in self for retouch in retouches.load(each)]
 
     def holders(self, digests: Iterable[bytes]) -> dict[bytes, list[Name]]:
         """Return the present files of those pictures that have any, in order of path."""
@@ -134,7 +149,7 @@ class Spread:
 
     def fields(self) -> dict[str, StoredField]:
         merged: dict[str, StoredField] = {}
-        for database, connection in zip(self.databases, self.connections, strict=True):
+        for database, connection in zip(self.databases, self, strict=True):
             for name, field in annotations.all_fields(connection).items():
                 if (first := merged.setdefault(name, field)).kind != field.kind:
                     raise LibraryError(f'{database.path}: "{name}" holds {field.kind}s only here')
@@ -166,7 +181,7 @@ class Spread:
         return merged
 
     def having(self, name: str) -> Iterator[tuple[Database, Connection, StoredField]]:
-        for database, connection in zip(self.databases, self.connections, strict=True):
+        for database, connection in zip(self.databases, self, strict=True):
             if field := annotations.all_fields(connection).get(name):
                 yield database, connection, field
 
@@ -178,7 +193,7 @@ class Spread:
         apply: Callable[[Connection, StoredField, dict[int, T]], Any],
     ) -> None:
         """Apply a change to a field wherever its pictures are, adding the field if it is new."""
-        for connection in self.connections:
+        for connection in self:
             field = annotations.all_fields(connection).get(name)
             field = field or annotations.add_field(connection, name, kind)
             if field.kind != kind:
@@ -197,29 +212,29 @@ class Spread:
             for source, target in pairs:
                 if source in values and target not in values:
                     new.setdefault(target, values[source])
-            self.change(name, field.kind, new, annotations.give)
+            self.change(name, field.kind, new, annotations.set_values)
             count += len(new)
         return count
 
     def share_values(self) -> None:
         """Give each library the values that only others hold for its pictures."""
-        for name, field in self.fields().items() if len(self.connections) > 1 else ():
-            self.change(name, field.kind, self.values(name, agreed=False), _give_if_lacking)
+        for name, field in self.fields().items() if len(self) > 1 else ():
+            self.change(name, field.kind, self.values(name, agreed=False), _set_if_lacking)
 
     def _global(self, record: Record, place: int) -> Record:
-        if (count := len(self.connections)) == 1:
+        if (count := len(self)) == 1:
             return record
         return record._replace(
             picture_id=record.picture_id * count + place, id=(record.id or 0) * count + place
         )
 
     def _local(self, rows: Iterable[int]) -> list[list[int]]:
-        ids: list[list[int]] = [[] for _ in self.connections]
+        ids: list[list[int]] = [[] for _ in self]
         for row in rows:
             ids[row % len(ids)].append(row // len(ids))
         return ids
 
 
-def _give_if_lacking(connection: Connection, field: StoredField, values: dict[int, Any]) -> None:
+def _set_if_lacking(connection: Connection, field: StoredField, values: dict[int, Any]) -> None:
     lacking = values.keys() - annotations.given(connection, field).keys()
-    annotations.give(connection, field, {picture: values[picture] for picture in lacking})
+    annotations.set_values(connection, field, {picture: values[picture] for picture in lacking})

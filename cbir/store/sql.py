@@ -50,7 +50,7 @@ def id_array(connection: Connection, ids: Select[Any]) -> Rows:
     return np.sort(np.fromstring(joined or "", np.intp, sep=","))
 
 
-def run_hot(connection: Connection, statement: ClauseElement, **values: Any) -> sqlite3.Cursor:
+def run_prepared(connection: Connection, statement: ClauseElement, **values: Any) -> sqlite3.Cursor:
     """Run a module-level statement straight on the driver, where microseconds count."""
     sql, constants = _compiled(statement)
     return driver(connection).execute(sql, constants | values)

@@ -51,23 +51,23 @@ def run_all(
     `patience` gives the seconds after which a task is taken to have hung.
     """
     jobs = jobs or core_count()
-    crew = _Crew(pickle.dumps(function))
+    pool = WorkerPool(pickle.dumps(function))
     threads = ThreadPoolExecutor(jobs, "cbir-worker")
-    submitted = ((task, threads.submit(crew.run, task)) for task in tasks)
+    submitted = ((task, threads.submit(pool.run, task)) for task in tasks)
     try:
         pending = deque(islice(submitted, max(2 * jobs, ahead)))
         while pending:
             task, future = pending.popleft()
             pending.extend(islice(submitted, 1))
             timeout = patience(task)
-            while not (done := _finishes(future, timeout)) and not crew.abandon(task):
+            while not (done := _finishes(future, timeout)) and not pool.abandon(task):
                 continue  # its worker is still starting
             yield future.result() if done else Lost(f"hung, and was stopped after {timeout:g} s")
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-        crew.dismiss()
+        pool.dismiss()
         threads.shutdown()
-        crew.bury()
+        pool.reap()
 
 
 def trusted(results: Iterable[Result | Lost]) -> Generator[Result, None, None]:
@@ -111,7 +111,7 @@ class _Worker:
             self.send(pickle.dumps(task))
             return pickle.load(self.process.stdout)
         except (EOFError, pickle.UnpicklingError):
-            self.bury()
+            self.reap()
             return Lost(f"crashed (status {self.process.returncode})")
         finally:
             self.task = None
@@ -122,12 +122,12 @@ class _Worker:
             self.process.stdin.write(message)
             self.process.stdin.flush()
 
-    def bury(self) -> None:
+    def reap(self) -> None:
         with suppress(OSError), self.process:
             self.process.kill()
 
 
-class _Crew:
+class WorkerPool:
     """One worker process for each calling thread, replaced when it dies."""
 
     def __init__(self, function: bytes) -> None:
@@ -142,7 +142,7 @@ class _Crew:
                 return Lost("was interrupted")
             worker = self._workers.get(threading.get_ident())
             if worker and worker.process.poll() is not None:
-                worker.bury()
+                worker.reap()
                 worker = None
             if worker is None:
                 worker = self._workers[threading.get_ident()] = _Worker(self._function)
@@ -163,6 +163,6 @@ class _Crew:
             for worker in self._workers.values():
                 worker.process.kill()
 
-    def bury(self) -> None:
+    def reap(self) -> None:
         for worker in self._workers.values():
-            worker.bury()
+            worker.reap()

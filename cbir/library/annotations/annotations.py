@@ -20,7 +20,7 @@ from cbir.store import annotations, files, listing, shard_connections
 from cbir.store.annotations import Value
 from cbir.store.files import File
 from cbir.store.schema import State
-from cbir.store.shard_connections import Spread
+from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import PathLike, as_path, real
 from cbir.util.progress import Progress, silent
 
@@ -70,15 +70,15 @@ class Annotations:
         self._databases = indexer.databases
 
     def fields(self) -> list[Field]:
-        with shard_connections.reading(self._databases) as books:
+        with shard_connections.reading(self._databases) as connections:
             return [
                 Field(
                     name,
                     each.kind,
-                    len(books.values(name)),
-                    len(books.values(name, annotations.predicted)),
+                    len(connections.values(name)),
+                    len(connections.values(name, annotations.predicted)),
                 )
-                for name, each in books.fields().items()
+                for name, each in connections.fields().items()
             ]
 
     def set(
@@ -92,11 +92,11 @@ class Annotations:
         """Give `value` to these files and folders. The default field is `label` or `score`."""
         name = field_name(field or kind or ("label" if isinstance(value, str) else "score"))
         records = self._records(paths, progress)
-        with shard_connections.writing(self._databases) as books:
-            known = books.fields().get(name)
+        with shard_connections.writing(self._databases) as connections:
+            known = connections.fields().get(name)
             kind = kind or (known.kind if known else guess_kind(name, [_cell(value)]))
             value = _checked(value, name, kind)
-            return _write(books, [Entry(file, name, value) for file in records], {name: kind})
+            return _write(connections, [Entry(file, name, value) for file in records], {name: kind})
 
     def update(
         self,
@@ -113,13 +113,15 @@ class Annotations:
                 not the one to be written, this raises `ConflictError` and changes nothing.
         """
         name = field_name(field)
-        with shard_connections.reading(self._databases) as books:
-            records = _by_id(books, values)
+        with shard_connections.reading(self._databases) as connections:
+            records = _by_id(connections, values)
         self._indexer.split(records, silent)
-        with shard_connections.writing(self._databases) as books:
-            kind = known.kind if (known := books.fields().get(name)) else kind
-            pictures = dict(zip(values, books.pictures_of(_by_id(books, values)), strict=True))
-            stored = books.values(name)
+        with shard_connections.writing(self._databases) as connections:
+            kind = known.kind if (known := connections.fields().get(name)) else kind
+            pictures = dict(
+                zip(values, connections.pictures_of(_by_id(connections, values)), strict=True)
+            )
+            stored = connections.values(name)
             before = {number: stored.get(pictures[number]) for number in values}
             wanted, seen = (
                 {n: None if value is None else _checked(value, name, kind) for n, value in each}
@@ -135,8 +137,10 @@ class Annotations:
             if unseen:
                 raise ConflictError(name, unseen)
             new = {pictures[n]: value for n, value in wanted.items() if value is not None}
-            books.change(name, kind, dict.fromkeys(pictures.values()), annotations.take)
-            books.change(name, kind, new, annotations.give)
+            connections.change(
+                name, kind, dict.fromkeys(pictures.values()), annotations.delete_values
+            )
+            connections.change(name, kind, new, annotations.set_values)
         return before
 
     def remove(
@@ -151,23 +155,25 @@ class Annotations:
         A path that is not on disk means the missing pictures that were there.
         """
         comparisons = self._indexer.refresh(paths, progress)
-        with shard_connections.writing(self._databases) as books:
-            _, name, kind, _ = find_field(books.fields(), field)
+        with shard_connections.writing(self._databases) as connections:
+            _, name, kind, _ = find_field(connections.fields(), field)
             records = []
             for path, found in zip(paths, comparisons, strict=True):
-                records += [each.record for each in found.current] or _missing_at(books, path)
-            pictures = dict.fromkeys(books.pictures_of(records))
-            removed = len(pictures.keys() & books.values(name, annotations.predicted))
-            books.change(name, kind, pictures, annotations.withdraw)
+                records += [each.record for each in found.current] or _missing_at(connections, path)
+            pictures = dict.fromkeys(connections.pictures_of(records))
+            removed = len(pictures.keys() & connections.values(name, annotations.predicted))
+            connections.change(name, kind, pictures, annotations.delete_predictions)
             if not predicted:
-                removed += len(pictures.keys() & books.values(name))
-                books.change(name, kind, pictures, annotations.take)
+                removed += len(pictures.keys() & connections.values(name))
+                connections.change(name, kind, pictures, annotations.delete_values)
             return removed
 
     def drop(self, field: str) -> None:
         """Destroy a field, with its values, predictions and tuned settings."""
-        with shard_connections.writing(self._databases) as books:
-            for _, connection, stored in books.having(find_field(books.fields(), field).name):
+        with shard_connections.writing(self._databases) as connections:
+            for _, connection, stored in connections.having(
+                find_field(connections.fields(), field).name
+            ):
                 annotations.drop_field(connection, stored)
 
     def from_folders(
@@ -180,8 +186,8 @@ class Annotations:
             for folder in folders
             for file, label in labelled_by_folder(self._indexer, folder, progress)
         ]
-        with shard_connections.writing(self._databases) as books:
-            return _write(books, entries, {name: "label"})
+        with shard_connections.writing(self._databases) as connections:
+            return _write(connections, entries, {name: "label"})
 
     def from_table(
         self,
@@ -204,15 +210,15 @@ class Annotations:
         path = Path(table).expanduser()
         found = read_sheet(path, encoding, sheet)
         self._indexer.catch_up(progress)  # a bare name could be in any folder
-        with shard_connections.reading(self._databases) as books:
-            records = books.files(files.load)
-            names = Names(records, books.pictures_of(records), as_path(real(path.parent)))
-            known = {name: each.kind for name, each in books.fields().items()}
+        with shard_connections.reading(self._databases) as connections:
+            records = connections.files(files.load)
+            names = Names(records, connections.pictures_of(records), as_path(real(path.parent)))
+            known = {name: each.kind for name, each in connections.fields().items()}
         stated = {field_name(name): kind for name, kind in (kinds or {}).items()}
         reader = TableReader(path, found, names, known | stated)
         entries = reader.entries(decimal)
-        with shard_connections.writing(self._databases) as books:
-            written = _write(books, entries, reader.kinds)
+        with shard_connections.writing(self._databases) as connections:
+            written = _write(connections, entries, reader.kinds)
         written.encoding, written.unknown = found.encoding, reader.unknown
         return written
 
@@ -222,14 +228,16 @@ class Annotations:
         The value of a picture that is nowhere on disk is marked `missing`.
         """
         found = []
-        with shard_connections.reading(self._databases) as books:
-            every = books.fields()
-            listed = _places_to_list(books)
+        with shard_connections.reading(self._databases) as connections:
+            every = connections.fields()
+            listed = _places_to_list(connections)
             for _, name, kind, _ in [find_field(every, field)] if field else every.values():
                 if predicted:
-                    values = books.values(name, annotations.predicted)
+                    values = connections.values(name, annotations.predicted)
                 else:
-                    values = {digest: (value, None) for digest, value in books.values(name).items()}
+                    values = {
+                        digest: (value, None) for digest, value in connections.values(name).items()
+                    }
                 for path, missing, picture in listed:
                     if picture in values:
                         value, confidence = values[picture]
@@ -250,48 +258,48 @@ class Annotations:
         if not 0 <= min_confidence <= 1:
             raise ArgumentError(f"the least confidence must be from 0 to 1, not {min_confidence}")
         records = self._records(paths, progress)
-        with shard_connections.writing(self._databases) as books:
-            _, name, kind, _ = find_field(books.fields(), field)
+        with shard_connections.writing(self._databases) as connections:
+            _, name, kind, _ = find_field(connections.fields(), field)
             if kind == "score" and min_confidence:
                 raise ArgumentError(
                     f'the field "{name}" holds scores, which have no confidence. '
                     "Name the files to accept, or leave out --min-confidence."
                 )
-            chosen, given = set(books.pictures_of(records)), books.values(name)
-            predictions = books.values(name, annotations.predicted)
+            chosen, given = set(connections.pictures_of(records)), connections.values(name)
+            predictions = connections.values(name, annotations.predicted)
             values = {
                 picture: value
                 for picture, (value, confidence) in predictions.items()
                 if picture not in given and (not paths or picture in chosen)
                 if kind == "score" or confidence >= min_confidence - _ROUNDING
             }
-            books.change(name, kind, values, annotations.give)
+            connections.change(name, kind, values, annotations.set_values)
             return len(values)
 
     def _records(self, paths: Sequence[PathLike], progress: Progress) -> list[File]:
         return [each.record for found in self._indexer.locate(paths, progress) for each in found]
 
 
-def _by_id(books: Spread, ids: Collection[int]) -> list[File]:
-    local = [number // len(books.connections) for number in ids]
-    found = {file.id: file for file in books.files(lambda each: listing.by_id(each, local))}
+def _by_id(connections: ShardConnections, ids: Collection[int]) -> list[File]:
+    local = [number // len(connections) for number in ids]
+    found = {file.id: file for file in connections.files(lambda each: listing.by_id(each, local))}
     if unknown := [number for number in ids if number not in found]:
         raise UnknownImageError(f"the library has no image {unknown[0]}")
     return [found[number] for number in ids]
 
 
-def _missing_at(books: Spread, path: PathLike) -> list[File]:
+def _missing_at(connections: ShardConnections, path: PathLike) -> list[File]:
     """A picture that is on disk elsewhere is not what a path without it can mean."""
-    records = books.indexed([path], missing=True)
-    pictures = books.pictures_of(records)
-    on_disk = books.holders(pictures)
+    records = connections.indexed([path], missing=True)
+    pictures = connections.pictures_of(records)
+    on_disk = connections.holders(pictures)
     return [file for file, picture in zip(records, pictures, strict=True) if picture not in on_disk]
 
 
-def _places_to_list(books: Spread) -> set[tuple[bytes, bool, bytes]]:
+def _places_to_list(connections: ShardConnections) -> set[tuple[bytes, bool, bytes]]:
     """Return (path, missing, picture): each picture's files, or the last place that it had."""
-    records = books.files(files.load)
-    pictures = list(zip(records, books.pictures_of(records), strict=True))
+    records = connections.files(files.load)
+    pictures = list(zip(records, connections.pictures_of(records), strict=True))
     present = {(f.path, False, picture) for f, picture in pictures if f.state == State.PRESENT}
     on_disk = {picture for _, _, picture in present}
     last_paths = {picture: file.path for file, picture in pictures if picture not in on_disk}
@@ -317,9 +325,13 @@ def _checked(value: Value, field: str, kind: Kind) -> Value:
     return number
 
 
-def _write(books: Spread, entries: Sequence[Entry], kinds: Mapping[str, Kind]) -> Written:
+def _write(
+    connections: ShardConnections, entries: Sequence[Entry], kinds: Mapping[str, Kind]
+) -> Written:
     by_field: dict[str, dict[bytes, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry, picture in zip(entries, books.pictures_of([e.file for e in entries]), strict=True):
+    for entry, picture in zip(
+        entries, connections.pictures_of([e.file for e in entries]), strict=True
+    ):
         by_field[entry.field][picture].append(entry)
     written = Written()
     for name, by_picture in by_field.items():
@@ -330,6 +342,6 @@ def _write(books: Spread, entries: Sequence[Entry], kinds: Mapping[str, Kind]) -
             else:
                 rows = [Annotation(as_path(e.file.path), name, e.value, kinds[name]) for e in said]
                 written.conflicts.append(rows)
-        books.change(name, kinds[name], agreed, annotations.give)
+        connections.change(name, kinds[name], agreed, annotations.set_values)
         written.fields[name], written.kinds[name] = len(agreed), kinds[name]
     return written

@@ -102,11 +102,11 @@ class Federation(Corpus):
             wider = replace(request, k=request.count and request.count + any(skips))
             rounds = self._rounds(self.describe(request.space, pixels), wider, None)
             searches, turns = self._merged(rounds, request.radius), len(pixels) // len(skips)
-            with self.reading() as books:
+            with self.reading() as connections:
                 for number, (own, skip) in enumerate(
                     zip(by_image(searches, skips), skips, strict=True)
                 ):
-                    names = admitted(entries(books.names(rows_of(own))), request.folder)
+                    names = admitted(entries(connections.names(rows_of(own))), request.folder)
                     matches = as_matches(
                         own, list({n.path: n for n in names}.values()), skip, request
                     )

@@ -14,7 +14,7 @@ from cbir.errors import ReadOnlyError
 from cbir.imaging.types import Pixels
 from cbir.library.query.searcher import Searcher
 from cbir.matching import candidates, sketch
-from cbir.matching.copy_pair import Link
+from cbir.matching.copy_pair import CopyPair
 from cbir.matching.verify import Screened, screen, verify
 from cbir.search.arrays import Records, Rows
 from cbir.store import Connection, copy_pairs, pictures, spaces
@@ -41,15 +41,15 @@ class Finder:
         with searcher.database.reading() as connection:
             self.rows = pictures.all_ids(connection) if rows is None else np.sort(rows)
             stored = spaces.load(connection).get(sketch.NAME)
-        self._unsaved: dict[Pair, Link | None] = {}
+        self._unsaved: dict[Pair, CopyPair | None] = {}
         self._sketched = (stored and stored.built_through) or 0
         self._compared = stored.recipe["compared_through"] if stored and self.whole else 0
 
     @cached_property
-    def links(self) -> dict[Pair, Link | None]:
+    def links(self) -> dict[Pair, CopyPair | None]:
         with self.searcher.database.reading() as connection:
             saved = copy_pairs.load(connection) if self.whole else {}
-        return {pair: data and Link.from_json(data) for pair, data in saved.items()}
+        return {pair: data and CopyPair.from_json(data) for pair, data in saved.items()}
 
     @cached_property
     def sketches(self) -> Records:
@@ -91,7 +91,7 @@ class Finder:
         guesses = candidates.shortlist(np.concatenate(list(found)), _GUESSES_EACH)
         families = self.families()
 
-        def check(some: Records) -> list[tuple[Pair, Link | None]]:
+        def check(some: Records) -> list[tuple[Pair, CopyPair | None]]:
             # Pictures that are linked through others need no link of their own yet.
             apart = [not families.connected(*self._pair(guess)) for guess in some]
             return self._verified(some[apart])
@@ -117,7 +117,7 @@ class Finder:
                 families.merge(*pair)
         return families
 
-    def between(self, one: int, others: Sequence[int]) -> list[Link | None]:
+    def between(self, one: int, others: Sequence[int]) -> list[CopyPair | None]:
         """Return the link from one picture to each of the others, comparing them if need be."""
         new = [other for other in others if (min(one, other), max(one, other)) not in self.links]
         if new:
@@ -149,14 +149,14 @@ class Finder:
     def _pair(self, guess: np.void) -> Pair:
         return int(self.rows[guess["source"]]), int(self.rows[guess["target"]])
 
-    def _verified(self, guesses: Records) -> list[tuple[Pair, Link | None]]:
-        def judged(screened: Screened) -> tuple[Pair, Link | None]:
+    def _verified(self, guesses: Records) -> list[tuple[Pair, CopyPair | None]]:
+        def judged(screened: Screened) -> tuple[Pair, CopyPair | None]:
             pair = self._pair(screened.guess)
             return pair, verify(self.sketches, screened, *self.images(np.array(pair)))
 
         return list(map(judged, screen(self.sketches, guesses)))
 
-    def _note(self, pair: Pair, link: Link | None) -> None:
+    def _note(self, pair: Pair, link: CopyPair | None) -> None:
         if pair[0] > pair[1]:
             pair, link = pair[::-1], link and link.reversed()
         self.links[pair] = self._unsaved[pair] = link

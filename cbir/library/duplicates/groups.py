@@ -11,16 +11,16 @@ from cbir.library.duplicates.finder import Finder
 from cbir.library.duplicates.keeper import Judge, Reason, is_fleeting, standing
 from cbir.library.duplicates.results import Duplicates, Strictness
 from cbir.library.query.searcher import Searcher
-from cbir.matching.copy_pair import Link, describe
+from cbir.matching.copy_pair import CopyPair, describe
 from cbir.store import copy_pairs, files, pictures
 from cbir.store.database import Database
 from cbir.store.files import File
 from cbir.store.schema import State
-from cbir.store.shard_connections import Spread
+from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import as_path, is_under
 from cbir.util.progress import Progress
 
-Members = list[tuple[File, Link | None]]
+Members = list[tuple[File, CopyPair | None]]
 _MOST_CHALLENGES = 3
 
 
@@ -36,7 +36,7 @@ def find_duplicates(
     if against and within == against:
         raise ArgumentError("a folder cannot be compared against itself")
     with searcher.database.reading() as connection:
-        Spread([searcher.database], [connection]).indexed(
+        ShardConnections([searcher.database], [connection]).indexed(
             [as_path(folder) for folder in (within, against) if folder]
         )
         records = files.in_state(connection, State.PRESENT, State.LINK)
@@ -133,7 +133,7 @@ class _Grouper:
                 digests = pictures.digests(connection, list(self.neighbours))
         self.judge = Judge(digests)
 
-    def accepts(self, link: Link | None) -> bool:
+    def accepts(self, link: CopyPair | None) -> bool:
         return link is not None and (link.copy or self.similar)
 
     def groups(self, progress: Progress) -> Iterator[Candidates]:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from cbir.library.duplicates.companions import Folders
-from cbir.matching.copy_pair import Link, resolution
+from cbir.matching.copy_pair import CopyPair, resolution
 from cbir.store.files import File
 from cbir.util.places import in_other_library, in_trash, is_derivative
 
@@ -65,7 +65,7 @@ class Judge:
         self._digests = digests
         self._folders = Folders()
 
-    def verdict(self, first: File, second: File, link: Link | None) -> Verdict:
+    def verdict(self, first: File, second: File, link: CopyPair | None) -> Verdict:
         return (
             _lower_wins(_transience(first), _transience(second))
             or self.on_quality(first, second, link)
@@ -74,7 +74,7 @@ class Judge:
             or Verdict(True, Reason.FIRST_BY_NAME)
         )
 
-    def on_quality(self, first: File, second: File, link: Link | None) -> Verdict | None:
+    def on_quality(self, first: File, second: File, link: CopyPair | None) -> Verdict | None:
         """Say which is the better picture, wherever they lie; None if they are equals."""
         if not link or first.digest == second.digest:
             return None

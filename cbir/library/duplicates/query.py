@@ -11,7 +11,7 @@ from cbir.library.query.query import without
 from cbir.library.query.searcher import Searcher
 from cbir.library.results import Match
 from cbir.matching.candidates import guess_between
-from cbir.matching.copy_pair import Link, describe
+from cbir.matching.copy_pair import CopyPair, describe
 from cbir.matching.sketch import sketch
 from cbir.matching.verify import screen, verify
 from cbir.store import files
@@ -33,7 +33,7 @@ def copies_of(
     with searcher.reader.snapshot() as reader:
         scope = reader.scope(folder)
     others = np.flatnonzero(np.isin(finder.rows, scope.rows))
-    found: dict[int, Link] = {}
+    found: dict[int, CopyPair] = {}
     for screened in screen(sketches, guess_between(sketches, query, others)[:_MOST_GUESSES]):
         source, target = screened.guess["source"], screened.guess["target"]
         row = finder.rows[[min(source, target)]]

@@ -77,9 +77,9 @@ class Indexer:
 
     def split(self, records: Sequence[File], progress: Progress) -> bool:
         """Part these files from any that format 1 took for the same; return whether any were."""
-        with shard_connections.reading(self.databases) as books:
-            digests = {d for d in books.pictures_of(records) if not pictures.content_hash(d)}
-            outdated = outdated_files(books, digests) if digests else []
+        with shard_connections.reading(self.databases) as connections:
+            digests = {d for d in connections.pictures_of(records) if not pictures.content_hash(d)}
+            outdated = outdated_files(connections, digests) if digests else []
         if not any(each.shared for library in outdated for each in library):
             return False
         with self.turn(progress):
@@ -102,21 +102,21 @@ class Indexer:
     ) -> IndexReport:
         """Index a survey, and then upgrade these pictures of format 1, or else all of them."""
         shares = share_out(on_disk, self.databases, progress)
-        with shard_connections.reading(self.databases) as books:
-            last_ids = list(map(pictures.last_id, books.connections))
+        with shard_connections.reading(self.databases) as connections:
+            last_ids = list(map(pictures.last_id, connections))
         reports = each_shard(index_share, [(share, options) for share in shares], progress)
         report = _total(reports, on_disk.found)
-        with shard_connections.writing(self.databases) as books:
-            stranded = reconcile(books, self.pyramid, last_ids)
+        with shard_connections.writing(self.databases) as connections:
+            stranded = reconcile(connections, self.pyramid, last_ids)
         report.replaced = [path for path in report.replaced if bytes(path) in stranded]
-        with shard_connections.reading(self.databases) as books:
-            outdated = outdated_files(books, to_upgrade)
+        with shard_connections.reading(self.databases) as connections:
+            outdated = outdated_files(connections, to_upgrade)
         if any(outdated):
             changed = each_shard(upgrade_share, [(todo, options) for todo in outdated], progress)
             redrawn = min(report.unchanged, sum(map(len, changed)))
             report.unchanged, report.updated = report.unchanged - redrawn, report.updated + redrawn
-            with shard_connections.writing(self.databases) as books:
-                reconcile(books, self.pyramid, list(map(pictures.last_id, books.connections)))
+            with shard_connections.writing(self.databases) as connections:
+                reconcile(connections, self.pyramid, list(map(pictures.last_id, connections)))
         return report
 
     def _here(

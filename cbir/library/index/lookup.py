@@ -47,16 +47,18 @@ class Lookup:
 
     def __init__(self, databases: Sequence[Database]) -> None:
         self._databases = databases
-        with shard_connections.reading(databases) as books:
-            self.known = books.known_folders()
-            self._excludes = Excludes(books.excludes())
-            stored = (each for library in books.connections for each in folders.failures(library))
+        with shard_connections.reading(databases) as connections:
+            self.known = connections.known_folders()
+            self._excludes = Excludes(connections.excludes())
+            stored = (each for library in connections for each in folders.failures(library))
             self._failures = {failure.path: failure for failure in stored}
 
     def compare(self, paths: Sequence[PathLike]) -> list[Comparison]:
         names = list(map(spellings, paths))
-        with shard_connections.reading(self._databases) as books:
-            recorded = [{f.path: f for f in books.inside(each) if f.on_disk} for each in names]
+        with shard_connections.reading(self._databases) as connections:
+            recorded = [
+                {f.path: f for f in connections.inside(each) if f.on_disk} for each in names
+            ]
         comparisons = [Comparison() for _ in paths]
         strays = [
             (comparison, *stray)
@@ -77,8 +79,8 @@ class Lookup:
         unread = {seen.path: seen for each in comparisons for seen in each.unread}
         roots = {*unread, *(file.path for each in comparisons for file in each.deleted)}
         by_clue = defaultdict(list)
-        with shard_connections.reading(self._databases) as books:
-            for file in books.files(files.load):
+        with shard_connections.reading(self._databases) as connections:
+            for file in connections.files(files.load):
                 for clue in _clues(file) if file.on_disk else ():
                     by_clue[clue].append(file)
         pending = [clue for seen in unread.values() for clue in _clues(seen)]
@@ -129,8 +131,8 @@ class Lookup:
     def _twins(self, strays: Sequence[Seen]) -> dict[tuple[str | None, str], File]:
         if not (inodes := [seen.inode for seen in strays if seen.inode]):
             return {}
-        with shard_connections.reading(self._databases) as books:
-            records = books.files(lambda connection: files.with_inodes(connection, inodes))
+        with shard_connections.reading(self._databases) as connections:
+            records = connections.files(lambda connection: files.with_inodes(connection, inodes))
         return {(file.inode, file.stamp): file for file in records if is_unchanged(file)}
 
     def _name_to_index(self, path: bytes) -> bytes | None:

@@ -18,7 +18,7 @@ from cbir.store.catalogue import destroy_orphans, stored_images
 from cbir.store.pictures import content_hash, pixel_hash
 from cbir.store.retouches import Retouch
 from cbir.store.schema import State
-from cbir.store.shard_connections import Spread
+from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import stem
 
 _OUTLINE_SIZE = (32, 24)
@@ -26,17 +26,19 @@ _LEAST_LIKENESS = 0.9  # changes of tone and colour stay above it, and other sce
 _MOST_NAMESAKES = 20  # a name as common as "cover" says nothing, and would cost a comparison each
 
 
-def reconcile(books: Spread, pyramid: Pyramid, last_ids: Sequence[int]) -> set[bytes]:
+def reconcile(
+    connections: ShardConnections, pyramid: Pyramid, last_ids: Sequence[int]
+) -> set[bytes]:
     """Return the paths of annotated pictures that were replaced, and are now nowhere on disk.
 
     `last_ids` has each library's newest picture from before the run.
     """
-    books.share_values()
-    run = _Reconciliation(books, pyramid, last_ids)
+    connections.share_values()
+    run = _Reconciliation(connections, pyramid, last_ids)
     run.follow_moves()
     run.follow_new_versions()
     run.review_retouches()
-    for connection in books.connections:
+    for connection in connections:
         destroy_orphans(connection)
     return {
         file.path
@@ -46,30 +48,38 @@ def reconcile(books: Spread, pyramid: Pyramid, last_ids: Sequence[int]) -> set[b
 
 
 class _Reconciliation:
-    def __init__(self, books: Spread, pyramid: Pyramid, last_ids: Sequence[int]) -> None:
-        self.books = books
+    def __init__(
+        self, connections: ShardConnections, pyramid: Pyramid, last_ids: Sequence[int]
+    ) -> None:
+        self.connections = connections
         self.pyramid = pyramid
-        self.annotated = books.annotated()
-        records = books.files(lambda each: files.in_state(each, State.MISSING, State.REPLACED))
-        self.gone = list(map(Version, records, books.pictures_of(records)))
+        self.annotated = connections.annotated()
+        records = connections.files(
+            lambda each: files.in_state(each, State.MISSING, State.REPLACED)
+        )
+        self.gone = list(map(Version, records, connections.pictures_of(records)))
         added_rows = {
             picture * len(last_ids) + place
             for place, last in enumerate(last_ids)
-            for picture in pictures.all_ids(books.connections[place], after=last).tolist()
+            for picture in pictures.all_ids(connections[place], after=last).tolist()
         }
         # With nothing to inherit, as in a first run, the new pictures need not even be listed.
-        added = books.digests(added_rows if self.gone or self.annotated else ())
+        added = connections.digests(added_rows if self.gone or self.annotated else ())
         self.arrived = {
-            digest for row, digest in books.rows(added.values()).items() if row not in added_rows
+            digest
+            for row, digest in connections.rows(added.values()).items()
+            if row not in added_rows
         }
         """Pictures that are new to one shard, but that another had already."""
-        new = books.files_of(row for row, digest in added.items() if digest not in self.arrived)
+        new = connections.files_of(
+            row for row, digest in added.items() if digest not in self.arrived
+        )
         self.new = [Version(file, added[file.picture_id]) for file in new if file.on_disk]
 
     def follow_moves(self) -> None:
         """Drop the records that a picture has left behind, if it is on disk."""
-        on_disk = self.books.holders(picture for _, picture in self.gone)
-        self.books.remove_files(
+        on_disk = self.connections.holders(picture for _, picture in self.gone)
+        self.connections.remove_files(
             file
             for file, picture in self.gone
             if picture in on_disk and (file.state == State.REPLACED or picture in self.arrived)
@@ -96,19 +106,19 @@ class _Reconciliation:
             if same_photo(old, new) and new.picture not in self.annotated
         }
         pairs += [(old.picture, new.picture) for old, new in renewed.items()]
-        self.books.copy_values(pairs)
+        self.connections.copy_values(pairs)
         for old, new in renewed.items():
-            for connection in self.books.connections:
+            for connection in self.connections:
                 retouches.share_originals(connection, old.picture, new.picture)
         # One record for each new picture, since a second photo's values may have found no room.
         superseded = set({new.picture: old for old, new in reversed(renewed.items())}.values())
-        self.books.remove_files(old.file for old in superseded)
+        self.connections.remove_files(old.file for old in superseded)
         self.gone = [version for version in self.gone if version not in superseded]
 
     def review_retouches(self) -> None:
         """Correct what each shard guessed, and add the retouches that moved as well."""
-        recorded = self.books.retouches()
-        still_there = self.books.holders(each.original for each in recorded if each.likely)
+        recorded = self.connections.retouches()
+        still_there = self.connections.holders(each.original for each in recorded if each.likely)
         doubted = [
             each._replace(likely=False)
             for each in recorded
@@ -122,7 +132,7 @@ class _Reconciliation:
             if _look_alike(self._pixels(old), self._pixels(new))
         ]
         renamed = [each for each in recorded if each.successor in self.arrived]
-        for connection in self.books.connections:
+        for connection in self.connections:
             retouches.save(connection, doubted + moved)
             retouches.remove(connection, renamed)
 
@@ -138,10 +148,8 @@ class _Reconciliation:
                 yield from ((old, new) for new in matches)
 
     def _pixels(self, version: Version) -> Pixels:
-        picture, place = divmod(version.file.picture_id, len(self.books.connections))
-        image: Pixels = stored_images(
-            self.books.connections[place], self.pyramid, np.array([picture])
-        )[0]
+        picture, place = divmod(version.file.picture_id, len(self.connections))
+        image: Pixels = stored_images(self.connections[place], self.pyramid, np.array([picture]))[0]
         return image
 
 

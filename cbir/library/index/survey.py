@@ -43,8 +43,8 @@ class Survey(NamedTuple):
 
 def check_folders(databases: Sequence[Database], requested: Sequence[bytes]) -> None:
     """Refuse folders that cannot be indexed, before anything is changed."""
-    with shard_connections.reading(databases) as books:
-        known = books.known_folders()
+    with shard_connections.reading(databases) as connections:
+        known = connections.known_folders()
     if not requested and not known:
         raise ArgumentError("the library has no folders yet; name one to index")
     for folder in set(requested) - known:
@@ -56,13 +56,13 @@ def survey(
 ) -> Survey:
     """Remember the folders and excludes, and walk those folders, or else all the known ones."""
     included = set(map(folded, options.include))
-    with shard_connections.writing(databases) as books:
-        for connection in books.connections:
+    with shard_connections.writing(databases) as connections:
+        for connection in connections:
             folders.folders.add(connection, requested)
             folders.excludes.add(connection, options.exclude)
             globs = folders.excludes.all(connection)
             folders.excludes.remove(connection, (g for g in globs if folded(g) in included))
-        known, excludes = books.known_folders(), Excludes(books.excludes())
+        known, excludes = connections.known_folders(), Excludes(connections.excludes())
     roots = outermost(requested or known)
     unplugged = unplugged_folders(roots, known)
     mounted = [root for root in roots if root not in unplugged]

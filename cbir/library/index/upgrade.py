@@ -20,7 +20,7 @@ from cbir.store.database import Database
 from cbir.store.files import NO_LOADER, File
 from cbir.store.pictures import content_hash, pixel_hash
 from cbir.store.schema import State
-from cbir.store.shard_connections import Spread
+from cbir.store.shard_connections import ShardConnections
 from cbir.util.progress import Progress, tracked
 
 
@@ -30,13 +30,15 @@ class Outdated(NamedTuple):
     """Whether a different file has the same pixels, so that only decoding can tell them apart."""
 
 
-def outdated_files(books: Spread, only: Collection[bytes] | None = None) -> list[list[Outdated]]:
+def outdated_files(
+    connections: ShardConnections, only: Collection[bytes] | None = None
+) -> list[list[Outdated]]:
     """Return, for each library, the files to look at again: all, or those of `only` pictures."""
-    if not any(map(pictures.any_partial, books.connections)):
-        return [[] for _ in books.connections]
+    if not any(map(pictures.any_partial, connections)):
+        return [[] for _ in connections]
     libraries: list[list[tuple[File, bytes]]] = []
     files_by_pixels: dict[bytes, set[bytes]] = defaultdict(set)
-    for connection in books.connections:
+    for connection in connections:
         if only is None:
             records = files.load(connection)
         else:

@@ -50,8 +50,8 @@ def audit(
 
 
 def next_to_annotate(corpus: Corpus, name: str, limit: int, progress: Progress) -> list[Finding]:
-    with corpus.reading() as books:
-        known = books.fields().get(field_name(name))
+    with corpus.reading() as connections:
+        known = connections.fields().get(field_name(name))
     field = known or StoredField(0, name, "label", None)
     settings, _ = settle(corpus, field, {})
     targets = Targets.find(corpus, (), field).items

@@ -28,9 +28,9 @@ class Examples:
     def __init__(self, corpus: Corpus, field: StoredField) -> None:
         self.corpus = corpus
         self.field = field
-        with corpus.reading() as books:
-            given = books.values(field.name)
-            holders = books.holders(given)
+        with corpus.reading() as connections:
+            given = connections.values(field.name)
+            holders = connections.holders(given)
         self.rows: Rows = np.array([names[0].picture_id for names in holders.values()], np.intp)
         self.paths = [as_path(names[0].path) for names in holders.values()]
         self.values = [given[digest] for digest in holders]

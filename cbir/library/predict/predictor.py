@@ -44,8 +44,8 @@ class Predictor:
     ) -> None:
         self.corpus = corpus
         self.progress = progress
-        with corpus.reading() as books:
-            self.field = find_field(books.fields(), field, kind)
+        with corpus.reading() as connections:
+            self.field = find_field(connections.fields(), field, kind)
         self.settings, self.tuned = settle(corpus, self.field, choices)
         self.examples = Examples(corpus, self.field)
         self.examples.require(1)
@@ -133,11 +133,14 @@ class Predictor:
     def save(self) -> None:
         """Keep the predictions for indexed images, apart from what the user gave."""
         name, kind = self.field.name, self.field.kind
-        with shard_connections.writing(self.corpus.databases) as books:
-            given, digests = books.values(name), books.digests(row for row, _, _ in self._to_save)
+        with shard_connections.writing(self.corpus.databases) as connections:
+            given, digests = (
+                connections.values(name),
+                connections.digests(row for row, _, _ in self._to_save),
+            )
             made = {digests[row]: rest for row, *rest in self._to_save if digests[row] not in given}
-            books.change(name, kind, made, annotations.withdraw)
-            books.change(name, kind, made, annotations.predict)
+            connections.change(name, kind, made, annotations.delete_predictions)
+            connections.change(name, kind, made, annotations.set_predictions)
 
     def neighbourhoods(
         self, job: str, nearest: Nearest

@@ -55,10 +55,12 @@ class Targets:
         """Without `images`, take every indexed image that has no value in the field `without`."""
         targets = cls(corpus)
         if not images:
-            with corpus.reading() as books:
-                given = books.values(without.name) if without else {}
-                records = books.files(lambda connection: files.in_state(connection, State.PRESENT))
-                digests = books.digests(file.picture_id for file in records)
+            with corpus.reading() as connections:
+                given = connections.values(without.name) if without else {}
+                records = connections.files(
+                    lambda connection: files.in_state(connection, State.PRESENT)
+                )
+                digests = connections.digests(file.picture_id for file in records)
             open_ = {file.path: file for file in records if digests[file.picture_id] not in given}
             targets.items = [_stored(open_[path]) for path in sorted(open_)]
             return targets
@@ -71,9 +73,9 @@ class Targets:
         return targets
 
     def add_path(self, path: str | os.PathLike[str]) -> None:
-        with self.corpus.reading() as books:
-            records = books.inside(spellings(path))
-            excludes = Excludes(books.excludes() if os.path.isdir(path) else ())
+        with self.corpus.reading() as connections:
+            records = connections.inside(spellings(path))
+            excludes = Excludes(connections.excludes() if os.path.isdir(path) else ())
         known = {file.path: file for file in records if file.on_disk}
         if os.path.isdir(path):
             found = walk([real(path)], excludes, silent)
@@ -93,9 +95,9 @@ class Targets:
 
     def note_lone_pictures(self) -> None:
         rows = [target.row for target in self.items if target.row]
-        with self.corpus.reading() as books:
-            digests = books.digests(rows)
-            holders = books.holders(digests.values())
+        with self.corpus.reading() as connections:
+            digests = connections.digests(rows)
+            holders = connections.holders(digests.values())
         for target in self.items:
             if target.row and len(holders.get(digests[target.row], ())) <= 1:
                 target.own_digest = digests[target.row]

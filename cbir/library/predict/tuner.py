@@ -47,8 +47,8 @@ def validator_for(
 def tune(
     corpus: Corpus, field: str | None, space: str | None, save: bool, progress: Progress
 ) -> Tuning:
-    with corpus.reading() as books:
-        stored = find_field(books.fields(), field)
+    with corpus.reading() as connections:
+        stored = find_field(connections.fields(), field)
     spaces = [space] if space else available_spaces(corpus)
     validator, chosen = validator_for(Examples(corpus, stored), spaces, progress)
     folds = count(1)

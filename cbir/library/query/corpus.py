@@ -45,7 +45,7 @@ class Corpus:
                     break
         return searcher
 
-    def reading(self) -> AbstractContextManager[shard_connections.Spread]:
+    def reading(self) -> AbstractContextManager[shard_connections.ShardConnections]:
         return shard_connections.reading(self.databases)
 
     def prepare(self, space: str, queries: int, progress: Progress) -> None:

@@ -26,8 +26,8 @@ class Annotated:
     def __init__(self, study: Study, kind: Kind, every_space: bool = False) -> None:
         self.study = study
         try:
-            with study.corpus.reading() as books:
-                stored = find_field(books.fields(), study.field, kind)
+            with study.corpus.reading() as connections:
+                stored = find_field(connections.fields(), study.field, kind)
             self.examples = Examples(study.corpus, stored)
             self.examples.require(LEAST_EXAMPLES)
             if len(set(self.examples.values)) < 2:

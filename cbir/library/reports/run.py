@@ -24,8 +24,8 @@ def write_reports(study: Study, name: str, folder: Path) -> Written:
         raise ArgumentError(f"{folder}: not a folder")
     require_own_page(folder / "index.html")
     if study.field is not None:
-        with study.corpus.reading() as books:
-            find_field(books.fields(), study.field)
+        with study.corpus.reading() as connections:
+            find_field(connections.fields(), study.field)
     reports: list[Report] = []
     left_out = {}
     # Cost comes last: the compiled search that it loads would add to the others' memory.

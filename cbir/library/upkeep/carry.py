@@ -7,7 +7,7 @@ from cbir.errors import ArgumentError
 from cbir.library.index.indexer import Indexer
 from cbir.store import retouches, shard_connections
 from cbir.store.retouches import Retouch
-from cbir.store.shard_connections import Spread
+from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import PathLike, as_path, spellings
 from cbir.util.progress import Progress
 
@@ -21,23 +21,23 @@ def carry(
     # An original that seems gone may only have moved, which a full run alone can tell.
     indexer.catch_up(progress)
     located = [each for found in indexer.locate(paths, progress) for each in found]
-    with shard_connections.writing(indexer.databases) as books:
-        chosen = books.pictures_of([each.record for each in located])
+    with shard_connections.writing(indexer.databases) as connections:
+        chosen = connections.pictures_of([each.record for each in located])
         if source is not None:
-            original = _annotated_at(books, source)
-            return books.copy_values([(original, picture) for picture in chosen])
+            original = _annotated_at(connections, source)
+            return connections.copy_values([(original, picture) for picture in chosen])
         by_successor = defaultdict(list)
-        for retouch in books.retouches():
+        for retouch in connections.retouches():
             by_successor[retouch.successor].append(retouch)
         named = {picture for picture, each in zip(chosen, located, strict=True) if not each.below}
         pairs, followed = [], []
-        for picture in dict.fromkeys(chosen) if paths else books.holders(by_successor):
+        for picture in dict.fromkeys(chosen) if paths else connections.holders(by_successor):
             history = _history(picture, by_successor, picture in named)
             pairs += [(retouch.original, picture) for retouch in history]
             followed += [retouch for retouch in history if retouch.successor == picture]
-        for connection in books.connections:
+        for connection in connections:
             retouches.remove(connection, followed)  # or a value that is removed would come back
-        return books.copy_values(pairs)
+        return connections.copy_values(pairs)
 
 
 def _history(
@@ -54,12 +54,12 @@ def _history(
     return history
 
 
-def _annotated_at(books: Spread, path: PathLike) -> bytes:
+def _annotated_at(connections: ShardConnections, path: PathLike) -> bytes:
     """Return the annotated picture that was last at `path`, or else the one that is there."""
-    names, annotated = spellings(path), books.annotated()
-    records = [file for file in books.inside(names) if file.path in names]
+    names, annotated = spellings(path), connections.annotated()
+    records = [file for file in connections.inside(names) if file.path in names]
     records.sort(key=lambda file: (file.on_disk, -(file.id or 0)))
-    for picture in books.pictures_of(records):
+    for picture in connections.pictures_of(records):
         if picture in annotated:
             return picture
     raise ArgumentError(

@@ -13,7 +13,7 @@ from cbir.store.catalogue import destroy_orphans
 from cbir.store.database import Database
 from cbir.store.files import File
 from cbir.store.schema import State
-from cbir.store.shard_connections import Spread
+from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import PathLike, as_path, is_under, is_within, real, require_folder, spellings
 from cbir.util.progress import Progress
 
@@ -37,24 +37,24 @@ def forget(
         locks.enter_context(indexer.turn(progress))
         for database in indexer.databases:
             locks.enter_context(database.long_job(progress))
-        books = locks.enter_context(shard_connections.writing(indexer.databases))
-        known = books.known_folders()
+        connections = locks.enter_context(shard_connections.writing(indexer.databases))
+        known = connections.known_folders()
         for names in map(spellings, paths):
-            if not books.inside(names) and known.isdisjoint(names):
+            if not connections.inside(names) and known.isdisjoint(names):
                 raise ArgumentError(f"{as_path(names[0])}: the library has nothing there")
-        records = books.inside(list(places)) if paths else books.files(files.load)
+        records = connections.inside(list(places)) if paths else connections.files(files.load)
         doomed = [file for file in records if not (missing and file.on_disk)]
-        doomed += _traces_of(books, doomed)
-        result = Forgotten(len(doomed), _values_held_only_by(books, doomed))
+        doomed += _traces_of(connections, doomed)
+        result = Forgotten(len(doomed), _values_held_only_by(connections, doomed))
         if dry_run:
             return result
         if result.annotations and not with_annotations:
             raise ArgumentError(
                 f"this would destroy {result.annotations} annotations; pass annotations=True"
             )
-        books.share_values()
-        books.remove_files(doomed)
-        for connection in books.connections:
+        connections.share_values()
+        connections.remove_files(doomed)
+        for connection in connections:
             files.settle_links(connection)
             destroy_orphans(connection)
             if not missing:
@@ -66,9 +66,9 @@ def forget(
 def _has_changed(indexer: Indexer, paths: Sequence[PathLike]) -> bool:
     """New files in a folder do not count: they would be indexed only to be forgotten."""
     comparisons = Lookup(indexer.databases).compare(paths)
-    with shard_connections.reading(indexer.databases) as books:
+    with shard_connections.reading(indexer.databases) as connections:
         for path, found in zip(paths, comparisons, strict=True):
-            records = books.inside(spellings(path))
+            records = connections.inside(spellings(path))
             recorded = {file.path for file in records}
             edited = any(seen.path in recorded or os.path.isfile(path) for seen in found.unread)
             if edited or found.deleted or not all(file.on_disk for file in records):
@@ -76,20 +76,22 @@ def _has_changed(indexer: Indexer, paths: Sequence[PathLike]) -> bool:
     return False
 
 
-def _traces_of(books: Spread, doomed: Sequence[File]) -> list[File]:
+def _traces_of(connections: ShardConnections, doomed: Sequence[File]) -> list[File]:
     """Return the records of where pictures used to be, if their last files on disk are doomed."""
-    rows = books.rows(books.pictures_of([file for file in doomed if file.on_disk]))
+    rows = connections.rows(connections.pictures_of([file for file in doomed if file.on_disk]))
     going = {file.id for file in doomed}
-    others = [file for file in books.files_of(rows) if file.id not in going]
+    others = [file for file in connections.files_of(rows) if file.id not in going]
     staying = {rows[file.picture_id] for file in others if file.on_disk}
     return [file for file in others if rows[file.picture_id] not in staying]
 
 
-def _values_held_only_by(books: Spread, doomed: Sequence[File]) -> int:
-    rows, going = books.rows(books.pictures_of(doomed)), {file.id for file in doomed}
-    staying = {rows[file.picture_id] for file in books.files_of(rows) if file.id not in going}
+def _values_held_only_by(connections: ShardConnections, doomed: Sequence[File]) -> int:
+    rows, going = connections.rows(connections.pictures_of(doomed)), {file.id for file in doomed}
+    staying = {rows[file.picture_id] for file in connections.files_of(rows) if file.id not in going}
     lost = set(rows.values()) - staying
-    return sum(len(lost & books.values(name, agreed=False).keys()) for name in books.fields())
+    return sum(
+        len(lost & connections.values(name, agreed=False).keys()) for name in connections.fields()
+    )
 
 
 def relocate(database: Database, old: PathLike, new: PathLike) -> int:

@@ -10,9 +10,9 @@ from cbir.library.results import Problem
 from cbir.spaces.pyramid import DEFAULT_PYRAMID
 from cbir.store import Connection, spaces
 from cbir.store.create import create, drafted
+from cbir.store.damaged_file import DamagedFile
 from cbir.store.database import Database, exclusive
 from cbir.store.salvage import restore
-from cbir.store.wreck import Wreck
 from cbir.util.progress import Progress
 
 
@@ -20,15 +20,15 @@ def salvage(path: Path, progress: Progress) -> Problem:
     """The damaged file is kept, unchanged, under another name."""
     with exclusive(path, progress):
         progress("Salvaging", 0, None)
-        wreck = Wreck(path)
-        if not (wreck.pyramid or wreck.rows["files"]):
+        damaged = DamagedFile(path)
+        if not (damaged.pyramid or damaged.rows["files"]):
             raise LibraryError(f"{path}: not a cbir library, or nothing of one is left")
         salvaged = 0
 
         def fill(connection: Connection) -> None:
             nonlocal salvaged
-            spaces.save(connection, "pixels", {"pyramid": wreck.pyramid or DEFAULT_PYRAMID})
-            salvaged = restore(connection, wreck)
+            spaces.save(connection, "pixels", {"pyramid": damaged.pyramid or DEFAULT_PYRAMID})
+            salvaged = restore(connection, damaged)
 
         numbered = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
         kept = next(name for name in numbered if not name.exists())

@@ -38,7 +38,7 @@ _SHAPE = re.compile("|".join(f"(?P<{table}>{shape})" for table, shape in _SHAPES
 _PYRAMID = re.compile(rb'pixels\{"pyramid": "([\dx,]+)"')
 
 
-class Wreck:
+class DamagedFile:
     """The small rows of a damaged file, by table. Each starts with its id."""
 
     def __init__(self, path: Path) -> None:
