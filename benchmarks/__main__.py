@@ -29,7 +29,6 @@ from benchmarks import (
 )
 from benchmarks.harness import CORES, Corpus
 from benchmarks.table import Row, markdown
-from cbir.search.jit.loading import can_compile, rehearse
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
@@ -74,9 +73,8 @@ def main(
     (work := work.resolve()).mkdir(parents=True, exist_ok=True)
     wanted, camera = only or (*SUITES, *OTHERS), camera or DATA / "camera"
     names = ["numpy", "numkong", "faiss-cpu"]
-    if can_compile():
+    if load_compiled(wait=True).parallel:  # the first use after an install compiles the search
         names.append("numba")
-        rehearse()  # the first use after an install compiles the search
     packages = (f"{name} {version(name)}" for name in names)
     machine = f"{CORES} cores", platform.machine(), f"Python {platform.python_version()}"
     click.echo(", ".join([*machine, *packages]))

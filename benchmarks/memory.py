@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import cbir
 from benchmarks.harness import Corpus, load_all, peak_megabytes, time_each
 from benchmarks.table import Row
-from cbir.library.library import DEFAULT_MEMORY
+from cbir.library.core.warm_up import DEFAULT_MEMORY
 
 _WARM = """import cbir, sys
 library = cbir.Library(sys.argv[1], memory=int(sys.argv[2]))

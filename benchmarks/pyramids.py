@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.harness import Corpus, load_all, time_each
 from benchmarks.table import Row
 from cbir.search.engine import search
-from cbir.search.jit.loading import can_compile, rehearse
+from cbir.search.jit.loading import load_compiled
 from cbir.search.ladder import InMemory
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, DEFAULT_PYRAMID, Pyramid
 
@@ -21,12 +21,11 @@ CHAINS = [
 
 
 def measure(pyramid: Pyramid, corpus: Corpus) -> Iterator[Row]:
-    if hot := can_compile():
-        rehearse()
-    source, ladder = InMemory(pyramid.encode_all(corpus.pixels), hot), pyramid.ladder("l2")
+    routines = load_compiled(wait=True)
+    source, ladder = InMemory(pyramid.encode_all(corpus.pixels), routines), pyramid.ladder("l2")
     rows = np.arange(len(corpus.photos))
     seconds, found = time_each(
-        lambda query: search(ladder, source, rows, pyramid.encode(query, hot), 10),
+        lambda query: search(ladder, source, rows, pyramid.encode(query, routines), 10),
         load_all(corpus.queries),
     )
     costs = np.array([sum(each.compared) for each in found])

@@ -23,10 +23,8 @@ def compare(db: Path, space: str, images: Pixels) -> Iterator[Row]:
     with cbir.Library(db) as library:
         library.warm(space)
         # The peer needs the space's own points and transform, which are not public.
-        searcher = library._searcher
-        with searcher.reader.snapshot() as reader:
-            rows, geometry = reader.scope().rows, reader.view(space).space
-        points = points_of(library._corpus, rows, Settings(space))
+        rows = library._shards.searchable_rows()
+        points = points_of(library._shards, rows, Settings(space))
         index = faiss.IndexFlatL2(points.shape[1])
         index.add(points)
         faiss.omp_set_num_threads(CORES)

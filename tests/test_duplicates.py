@@ -7,12 +7,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 import skimage.data
+from cbir.library.duplicates.finder import Finder
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import cbir
 from benchmarks import edits
 from cbir.library.duplicates import finder
-from cbir.library.duplicates.finder import Finder
 from cbir.matching.copy_pair import CopyPair, Side
 from cbir.search.products import UnitVectors
 from tests.helpers import (

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cbir.cli.options import ANY_PATH, Where, db_option, field_option, open_any
-from cbir.cli.output import Output, confirm, note, output_options, plural, progress_bar, say
+from cbir.cli.output import Output, confirm, note, output_options, progress_bar, say
+from cbir.util.text import plural
 
 if TYPE_CHECKING:
     from cbir.library.annotations.annotations import Written

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cbir.cli.options import ANY_PATH, Where, db_option, html_option, open_library
-from cbir.cli.output import Output, note, output_options, plural, progress_bar, say, table
+from cbir.cli.output import Output, note, output_options, progress_bar, say, table
+from cbir.util.text import plural
 
 if TYPE_CHECKING:
     from cbir import Library

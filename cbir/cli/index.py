@@ -15,9 +15,10 @@ from cbir.cli.options import (
     is_sharded,
     model_option,
 )
-from cbir.cli.output import Output, note, output_options, plural, progress_bar, say
+from cbir.cli.output import Output, note, output_options, progress_bar, say
 from cbir.library.results import IndexReport
 from cbir.util.paths import real, require_folder
+from cbir.util.text import plural
 
 _COUNTS = ("added", "updated", "moved", "missing", "unchanged")
 
@@ -72,7 +73,7 @@ def index(
     if not any(path.is_file() or any(path.glob("*.db")) for path in db):
         for folder in folders:
             require_folder(real(folder))
-    library: cbir.Library | cbir.Shards
+    library: cbir.Library
     if shards is not None or cluster or is_sharded(db):
         library = cbir.Shards(
             *db, cluster=cluster, create=shards if folders else None, pyramid=pyramid

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-import cbir
 from cbir.cli.output import Output, note, say, table
 from cbir.library.results import Cost, Match
 
@@ -23,7 +22,7 @@ class Answer(NamedTuple):
 
 
 def show_answers(
-    library: "cbir.Library | cbir.Shards",
+    library: "Library",
     answers: Sequence[Answer],
     extras: list[str],
     output: Output,
@@ -43,9 +42,10 @@ def show_answers(
     def for_people() -> None:
         for number, answer in enumerate(answers):
             if len(answers) > 1:
-                click.echo("\n" * bool(number), nl=False)
+                if number:
+                    click.echo()
                 say(f"{answer.query}:")
-            if preview and isinstance(library, cbir.Library):
+            if preview:
                 from cbir.cli.preview import draw
 
                 draw([library.images.thumbnail(match.id) for match in answer.matches])

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 import cbir
+from cbir.spaces.registry import NAMES
 
 if TYPE_CHECKING:
-    from cbir import Library, Shards
+    from cbir import Library
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -39,7 +40,7 @@ cluster_option = click.option(
 )
 
 
-SPACE = click.Choice(["pixels", "appearance", "semantic"])
+SPACE = click.Choice(NAMES)
 model_option = click.option(
     "--model", metavar="NAME", help="The semantic space's model: a hub name or a folder."
 )
@@ -86,7 +87,7 @@ def open_library(db: Where) -> "Library":
     return cbir.Library(db[0] if db else default_library(), create=False)
 
 
-def open_any(db: Where, cluster: str | None = None) -> "Library | Shards":
+def open_any(db: Where, cluster: str | None = None) -> "Library":
     if is_sharded(db) or cluster:
         return cbir.Shards(*db or [default_library()], cluster=cluster)
     return open_library(db)

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from cbir.util.paths import to_bytes
-from cbir.util.progress import Progress
+from cbir.util.progress import Notice, Progress
 from cbir.util.text import as_csv, printable
 
 Row = Sequence[object]
@@ -95,16 +95,12 @@ def confirm(warning: str) -> None:
         raise click.ClickException("nothing was changed. Answer y, or pass --yes, to go on.")
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Yield a callback that draws a bar in a terminal. Elsewhere it only explains a wait."""
     if not sys.stderr.isatty():
         note_once = functools.cache(note)
-        yield lambda job, done, total: note_once(f"{job}.") if job.startswith("Waiting") else None
+        yield lambda job, done, total: note_once(f"{job}.") if isinstance(job, Notice) else None
         return
     with ExitStack() as drawn:
         bar: Any = None

@@ -14,10 +14,10 @@ from cbir.cli.options import (
     db_option,
     field_option,
     open_any,
-    open_library,
     weights_option,
 )
-from cbir.cli.output import Output, note, output_options, plural, progress_bar, say, table
+from cbir.cli.output import Output, note, output_options, progress_bar, say, table
+from cbir.util.text import plural
 
 if TYPE_CHECKING:
     from cbir.learn.settings import Kind
@@ -127,7 +127,7 @@ def tune(field: str | None, space: str | None, db: Where, output: Output) -> Non
     Example:
       cbir tune --field rating
     """
-    with open_library(db) as library, progress_bar() as bar:
+    with open_any(db) as library, progress_bar() as bar:
         tuned = library.tune(field, space=space, progress=bar)
     measure, shown = ("Error rate", "{:.1%}") if tuned.kind == "label" else ("Mean error", "{:.3g}")
     error, margin, baseline = map(shown.format, (tuned.error, tuned.standard_error, tuned.baseline))
@@ -157,7 +157,7 @@ def audit(field: str | None, space: str | None, limit: int, db: Where, output: O
     Example:
       cbir audit --limit 50
     """
-    with open_library(db) as library, progress_bar() as bar:
+    with open_any(db) as library, progress_bar() as bar:
         found = library.audit(field, space=space, limit=limit, progress=bar)
     columns = ["finding", "given", "suggested", "strength", "path"]
     rows = ([getattr(each, column) for column in columns] for each in found)

@@ -25,6 +25,7 @@ from cbir.cli.options import (
 )
 from cbir.cli.output import Output, output_options, progress_bar
 from cbir.errors import ArgumentError, ImageError
+from cbir.spaces.registry import PIXELS, get_space
 from cbir.util.paths import as_path, real, require_folder
 
 STDIN = "-"
@@ -41,7 +42,7 @@ STDIN = "-"
     default="l2",
     help="Euclidean (l2, the default) or Manhattan (l1) distance.",
 )
-@click.option("--space", type=SPACE, default="pixels", help="What to compare. Default: pixels.")
+@click.option("--space", type=SPACE, default=PIXELS, help="What to compare. Default: pixels.")
 @weights_option
 @click.option("--any-orientation", is_flag=True, help="Try the image turned and mirrored too.")
 @click.option("--copies", is_flag=True, help="Find edited copies instead of neighbours.")
@@ -78,21 +79,17 @@ def query(
       cbir query beach.jpg --space appearance --html matches.html
       cbir query beach.jpg --copies --in ~/Downloads
     """
-    has_rms = (how["space"], how["metric"], copies) == ("pixels", "l2", False)
+    default_measure = (how["space"], how["metric"]) == (PIXELS, "l2")
+    if len(images) == 1 and not cluster and default_measure:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads takes 10 ms
+    has_rms = get_space(how["space"]).has_rms and how["metric"] == "l2" and not copies
     _check_settings(how["k"], how["epsilon"], rms, has_rms)
-    if copies and (
-        explain
-        or how["weights"]
-        or how["epsilon"] is not None
-        or (how["space"], how["metric"]) != ("pixels", "l2")
-    ):
+    if copies and (explain or how["weights"] or how["epsilon"] is not None or not default_measure):
         raise click.UsageError("--copies has its own measure, with no space, radius or funnel")
     if preview and output.format != "table":
         raise click.UsageError("--preview goes only with --format table")
-    if (copies or preview or html) and (is_sharded(db) or cluster):
-        raise ArgumentError("--copies, --preview and --html do not work on shards")
-    if len(images) == 1 and not cluster and how["space"] == "pixels":
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads takes 10 ms
+    if copies and (is_sharded(db) or cluster):
+        raise ArgumentError("--copies does not work on shards. Give --db one of them at a time.")
     piped = sys.stdin.buffer.read() if STDIN in images else b""
     sources = [piped if image == STDIN else image for image in images]
     names = [image if image == STDIN else str(Path(image).absolute()) for image in images]
@@ -106,7 +103,7 @@ def query(
                     "exclude_self": exclude_self,
                     "progress": bar,
                 }
-                if copies and isinstance(library, cbir.Library):
+                if copies:
                     answers = [
                         Answer(name, library.copies_of(source, **where)[: how["k"]], None)
                         for name, source in zip(names, sources, strict=True)
@@ -117,9 +114,11 @@ def query(
                         Answer(name, each.matches, each.cost)
                         for name, each in zip(names, results, strict=True)
                     ]
-            if html and isinstance(library, cbir.Library):
+            if html:
                 write_page(library, answers, sources, html)
-            extras = [*["rms"][:has_rms], *["change"][: copies or how["any_orientation"]]]
+            extras = ["rms"] if has_rms else []
+            if copies or how["any_orientation"]:
+                extras.append("change")
             show_answers(library, answers, extras, output, explain, preview)
     except ImageError as error:
         if error.name in images:
@@ -139,7 +138,7 @@ def _check_settings(k: int | None, epsilon: float | None, rms: float | None, has
 
 def _indexed(
     folder: Path, db: Where, cluster: str | None, sources: Sequence[str | bytes]
-) -> "cbir.Library | cbir.Shards":
+) -> "cbir.Library":
     """Return a library in which `folder` is up to date. Bad input must not create or change it."""
     from cbir.cli.index import print_notes
 

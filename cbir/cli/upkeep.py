@@ -13,10 +13,11 @@ from cbir.cli.options import (
     default_library,
     model_option,
     open_any,
-    open_library,
 )
-from cbir.cli.output import Output, confirm, note, output_options, plural, progress_bar, say, table
+from cbir.cli.output import Output, confirm, note, output_options, progress_bar, say, table
 from cbir.library.results import Forgotten
+from cbir.spaces.registry import DEFAULT_FEATURES, DEFAULT_FOR_MODEL, get_space
+from cbir.util.text import plural
 
 _AFTER_REPAIR = "Those photos count as missing, with their annotations, until `index` finds them."
 
@@ -40,8 +41,7 @@ def info(db: Where, output: Output) -> None:
         if name != "spaces"
     ]
     for name, recipe in facts.spaces.items():
-        model = "{name} in {precision}".format(**recipe["model"]) if "model" in recipe else None
-        rows.append((name, model or f"scaled on {plural(recipe.get('scaled_on', 0), 'picture')}"))
+        rows.append((name, str(get_space(name).recipe_type.from_json(recipe))))
     output.show(facts, ["name", "value"], rows, facts.folders, lambda: table(["", ""], rows))
 
 
@@ -86,10 +86,10 @@ def check(repair: bool, db: Where, output: Output) -> None:
 
 
 @click.command()
-@click.option("--space", type=SPACE, default="appearance", help="Default: appearance.")
+@click.option("--space", type=SPACE, help=f"Default: {DEFAULT_FEATURES}.")
 @model_option
 @db_option
-def refit(space: str, model: str | None, db: Where) -> None:
+def refit(space: str | None, model: str | None, db: Where) -> None:
     """Fit a space's scaling to today's photos, or compute it with another model.
 
     This is the only way in which the distances between indexed photos ever change.
@@ -100,7 +100,8 @@ def refit(space: str, model: str | None, db: Where) -> None:
       cbir refit --model google/vit-base-patch16-224
     """
     with open_any(db) as library, progress_bar() as bar:
-        library.refit("semantic" if model else space, model=model, progress=bar)
+        space = space or (DEFAULT_FOR_MODEL if model else DEFAULT_FEATURES)
+        library.refit(space, model=model, progress=bar)
     say("Refitted. Run `cbir tune` again for fields that were tuned.")
 
 
@@ -115,8 +116,9 @@ def relocate(old: Path, new: Path, db: Where) -> None:
     Example:
       cbir relocate /media/disk /mnt/photos
     """
-    with open_library(db) as library:
-        say(f"Relocated {plural(library.relocate(old, new), 'image')}.")
+    with open_any(db) as library, progress_bar() as bar:
+        count = library.relocate(old, new, progress=bar)
+    say(f"Relocated {plural(count, 'image')}.")
 
 
 @click.command()

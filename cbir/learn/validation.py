@@ -28,6 +28,15 @@ class Trial:
     known: NDArray[np.bool_]
 
 
+def leave_out(
+    indices: Indices, distances: Floats, barred: NDArray[np.bool_], k: int
+) -> tuple[Indices, Floats]:
+    """Keep each row's first `k` neighbours that are not `barred`. Empty places are infinitely far."""
+    distances = np.where(barred, np.inf, distances)
+    order = np.isinf(distances).argsort(axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1)
+
+
 class Validator:
     """An example is never predicted from itself, nor from another of its `family` of copies."""
 
@@ -49,9 +58,7 @@ class Validator:
         indices, distances = self._ranking(settings)
         indices, distances = indices[trial.asked], distances[trial.asked]
         if not trial.known.all():
-            distances = np.where(trial.known[indices], distances, np.inf)
-            order = np.isinf(distances).argsort(axis=1, kind="stable")[:, : settings.k]
-            return np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1)
+            return leave_out(indices, distances, ~trial.known[indices], settings.k)
         return indices[:, : settings.k], distances[:, : settings.k]
 
     def votes(self, settings: Settings, trial: Trial) -> tuple[Votes, Floats]:

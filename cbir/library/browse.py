@@ -1,30 +1,28 @@
 """`Library.images`: what is in the library, for people to look through."""
 
-import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from cbir.errors import ArgumentError, ImageError
+from cbir.errors import ImageError
 from cbir.imaging.preview import as_jpeg, preview
 from cbir.imaging.types import Pixels, Size
-from cbir.learn.settings import Kind
 from cbir.library.annotations.fields import find_field
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.filtering import value_test
 from cbir.library.index.stamps import is_unchanged
-from cbir.spaces.pyramid import Pyramid
-from cbir.store import Connection, annotations, folders, listing, shard_connections
-from cbir.store.annotations import StoredField
-from cbir.store.catalogue import by_ids, stored_images
-from cbir.store.database import Database
+from cbir.store import filters, listing
 from cbir.store.files import File
-from cbir.util.paths import PathLike, as_path, is_under, outermost, spellings
+from cbir.store.shard_connections import ShardConnections
+from cbir.util.paths import PathLike, as_path, is_within, outermost
 
+_STAND_IN_SIDE = 640  # as far as a stored image bears enlarging
 Which = int | PathLike
 """An image's id, or its path."""
 
@@ -47,9 +45,10 @@ class Page(NamedTuple):
 
 
 class Images:
-    def __init__(self, database: Database, pyramid: Pyramid) -> None:
-        self._database = database
-        self._pyramid = pyramid
+    """The indexed images, by id or by path. Nothing here looks for changes on disk."""
+
+    def __init__(self, shards: ShardSet) -> None:
+        self._shards = shards
 
     def page(
         self,
@@ -63,114 +62,146 @@ class Images:
         offset: int = 0,
         limit: int = 100,
     ) -> Page:
-        """List images by path.
+        """List images by path, and count all that pass the filters.
 
         Args:
-            field: Only those with a value in this field: this `label`, or from `low` to `high`.
-                If it is left out, those filters apply to the default field of their kind.
+            within: Only those in this folder.
+            field: Only those with a value in this field. If it is left out, the next three apply
+                to the default field of their kind.
+            label: Only those with this label.
+            low: Only those with at least this score.
+            high: Only those with at most this score.
             without: Only those with no such value instead.
+            offset: How many to skip.
+            limit: How many to return at most.
+
+        Example:
+            total, cats = library.images.page(label="cat", limit=20)
         """
-        kind = _kind_of_filter(label, low, high)
-        conditions = [] if within is None else [listing.in_folder(spellings(within)[0])]
-        with self._database.reading() as connection:
-            if field is not None or kind or without:
-                wanted = listing.annotated(_field_for(connection, field, kind), label, low, high)
-                conditions.append(~wanted if without else wanted)
-            total, found = listing.page(connection, conditions, offset, limit)
-            return Page(total, _described(connection, found))
+        with self._shards.reading() as connections:
+            values = value_test(connections, field, label, low, high, without)
+            wanted = replace(filters.in_folder(within), values=values)
+            total = sum(filters.count(connection, wanted) for connection in connections)
+            # Which shard the skipped ones are in is not known until they are merged.
+            skip = offset if len(connections) == 1 else 0
+            rest = offset - skip
+            found = connections.files(lambda each: filters.page(each, wanted, skip, rest + limit))
+            found = sorted(found, key=lambda file: file.path)[rest : rest + limit]
+            return Page(total, _described(connections, found))
 
     def get(self, images: Iterable[Which]) -> list[Image]:
-        with self._database.reading() as connection:
-            return _described(connection, self._records(list(images)))
+        """Describe some images.
+
+        Args:
+            images: Their ids or paths.
+
+        Example:
+            (image,) = library.images.get(["beach.jpg"])
+        """
+        with self._shards.reading() as connections:
+            return _described(connections, _records(connections, list(images)))
 
     def folders(self) -> dict[Path, int]:
-        """Count the images under each folder, from the indexed ones down."""
-        with self._database.reading() as connection:
-            direct = Counter(map(os.path.dirname, listing.paths(connection)))
-            roots = outermost(folders.folders.all(connection))
+        """Count the images under each folder, from the indexed ones down.
+
+        Example:
+            for folder, count in library.images.folders().items(): ...
+        """
+        with self._shards.reading() as connections:
+            paths = (path for connection in connections for path in listing.paths(connection))
+            direct = Counter(map(os.path.dirname, paths))
+            roots = set(outermost(connections.known_folders()))
         totals: Counter[Path] = Counter()
         for folder, count in direct.items():
             above = as_path(folder), *as_path(folder).parents
-            totals.update({p: count for p in above if any(is_under(bytes(p), r) for r in roots)})
+            totals.update({each: count for each in above if is_within(bytes(each), roots)})
         return dict(sorted(totals.items()))
 
     def labels(self, field: str | None = None) -> dict[str, int]:
-        """Count the images with each label."""
-        with self._database.reading() as connection:
-            return listing.label_counts(
-                connection, find_field(annotations.all_fields(connection), field, "label")
-            )
+        """Count the images with each label.
+
+        Args:
+            field: The field, if there are several.
+
+        Example:
+            library.images.labels()["cat"]
+        """
+        counts: Counter[str] = Counter()
+        with self._shards.reading() as connections:
+            name = find_field(connections.fields(), field, "label").name
+            for _, connection, stored in connections.having(name):
+                counts.update(listing.label_counts(connection, stored))
+        return dict(counts)
 
     def pixels(self, image: Which) -> Pixels:
-        """Return what `index` stored, for querying by an image whose original is offline."""
+        """Return what `index` stored, for querying by an image whose original is offline.
+
+        Args:
+            image: Its id or path.
+
+        Example:
+            library.query(library.images.pixels(17))
+        """
         return self._stored(image)[1]
 
     def thumbnail(self, image: Which, side: int = 240) -> bytes:
-        """Return a JPEG in the image's true proportions, without its original."""
+        """Return a JPEG in the image's true proportions, without its original.
+
+        Args:
+            image: Its id or path.
+            side: The length of the longer side, in pixels.
+
+        Example:
+            Path("small.jpg").write_bytes(library.images.thumbnail("beach.jpg"))
+        """
         file, pixels = self._stored(image)
         return as_jpeg(pixels, Size(file.width, file.height), side)
 
     def enlarged(self, image: Which, side: int = 1600) -> bytes:
-        """Return a JPEG of the original, or of the stored image if that is gone or changed."""
+        """Return a JPEG of the original, or of the stored image if that is gone or changed.
+
+        Args:
+            image: Its id or path.
+            side: The most pixels that the longer side may have.
+
+        Example:
+            Path("large.jpg").write_bytes(library.images.enlarged("beach.heic"))
+        """
         file, pixels = self._stored(image)
         size = Size(file.width, file.height)
         with suppress(ImageError):
             if is_unchanged(file):
                 return preview(as_path(file.path), min(side, max(size)))
-        return as_jpeg(pixels, size, 640)
+        return as_jpeg(pixels, size, _STAND_IN_SIDE)
 
     def _stored(self, image: Which) -> tuple[File, Pixels]:
-        with self._database.reading() as connection:
-            (file,) = self._records([image])
-            return file, stored_images(connection, self._pyramid, np.array([file.picture_id]))[0]
-
-    def _records(self, images: Sequence[Which]) -> list[File]:
-        with shard_connections.reading([self._database]) as connections:
-            found = by_ids(connections[0], [each for each in images if isinstance(each, int)])
-            return [
-                found[i] if isinstance(i, int) else connections.indexed([i], True)[0]
-                for i in images
-            ]
+        with self._shards.reading() as connections:
+            (file,) = _records(connections, [image])
+            return file, connections.images(self._shards.pyramid, np.array([file.picture_id]))[0]
 
 
-def _kind_of_filter(label: str | None, low: float | None, high: float | None) -> Kind | None:
-    ends = [end for end in (low, high) if end is not None]
-    if any(map(math.isnan, ends)):
-        raise ArgumentError("the ends of a range of scores must be numbers, not NaN")
-    if label is None:
-        return "score" if ends else None
-    if ends:
-        raise ArgumentError("filter by a label or by a range of scores; no field holds both")
-    return "label"
+def _records(connections: ShardConnections, images: Sequence[Which]) -> list[File]:
+    by_id = iter(connections.by_id([each for each in images if isinstance(each, int)]))
+    return [
+        next(by_id) if isinstance(each, int) else connections.indexed([each], missing=True)[0]
+        for each in images
+    ]
 
 
-def _field_for(connection: Connection, name: str | None, kind: Kind | None) -> StoredField:
-    """Find the field that a filter of this `kind` applies to."""
-    fields = annotations.all_fields(connection)
-    if name is None:
-        return find_field(fields, None, kind)
-    field = find_field(fields, name)
-    if kind not in (None, field.kind):
-        raise ArgumentError(
-            f'the field "{field.name}" holds {field.kind}s, so it cannot be filtered by {kind}'
-        )
-    return field
-
-
-def _described(connection: Connection, records: list[File]) -> list[Image]:
+def _described(connections: ShardConnections, records: list[File]) -> list[Image]:
     values: dict[int, dict[str, str | float]] = defaultdict(dict)
-    for picture, field, value in listing.values_of(connection, [f.picture_id for f in records]):
+    for picture, field, value in connections.values_of(file.picture_id for file in records):
         values[picture][field] = value
     return [
         Image(
-            f.id or 0,
-            as_path(f.path),
-            f.width,
-            f.height,
-            f.format,
-            f.size,
-            f.modified / 1e9,
-            values[f.picture_id],
+            id=file.id or 0,
+            path=as_path(file.path),
+            width=file.width,
+            height=file.height,
+            format=file.format,
+            size=file.size,
+            modified=file.modified / 1e9,
+            annotations=values[file.picture_id],
         )
-        for f in records
+        for file in records
     ]

@@ -1,43 +1,58 @@
-"""`Library`, the public face of cbir."""
+"""`Library`, the public face of cbir. Each verb is written once, over a set of shards.
 
+A method imports its job's package only when it is called, to keep a one-off query quick.
+"""
+
+import math
 import os
-from collections.abc import Iterable
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, closing
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self, Unpack
 
 from cbir.errors import ArgumentError
 from cbir.imaging.load import ImageLike
-from cbir.library.collection import Collection, globs, real_or_none
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.core.warm_up import DEFAULT_MEMORY
 from cbir.library.index import DEFAULT_TIMEOUT
-from cbir.library.query.corpus import Corpus
-from cbir.library.query.searcher import Searcher, require_space
-from cbir.library.results import Failure, IndexReport, Info, Match
-from cbir.spaces import SPACES
-from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
-from cbir.store import files, folders, spaces
-from cbir.store.database import Database
-from cbir.store.schema import State
+from cbir.library.query import answers
+from cbir.library.query.describe import prepare
+from cbir.library.query.request import Request
+from cbir.library.results import Failure, Forgotten, IndexReport, Info, Match, Problem, QueryResult
+from cbir.search.arrays import Metric
+from cbir.spaces.pyramid import Pyramid
+from cbir.spaces.registry import PIXELS
+from cbir.store.database import read_only
+from cbir.store.filters import in_folder
 from cbir.util.paths import PathLike, as_path, real
 from cbir.util.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from cbir.library.annotations.annotations import Annotations
     from cbir.library.browse import Images
     from cbir.library.duplicates.results import Duplicates, Strictness
-    from cbir.library.predict.results import Finding, Tuning
+    from cbir.library.predict.choices import FitChoices, VoteChoices
+    from cbir.library.predict.results import Finding, Labelled, Predictions, Scored, Tuning
     from cbir.library.reports.report import Written
 
-DEFAULT_MEMORY = 2 << 30
 
+class Library:
+    """An index of photos in one SQLite file. Threads may share it, and search at the same time.
 
-class Library(Collection):
-    """An index of photos in one SQLite file. It is safe to share between threads.
+    An *image* is a path, a file's bytes, a Pillow image or a uint8 array. A long method takes
+    `progress`, which it calls with a job's name, the steps done, and the steps in all or None.
 
     Args:
         path: The library file.
         create: Whether to create it if it is absent.
         pyramid: The chain of levels for a new library, such as `"240x180,40x30,8x6,4x3"`.
         memory: How many bytes a warm library may use, for its levels and compiled code.
+
+    Example:
+        with cbir.Library("photos.db") as library:
+            library.index("holiday/")
+            print(library.query("beach.jpg").matches)
     """
 
     def __init__(
@@ -48,34 +63,59 @@ class Library(Collection):
         pyramid: str | None = None,
         memory: int = DEFAULT_MEMORY,
     ) -> None:
-        wanted = Pyramid.parse(DEFAULT_PYRAMID if pyramid is None else pyramid)
-        if not memory >= 0:
-            raise ArgumentError(f"memory must be at least 0 bytes, not {memory}")
-        initialise = partial(spaces.save, name="pixels", recipe={"pyramid": str(wanted)})
-        self._database = Database(as_path(real(path)), initialise if create else None)
-        try:
-            self.pyramid = Pyramid.parse(self._database.pyramid)
-            if pyramid is not None and wanted != self.pyramid:
-                raise ArgumentError(
-                    f"{self.path} was made with the pyramid {self.pyramid}. "
-                    f"Index into a new library to use {wanted}."
-                )
-        except BaseException:
-            self._database.close()
-            raise
-        self._searcher = Searcher(self._database, self.pyramid, memory)
-        self._corpus = Corpus([self._searcher])
+        self._shards = ShardSet([as_path(real(path))], memory, create=create, pyramid=pyramid)
 
     @property
     def path(self) -> Path:
-        return self._database.path
+        """The library file, or the folder that holds all the shards."""
+        return self._shards.path
+
+    @property
+    def pyramid(self) -> Pyramid:
+        """The chain of levels at which images are stored."""
+        return self._shards.pyramid
+
+    @cached_property
+    def annotations(self) -> "Annotations":
+        """The labels and scores, as in `library.annotations.set("cat", "a.jpg")`."""
+        from cbir.library.annotations.annotations import Annotations
+
+        return Annotations(self._shards)
+
+    @cached_property
+    def images(self) -> "Images":
+        """What is indexed, as in `library.images.page(label="cat")`."""
+        from cbir.library.browse import Images
+
+        return Images(self._shards)
 
     def close(self) -> None:
-        self._database.close()
-        self._searcher.reader.release()
+        """Let go of the file and of all memory. Leaving a `with` block does this.
+
+        Example:
+            library.close()
+        """
+        self._shards.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
-        return f"Library({str(self.path)!r})"
+        return f"{type(self).__name__}({str(self.path)!r})"
+
+    def read_only(self) -> AbstractContextManager[None]:
+        """Return a context in which any write, by this thread or task, raises `LibraryError`.
+
+        Example:
+            with library.read_only():
+                library.query("beach.jpg", space="appearance")  # it will not build the space
+        """
+        return read_only()
+
+    # Indexing
 
     def index(
         self,
@@ -89,60 +129,240 @@ class Library(Collection):
         timeout: float = DEFAULT_TIMEOUT,
         progress: Progress = silent,
     ) -> IndexReport:
-        """Bring `folders`, or else every known folder, up to date. Photos are only read.
+        """Bring folders up to date, and add them if they are new. Photos are only read.
 
         Args:
+            folders: The default is every known folder.
             space: Build this space too. Spaces that the library has are always kept current.
-            model: The semantic space's model: a name on the Hugging Face hub, or a folder.
+            model: The space's model: a name on the Hugging Face hub, or a folder.
             exclude: Globs for names to pass over, in this run and later ones.
             include: Globs to take back out of that list.
             retry: Try again the files that failed before, even if they have not changed.
-            jobs: How many images to work on at once. The default is one for each core.
+            jobs: How many images to work on at once. The default is one for each core, or on a
+                cluster one for each shard.
             timeout: Seconds after which a decoder is taken to have hung.
-        """
-        from cbir.library.index.survey import Options, check_folders
+            progress: See `Library`.
 
-        options = Options(globs(exclude), globs(include), retry, jobs, timeout)
-        space = space or ("semantic" if model else "pixels")
-        require_space(space)
-        check_folders([self._database], requested := list(map(real, folders)))
-        if space != "pixels":
-            self._searcher.builder.begin(space, model)
-        report = self._corpus.indexer.index(requested, options, progress)
-        for name in self._vector_spaces():
-            try:
-                self._searcher.builder.update(name, progress, jobs)
-            except ArgumentError as error:  # such as an extra that this machine lacks
-                report.stale_spaces[name] = str(error)
-        return report
+        Example:
+            report = library.index("~/Pictures", exclude=["*.gif"])
+        """
+        from cbir.library.index.indexer import index
+        from cbir.library.index.survey import Options
+
+        options = Options(_globs(exclude), _globs(include), retry, jobs, timeout)
+        return index(self._shards, list(map(real, folders)), space, model, options, progress)
+
+    def build(self, space: str, *, progress: Progress = silent) -> None:
+        """Build a space, or bring it up to date, without looking at the folders.
+
+        Args:
+            space: Its name.
+            progress: See `Library`.
+
+        Example:
+            library.build("appearance")
+        """
+        prepare(self._shards, space, 0, progress)
 
     def refit(self, space: str, *, model: str | None = None, progress: Progress = silent) -> None:
-        """Fit a space's scaling to today's photos, or change its model. Distances will change."""
-        require_space(space)
-        if space == "pixels":
-            raise ArgumentError("pixels are not fitted to anything")
-        self._searcher.builder.refit(space, progress, model)
+        """Fit a space's scaling to today's photos, or change its model. Distances will change.
 
-    def _vector_spaces(self) -> dict[str, dict[str, Any]]:
-        with self._database.reading() as connection:
-            found = spaces.load(connection)
-        return {name: stored.recipe for name, stored in found.items() if name in SPACES[1:]}
+        Args:
+            space: Its name.
+            model: Compute the whole space again with this model.
+            progress: See `Library`.
+
+        Example:
+            library.refit("appearance")
+        """
+        from cbir.library.index.building import refit
+
+        refit(self._shards, space, model, progress)
+
+    # Searching
+
+    def query(
+        self,
+        image: ImageLike,
+        k: int | None = None,
+        *,
+        epsilon: float | None = None,
+        metric: Metric = "l2",
+        space: str = PIXELS,
+        weights: Mapping[str, float] | None = None,
+        any_orientation: bool = False,
+        within: PathLike | None = None,
+        exclude_self: bool = False,
+    ) -> QueryResult:
+        """Return exactly what a scan of every image would, nearest first.
+
+        Args:
+            image: What to search by. It need not be indexed.
+            k: How many images to return. With neither `k` nor `epsilon`, 10.
+            epsilon: Return only images at this distance or nearer.
+            metric: `"l2"` for Euclidean distance or `"l1"` for Manhattan.
+            space: What to compare, such as `"appearance"`. It is built at first use.
+            weights: What to multiply each of the space's feature groups by.
+            any_orientation: Take the least distance over the image's eight turns and mirrorings.
+            within: Search only this folder.
+            exclude_self: Leave out the query's own file. Copies of it stay.
+
+        Example:
+            for match in library.query("beach.jpg", k=5).matches:
+                print(match.path, match.distance)
+        """
+        request = Request(k, epsilon, metric, in_folder(within), space, weights)
+        return answers.query(self._shards, [image], request, any_orientation, exclude_self, silent)[
+            0
+        ]
+
+    def query_many(
+        self,
+        images: Iterable[ImageLike],
+        k: int | None = None,
+        *,
+        epsilon: float | None = None,
+        metric: Metric = "l2",
+        space: str = PIXELS,
+        weights: Mapping[str, float] | None = None,
+        any_orientation: bool = False,
+        within: PathLike | None = None,
+        exclude_self: bool = False,
+        progress: Progress = silent,
+    ) -> list[QueryResult]:
+        """Run `query` for many images, which is faster than one at a time.
+
+        Args:
+            images: Each is taken as it is when it is yielded.
+            k, epsilon, metric, space, weights, any_orientation, within, exclude_self: See `query`.
+            progress: See `Library`.
+
+        Example:
+            first, second = library.query_many(["a.jpg", "b.jpg"], k=3)
+        """
+        if isinstance(images, str | bytes | os.PathLike):
+            raise ArgumentError("query_many takes a list of images; use query for one")
+        request = Request(k, epsilon, metric, in_folder(within), space, weights)
+        return answers.query(self._shards, images, request, any_orientation, exclude_self, progress)
 
     def sample_distances(
-        self, image: ImageLike, *, space: str = "pixels", count: int = 500
+        self, image: ImageLike, *, space: str = PIXELS, count: int = 500
     ) -> list[float]:
-        """Return the Euclidean distances to a sample of the library, for choosing an epsilon."""
-        return self._searcher.sample_distances(image, space, count)
+        """Return the Euclidean distances to a sample of the library, for choosing an epsilon.
 
-    def warm(self, space: str = "pixels") -> None:
-        """Load levels into memory now. Otherwise the second query, or a large batch, does it."""
-        self._searcher.warm(space)
+        Args:
+            image: What to measure from.
+            space: What to compare.
+            count: How many pictures to sample.
 
-    @cached_property
-    def images(self) -> "Images":
-        from cbir.library.browse import Images
+        Example:
+            radius = library.sample_distances("beach.jpg")[5]  # admits about one in a hundred
+        """
+        return answers.sample_distances(self._shards, image, space, count)
 
-        return Images(self._database, self.pyramid)
+    def warm(self, space: str = PIXELS) -> None:
+        """Load levels and compiled code now. Otherwise the second query, or a large batch, does.
+
+        Only this waits for the compiler, which runs once after an install.
+
+        Args:
+            space: The space that will be searched.
+
+        Example:
+            library.warm()
+        """
+        self.build(space)
+        for shard in self._shards:
+            shard.warm(space)
+
+    def rms(self, distance: float) -> float:
+        """Express a distance as the root mean square for each sample, from 0 to 255.
+
+        Args:
+            distance: A Euclidean distance between pixels.
+
+        Example:
+            library.rms(match.distance)
+        """
+        return distance / math.sqrt(self.pyramid.dimensions)
+
+    def epsilon_for_rms(self, rms: float) -> float:
+        """Return the radius that admits every image whose `rms` is at most this.
+
+        Args:
+            rms: From 0 to 255.
+
+        Example:
+            library.query("beach.jpg", epsilon=library.epsilon_for_rms(20))
+        """
+        # A hair over, so that rounding cannot shut out an image at its own reported RMS.
+        return rms * math.sqrt(self.pyramid.dimensions) * (1 + 1e-15)
+
+    # Labelling and scoring
+
+    def label(
+        self,
+        *images: ImageLike,
+        field: str | None = None,
+        min_confidence: float = 0,
+        max_distance: float = math.inf,
+        prototypes: int | None = None,
+        explain: bool = False,
+        save: bool = False,
+        progress: Progress = silent,
+        **choices: "Unpack[VoteChoices]",
+    ) -> "Predictions[Labelled]":
+        """Label images by the vote of the nearest labelled ones.
+
+        Args:
+            images: Images and folders, indexed or not. The default is every unlabelled image.
+            field: The field of labels, if there are several.
+            min_confidence: Abstain where the winner has a smaller share of the vote.
+            max_distance: Abstain where the nearest example is farther.
+            prototypes: Vote over this many LVQ prototypes for each class, not the examples.
+            explain: List the voters.
+            save: Keep the predictions. They do not vote until accepted.
+            progress: See `Library`.
+            choices: `space`, `k`, `kernel`, `width` and `weights`, in place of the tuned ones.
+
+        Example:
+            for guess in library.label("new/", k=5):
+                print(guess.path, guess.label, guess.confidence)
+        """
+        from cbir.library.predict.predictor import Predictor
+
+        predictor = Predictor(self._shards, "label", field, choices, images, progress)
+        found = predictor.label(min_confidence, max_distance, prototypes, explain)
+        if save:
+            predictor.save()
+        return found
+
+    def score(
+        self,
+        *images: ImageLike,
+        field: str | None = None,
+        explain: bool = False,
+        save: bool = False,
+        progress: Progress = silent,
+        **choices: "Unpack[FitChoices]",
+    ) -> "Predictions[Scored]":
+        """Score images by regression on the nearest scored ones.
+
+        Args:
+            images, field, explain, save, progress: See `label`.
+            choices: Those of `label`, and `method`, `basis` and `ridge`. Scores stay within the
+                range of the given ones, unless `extrapolate` is true.
+
+        Example:
+            (guess,) = library.score("new.jpg", field="rating")
+        """
+        from cbir.library.predict.predictor import Predictor
+
+        predictor = Predictor(self._shards, "score", field, choices, images, progress)
+        found = predictor.score(explain)
+        if save:
+            predictor.save()
+        return found
 
     def tune(
         self,
@@ -152,10 +372,20 @@ class Library(Collection):
         save: bool = True,
         progress: Progress = silent,
     ) -> "Tuning":
-        """Choose a field's settings by leave-one-out error, in `space` or in all available."""
+        """Choose a field's settings by leave-one-out error.
+
+        Args:
+            field: The field, if there are several.
+            space: Try only this space. The default is all that are available.
+            save: Make `label` and `score` use the settings from now on.
+            progress: See `Library`.
+
+        Example:
+            print(library.tune("rating").error)
+        """
         from cbir.library.predict.tuner import tune
 
-        return tune(self._corpus, field, space, save, progress)
+        return tune(self._shards, field, space, save, progress)
 
     def audit(
         self,
@@ -166,18 +396,40 @@ class Library(Collection):
         with_next: bool = True,
         progress: Progress = silent,
     ) -> "list[Finding]":
-        """Return up to `limit` each of suspect values, outliers, and images to annotate next."""
+        """Return suspect values, outliers, and the images most worth annotating next.
+
+        Args:
+            field: The field, if there are several.
+            space: What to compare, in place of the tuned space.
+            limit: How many findings of each kind to return at most.
+            with_next: Whether to look for the last kind.
+            progress: See `Library`.
+
+        Example:
+            suspects = [each.path for each in library.audit() if each.finding == "suspect"]
+        """
         from cbir.library.predict.auditor import audit
 
-        return audit(self._corpus, field, space, limit, with_next, progress)
+        return audit(self._shards, field, space, limit, with_next, progress)
 
     def next_to_annotate(
         self, field: str = "label", limit: int = 20, *, progress: Progress = silent
     ) -> "list[Finding]":
-        """Return the `next` part of an audit. The field need not have any values yet."""
+        """Return the `next` part of an audit.
+
+        Args:
+            field: It need not have any values yet.
+            limit: How many images to return at most.
+            progress: See `Library`.
+
+        Example:
+            first_ten = [each.path for each in library.next_to_annotate(limit=10)]
+        """
         from cbir.library.predict.auditor import next_to_annotate
 
-        return next_to_annotate(self._corpus, field, limit, progress)
+        return next_to_annotate(self._shards, field, limit, progress)
+
+    # Duplicates
 
     def duplicates(
         self,
@@ -193,20 +445,28 @@ class Library(Collection):
             strictness: `"identical"` files, edited `"copies"` too, or `"similar"` shots too.
             within: Look only in this folder.
             against: Report only what already has a copy in this folder, which is the one kept.
+            progress: See `Library`.
+
+        Example:
+            safe_to_delete = library.duplicates("identical").surplus()
         """
         from cbir.library.duplicates.groups import find_duplicates
 
-        self._corpus.indexer.refresh_if_writable(list(filter(None, (within, against))), progress)
-        return find_duplicates(
-            self._searcher, strictness, real_or_none(within), real_or_none(against), progress
-        )
+        return find_duplicates(self._shards, strictness, within, against, progress)
 
     def not_duplicates(self, *paths: PathLike, undo: bool = False) -> None:
-        """Remember that these files are not duplicates of each other, or take that back."""
+        """Remember that some files are not duplicates of each other.
+
+        Args:
+            paths: Two or more files.
+            undo: Let them be grouped again.
+
+        Example:
+            library.not_duplicates("IMG_01.jpg", "IMG_01-square.jpg")
+        """
         from cbir.library.duplicates.groups import dismiss
 
-        located = self._corpus.indexer.locate(paths, silent)
-        dismiss(self._database, [each.record for found in located for each in found], undo)
+        dismiss(self._shards, paths, undo, silent)
 
     def copies_of(
         self,
@@ -216,10 +476,21 @@ class Library(Collection):
         exclude_self: bool = False,
         progress: Progress = silent,
     ) -> list[Match]:
-        """Return the edited copies of an image. A distance runs from 0 to 1, for their edges."""
+        """Return the edited copies of an image. A distance runs from 0 to 1, for their edges.
+
+        Args:
+            image, within, exclude_self: See `query`.
+            progress: See `Library`.
+
+        Example:
+            for match in library.copies_of("beach.jpg"):
+                print(match.path, match.change)
+        """
         from cbir.library.duplicates.query import copies_of
 
-        return copies_of(self._searcher, image, real_or_none(within), exclude_self, progress)
+        return copies_of(self._shards, image, in_folder(within), exclude_self, progress)
+
+    # Reports
 
     def report(
         self,
@@ -233,45 +504,133 @@ class Library(Collection):
         field: str | None = None,
         progress: Progress = silent,
     ) -> "Written":
-        """Run the experiment `name`, or `"all"`, and write its page, figures and tables to `out`.
+        """Run an experiment on the library's photos, and write its page, figures and tables.
 
         Args:
+            name: The experiment, such as `"cost"`, or `"all"`.
+            out: The folder to write to.
             queries: A folder to draw the queries from, instead of the library.
             samples: How many queries to ask.
             images: How many images to study at most. They are held in memory.
+            seed: The same seed gives the same counts.
+            field: The field for the reports on labels and scores, if there are several.
+            progress: See `Library`.
+
+        Example:
+            print(library.report("cost", "cost/").conclusions)
         """
         from cbir.library.reports.run import write_reports
         from cbir.library.reports.study import Study
 
-        # A searcher that keeps nothing, or the images would be in memory twice.
-        searcher = Searcher(self._database, self.pyramid, memory=0)
-        study = Study(Corpus([searcher]), seed, samples, images, queries, field, progress)
-        return write_reports(study, name, as_path(real(out)))
+        path = self._shards.only("`report`").database.path
+        # Opened again, to keep nothing: the study holds its images in memory itself.
+        with closing(ShardSet([path], memory=0)) as shards:
+            study = Study(shards, seed, samples, images, queries, field, progress)
+            return write_reports(study, name, as_path(real(out)))
+
+    # Upkeep
 
     def info(self) -> Info:
-        with self._database.reading() as connection:
-            counts = files.counts(connection)
-            return Info(
-                path=self.path,
-                images=counts[State.PRESENT],
-                pictures=len(set(files.searchable(connection).tolist())),
-                missing=counts[State.MISSING],
-                failures=len(folders.failures(connection)),
-                bytes=self.path.stat().st_size,
-                pyramid=str(self.pyramid),
-                spaces=self._vector_spaces(),
-                folders=list(map(as_path, folders.folders.all(connection))),
-                excludes=list(map(os.fsdecode, folders.excludes.all(connection))),
-            )
+        """Say what the library holds. A picture that is in several shards counts in each.
+
+        Example:
+            print(library.info().images)
+        """
+        from cbir.library.upkeep.info import info
+
+        return info(self._shards)
 
     def failures(self) -> list[Failure]:
-        """Return the files and folders that could not be read when last tried."""
-        with self._database.reading() as connection:
-            stored = folders.failures(connection)
-        return [Failure(as_path(failure.path), failure.reason) for failure in stored]
+        """Return the files and folders that could not be read when last tried.
 
-    def relocate(self, old: PathLike, new: PathLike) -> int:
-        """Follow the images under `old` to `new`, without reading them; return how many."""
-        from cbir.library.upkeep.records import relocate
+        Example:
+            for failure in library.failures():
+                print(failure.path, failure.reason)
+        """
+        from cbir.library.upkeep.info import failures
 
-        return relocate(self._database, old, new)
+        return failures(self._shards)
+
+    def check(self, *, repair: bool = False, progress: Progress = silent) -> list[Problem]:
+        """Verify the file and every level. A sound library has no problems.
+
+        Args:
+            repair: Rebuild what can be derived, and read lost images again. A file that SQLite
+                finds damaged is kept, and replaced by one with all that can still be read.
+            progress: See `Library`.
+
+        Example:
+            assert library.check() == []
+        """
+        from cbir.library.upkeep.check import check
+
+        return check(self._shards, repair, progress)
+
+    def forget(
+        self,
+        *paths: PathLike,
+        missing: bool = False,
+        annotations: bool = False,
+        dry_run: bool = False,
+        progress: Progress = silent,
+    ) -> Forgotten:
+        """Destroy the records of files. The photos are not touched.
+
+        If any of them may have moved or come back, the known folders are indexed first.
+
+        Args:
+            paths: Files and folders.
+            missing: Forget only files that are missing or replaced; without `paths`, all such.
+            annotations: Allow labels and scores to be destroyed too. Otherwise that is an error.
+            dry_run: Only count.
+            progress: See `Library`.
+
+        Example:
+            library.forget("/media/old-disk")
+        """
+        from cbir.library.upkeep.forget import forget
+
+        return forget(
+            self._shards,
+            paths,
+            missing=missing,
+            with_annotations=annotations,
+            dry_run=dry_run,
+            progress=progress,
+        )
+
+    def relocate(self, old: PathLike, new: PathLike, *, progress: Progress = silent) -> int:
+        """Follow images to a new place, without reading them; return how many.
+
+        Args:
+            old: The folder or mount point where they were.
+            new: Where they are now.
+            progress: See `Library`.
+
+        Example:
+            library.relocate("/media/disk", "/mnt/photos")
+        """
+        from cbir.library.upkeep.relocate import relocate
+
+        return relocate(self._shards, old, new, progress)
+
+    def carry(
+        self, *paths: PathLike, source: PathLike | None = None, progress: Progress = silent
+    ) -> int:
+        """Give retouched photos the annotations of their originals; return how many.
+
+        Args:
+            paths: Only these files and folders. The default is every retouched photo.
+            source: The path that the original has, or last had, if cbir cannot tell.
+            progress: See `Library`.
+
+        Example:
+            library.carry("2026/beach.tif", source="inbox/IMG_01.jpg")
+        """
+        from cbir.library.upkeep.carry import carry
+
+        return carry(self._shards, paths, source, progress)
+
+
+def _globs(patterns: Iterable[str]) -> list[bytes]:
+    return list(map(os.fsencode, [patterns] if isinstance(patterns, str) else patterns))

@@ -1,5 +1,6 @@
 """What `Library` returns from indexing and searching."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,6 +43,11 @@ class QueryResult:
 class Failure:
     path: Path
     reason: str
+
+
+def distinct_failures(by_shard: Iterable[Iterable[Failure]]) -> list[Failure]:
+    """Merge shards' failures. Every shard records the folders that could not be read."""
+    return sorted({each for own in by_shard for each in own}, key=lambda each: bytes(each.path))
 
 
 @dataclass

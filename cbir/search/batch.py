@@ -16,12 +16,11 @@ from cbir.search.arrays import Distances, Encoded, Rows
 from cbir.search.engine import Found, search
 from cbir.search.grouped import GroupedBound
 from cbir.search.ladder import Ladder, Source
-from cbir.search.rungs import RoundedBound
 from cbir.util.threads import on_all_cores
 
-_WORTH_A_PRODUCT = 32
-_MOST_NEIGHBOURS = 256
-_TILE = 2048
+_WORTH_A_PRODUCT = 32  # queries, which share the cost of turning every row into floats
+_MOST_NEIGHBOURS = 256  # must be well under a tile, whose k-th least bound is the first radius
+_TILE = 2048  # rows whose products with a batch stay in the cache
 
 
 def search_many(
@@ -40,8 +39,7 @@ def search_many(
         or len(queries) < _WORTH_A_PRODUCT
     ):
         each = partial(search, ladder, source, rows, k=k, radius=radius)
-        # Only compiled code leaves the interpreter free for long enough for threads to pay.
-        threaded = len(queries) > 1 and source.hot and isinstance(rung, RoundedBound)
+        threaded = len(queries) > 1 and source.routines.parallel
         return on_all_cores(each, queries) if threaded else list(map(each, queries))
     results = []
     for query, shortlist in zip(queries, _shortlists(rung, source, rows, queries, k), strict=True):

@@ -1,16 +1,17 @@
 """Bounds and true distances between images whose levels are tables of bytes.
 
 A coarse row is two float32 rounding errors, Euclidean and Manhattan, and then planes of blocks.
-This module runs as it stands, and numba also compiles it, so it keeps to what numba knows.
+This module runs as it stands, and `jit` also compiles it, so it keeps to plain loops and arrays.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cbir.search.arrays import Bytes, Distances, Measured, Rows
-from cbir.search.kernels import between, gap_sums
+from cbir.search.arrays import Bytes, Distances, Integers, Measured, Rows
+from cbir.search.kernels import between, block_sums, gap_sums
 
 FLOAT_MARGIN = 1 - 1e-9
 """A tight bound could come out above the true distance by rounding alone."""
@@ -29,6 +30,30 @@ class Grid(NamedTuple):
     """What turns a distance between blocks into one between pixels."""
     squared: bool
     """Whether the metric is Euclidean."""
+
+
+def summarise(
+    pixels: Bytes, grids: Integers, starts: Integers, areas: Integers
+) -> tuple[Bytes, NDArray[np.float32]]:
+    """Return planes of rounded means and spreads, and the lengths of each level's rounding error.
+
+    All levels go in one pass, since NumPy's cost here is in calls.
+    """
+    sums = block_sums(pixels, grids)
+    red, green, blue, squares = sums[0], sums[1], sums[2], sums[3]
+    exact = sums / areas
+    # Integers keep the difference of two large sums exact, so a flat block has no spread.
+    np.divide(np.sqrt(areas * squares - red * red - green * green - blue * blue), areas, exact[3])
+    rounded = np.rint(exact)
+    error = np.abs(exact - rounded)
+    manhattan = error[0] + error[1] + error[2]
+    euclidean = error[0] ** 2 + error[1] ** 2 + error[2] ** 2 + error[3] ** 2
+    lengths = np.empty((len(grids), 2), np.float32)
+    for level in range(len(grids)):
+        start, stop = starts[level], starts[level + 1]
+        lengths[level, 0] = math.sqrt(euclidean[start:stop].sum()) * ROUND_UP
+        lengths[level, 1] = manhattan[start:stop].sum() * ROUND_UP
+    return rounded.astype(np.uint8), lengths
 
 
 def lower_bounds(grid: Grid, table: Bytes, rows: Rows, query: Bytes) -> Distances:

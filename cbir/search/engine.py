@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbir.search.arrays import Distances, Encoded, Measured, Rows
-from cbir.search.descent import descend, dive
-from cbir.search.jit.resident import Resident, Tables, padded, tables_of
-from cbir.search.kernels import as_bytes
-from cbir.search.ladder import Ladder, Source, fastest
+from cbir.search.descent import dive
+from cbir.search.ladder import Ladder, Source
 
+# A wave smaller than these costs more in calls than its fresher radius saves.
 _WAVE_ROWS, _WAVE_COORDINATES = 8, 50_000
 
 
@@ -36,12 +35,10 @@ def search(
 ) -> Found:
     """Return the `k` of `rows` nearest to `query` within `radius`, or all within it."""
     k, radius = int(k) if k and k < len(rows) else 0, float(radius)
-    meter = _Meter(ladder, source, query)
+    meter = LadderMeter(ladder, source, query)
     if not k and radius == math.inf:
         return meter.found(meter.measure(meter.last, rows, radius))
-    if tables := tables_of(ladder, source):
-        return meter.found(fastest(descend, source.hot)(meter.over(tables), rows, k, radius))
-    return meter.found(descend(meter, rows, k, radius))
+    return meter.found(source.routines.descend(meter, rows, k, radius))
 
 
 def scout(ladder: Ladder, source: Source, rows: Rows, query: Encoded, count: int) -> Found:
@@ -49,13 +46,15 @@ def scout(ladder: Ladder, source: Source, rows: Rows, query: Encoded, count: int
 
     Parts of a collection can pool these for a first radius, before any of them searches.
     """
-    meter = _Meter(ladder, source, query)
+    meter = LadderMeter(ladder, source, query)
     (rows, bounds), _ = dive(meter, rows, count, math.inf)
     rows = rows[bounds.argsort(kind="stable")[:count]]
     return meter.found(meter.measure(meter.last, rows, math.inf))
 
 
-class _Meter:
+class LadderMeter:
+    """Measures rows for the descent, and tallies the rows and coordinates of each rung."""
+
     def __init__(self, ladder: Ladder, source: Source, query: Encoded) -> None:
         self.ladder = ladder
         self.source = source
@@ -71,10 +70,6 @@ class _Meter:
         self.tally[0, step] += len(rows)
         self.tally[1, step] += compared
         return rows, distances
-
-    def over(self, tables: Tables) -> Resident:
-        query = padded([as_bytes(self.query[rung.level]) for rung in self.ladder])
-        return Resident(tables, query, self.last, self.smallest_wave, self.tally)
 
     def found(self, best: Measured) -> Found:
         rows, distances = best

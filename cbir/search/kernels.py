@@ -33,7 +33,7 @@ def between(measured: Measured, low: float, high: float) -> Measured:
 
 
 def as_table(records: Records) -> Bytes:
-    """View records as rows of bytes. They are read-only, so that numba meets only one kind."""
+    """View records as rows of bytes. They are read-only, so compiled code meets one kind."""
     table = np.ndarray((len(records), records.itemsize), np.uint8, records)
     table.setflags(write=False)
     return table

@@ -8,27 +8,22 @@ gives the true distance, and every other gives a distance that the true one cann
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
 from cbir.search.arrays import Distances, Encoded, Records, Rows
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-HOT_ROWS = 200
-"""Searching fewer rows never repays loading the compiled code."""
+from cbir.search.routines import PLAIN, Routines
 
 
 class Source(Protocol):
     """Where records come from: memory, a file, or some of each."""
 
     @property
-    def hot(self) -> bool:
-        """Whether it is searched enough to repay loading the compiled code."""
+    def routines(self) -> Routines:
+        """The code to measure them with."""
 
     def held(self, level: int) -> Records | None:
         """Return a whole level, if it is in memory."""
@@ -42,7 +37,7 @@ class InMemory:
     """A source over plain arrays, for experiments and small sets."""
 
     levels: Encoded
-    hot: bool = False
+    routines: Routines = PLAIN
 
     def held(self, level: int) -> Records:
         return self.levels[level]
@@ -70,18 +65,6 @@ class Rung(ABC):
 
 
 Ladder = Sequence[Rung]
-
-
-def fastest(function: Function, hot: bool) -> Function:
-    """Return `function` compiled, for a source that is `hot`. Its results are the same."""
-    return _compiled(function) if hot else function
-
-
-@cache
-def _compiled(function: Function) -> Function:
-    from cbir.search.jit.compiled import compiled
-
-    return compiled(function)
 
 
 def joined(parts: Iterable[Distances]) -> Distances:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbir.search.arrays import Distances, Encoded, Rows
-from cbir.search.bounds import Grid, finish, lower_bounds, remainders
+from cbir.search.bounds import Grid
 from cbir.search.kernels import as_bytes, as_table
-from cbir.search.ladder import Rung, Source, fastest, joined
+from cbir.search.ladder import Rung, Source, joined
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,13 @@ class RoundedBound(Rung):
     def measure(
         self, source: Source, rows: Rows, query: Encoded, radius: float = math.inf
     ) -> tuple[Distances, int]:
-        bound, asked = fastest(lower_bounds, source.hot), as_bytes(query[self.level])
+        bound, asked = source.routines.lower_bounds, as_bytes(query[self.level])
         parts = source.read(self.level, rows)
         bounds = joined(bound(self.grid, as_table(part), at, asked) for part, at in parts)
         return bounds, len(rows) * self.coordinates
 
     def remainders(self, source: Source, rows: Rows, query: Encoded, strips: int) -> Distances:
-        bound, asked = fastest(remainders, source.hot), as_bytes(query[self.level])
+        bound, asked = source.routines.remainders, as_bytes(query[self.level])
         parts = source.read(self.level, rows)
         return joined(bound(self.grid, as_table(part), at, asked, strips) for part, at in parts)
 
@@ -43,7 +43,7 @@ class TrueDistance(Rung):
         if self.guide and self.strips > 1 and radius < math.inf:
             rest = self.guide.remainders(source, rows, query, self.strips)
             compared = len(rows) * self.guide.coordinates
-        compare, asked = fastest(finish, source.hot), as_bytes(query[self.level])
+        compare, asked = source.routines.finish, as_bytes(query[self.level])
         distances, done = np.full(len(rows), math.inf), 0
         for part, at in source.read(self.level, rows):
             own = rest[:, done : done + len(at)].copy()

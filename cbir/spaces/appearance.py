@@ -4,23 +4,63 @@ Histograms are square-rooted, which makes the Euclidean distance between them He
 """
 
 import math
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from functools import cache
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from skimage.feature import hog, local_binary_pattern
 
 from cbir.imaging.types import Pixels
+from cbir.spaces.recipes import FeatureRecipe
+from cbir.spaces.space import Extractor, Features, FeatureSpace
 
-Features = NDArray[np.float32]
 Bins = NDArray[np.intp]
 
+_BATCHES_WORTH_WORKERS = 10  # fewer are done before the workers have imported scikit-image
+# These define the stored features, so they cannot change. They were chosen for accuracy of
+# labelling on Corel-1k, Caltech-101 and COIL-20, against the time that each image takes.
 _WORKING_SIZE = (120, 90)
 _FINE_HSV = (24, 6, 6)
 # Uniform patterns of eight neighbours, with a bin for all others: by direction, and regardless.
 _PATTERNS = {"nri_uniform": 59, "uniform": 10}
 _GREY_CONTRASTS = (10, 40)
 _TINT_CONTRASTS = (1, 3, 6, 12, 23)
+
+
+class AppearanceExtractor(Extractor):
+    @property
+    def recipe(self) -> FeatureRecipe:
+        return FeatureRecipe({"colour": 324, "texture": 651, "shape": 180})
+
+    def describe(self, images: Pixels) -> Features:
+        return describe(images)
+
+    def describe_all(
+        self, batches: Iterable[Pixels], jobs: int | None
+    ) -> Generator[Features, None, None]:
+        from cbir.util import processes
+
+        batches = iter(batches)
+        first = list(islice(batches, _BATCHES_WORTH_WORKERS))
+        if len(first) < _BATCHES_WORTH_WORKERS or jobs == 1:
+            yield from map(describe, chain(first, batches))
+        else:
+            with closing(processes.run_all(describe, chain(first, batches), jobs)) as results:
+                yield from processes.trusted(results)
+
+
+class AppearanceSpace(FeatureSpace):
+    name = "appearance"
+    standardised = True
+
+    def load(self, model: str | None, precision: str | None, download: bool) -> Extractor:
+        return AppearanceExtractor()
+
+
+SPACE = AppearanceSpace()
 
 
 def describe(images: Pixels) -> Features:
@@ -46,7 +86,9 @@ def _sharing(bins: int, circular: bool) -> Features:
     return np.asarray(shares / shares.sum(axis=0), np.float32)
 
 
-_HSV_SHARING = np.kron(_sharing(12, True), np.kron(_sharing(3, False), _sharing(3, False)))
+@cache
+def _hsv_sharing() -> Features:
+    return np.kron(_sharing(12, True), np.kron(_sharing(3, False), _sharing(3, False)))
 
 
 def _colour(image: Image.Image) -> list[Features]:
@@ -57,7 +99,7 @@ def _colour(image: Image.Image) -> list[Features]:
     hsv = np.asarray(image.convert("HSV")) * np.array(_FINE_HSV) // 255
     bins = np.ravel_multi_index(tuple(hsv.T), _FINE_HSV, mode="clip").T
     bands = (_shares(band, math.prod(_FINE_HSV)) for band in np.array_split(bins, 3))
-    return [_HSV_SHARING @ band for band in bands]
+    return [_hsv_sharing() @ band for band in bands]
 
 
 def _texture(grey: Pixels, small: Image.Image) -> list[Features]:
@@ -75,6 +117,8 @@ def _texture(grey: Pixels, small: Image.Image) -> list[Features]:
 
 def _patterns(plane: Pixels, method: str, contrasts: tuple[int, ...]) -> tuple[Bins, int]:
     """Bin by pattern and by its strength: alone, it cannot tell noise in a sky from foliage."""
+    from skimage.feature import local_binary_pattern
+
     codes = local_binary_pattern(plane, 8, 1, method)[1:-1, 1:-1].astype(int)
     wide = plane.astype(np.int16)
     contrast = abs(wide[1:-1, 2:] - wide[1:-1, :-2]) + abs(wide[2:, 1:-1] - wide[:-2, 1:-1])
@@ -85,6 +129,8 @@ def _patterns(plane: Pixels, method: str, contrasts: tuple[int, ...]) -> tuple[B
 
 def _shape(grey: Pixels) -> Features:
     """Histograms of oriented gradients, on a 5x4 grid."""
+    from skimage.feature import hog
+
     cells: Features = hog(grey.astype(np.float32), 9, (22, 24), (4, 5), "L1")
     return cells
 

@@ -1,4 +1,4 @@
-"""The `pixels` space: an image and its block means at ever coarser grids.
+"""The geometry of pixels: an image and its block means at ever coarser grids.
 
 Replacing each block by its mean is an orthogonal projection, so it never lengthens a
 difference. Each block also keeps its *spread*, the RMS distance of its pixels from their
@@ -16,7 +16,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,16 +24,17 @@ from numpy.typing import NDArray
 from cbir.errors import ArgumentError
 from cbir.imaging.types import Pixels, Size
 from cbir.search.arrays import Distances, Encoded, Integers, Metric, Records
-from cbir.search.bounds import ROUND_UP, Grid
-from cbir.search.kernels import all_pairs, as_bytes, block_sums
-from cbir.search.ladder import Ladder, fastest
+from cbir.search.bounds import Grid
+from cbir.search.kernels import all_pairs, as_bytes
+from cbir.search.ladder import Ladder
+from cbir.search.routines import PLAIN, Routines
 from cbir.search.rungs import RoundedBound, TrueDistance
 
 DEFAULT_PYRAMID = "240x180,48x36,24x18,12x9,4x3"
 CLASSIC_PYRAMID = "240x180,40x30,8x6,4x3"
 MAX_SIDE = 1024
-_POINT_BLOCKS = 500
-_STRIP_BYTES = 14_000
+_POINT_BLOCKS = 500  # few enough coordinates for k-means and PCA: 24x18 in the default pyramid
+_STRIP_BYTES = 14_000  # shorter strips give up sooner, but memory delivers them more slowly
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,6 @@ class Pyramid:
     """A chain of nested grids, finest first."""
 
     sizes: tuple[Size, ...]
-    name: ClassVar[str] = "pixels"
 
     def __post_init__(self) -> None:
         if max(self.top) > MAX_SIDE:
@@ -104,21 +104,21 @@ class Pyramid:
         height, most = self.sizes[1].height, max(1, self.dimensions // _STRIP_BYTES)
         return max(count for count in range(1, most + 1) if height % count == 0)
 
-    def encode(self, pixels: Pixels, hot: bool = False) -> Encoded:
+    def encode(self, pixels: Pixels, routines: Routines = PLAIN) -> Encoded:
         """Return the image's record at every level."""
         full = np.ravel(pixels).view(self.layouts[0])
         if len(self.sizes) == 1:
             return [full]
         image, (grids, starts, areas) = as_bytes(full).reshape(pixels.shape), self._blocks
-        rounded, errors = fastest(_summarise, hot)(image, grids, starts, areas)
+        rounded, errors = routines.summarise(image, grids, starts, areas)
         spans = pairwise(starts.tolist())
         return [full] + [
             np.frombuffer(error.tobytes() + rounded[:, start:stop].tobytes(), layout)
             for error, (start, stop), layout in zip(errors, spans, self.layouts[1:], strict=True)
         ]
 
-    def encode_each(self, descriptions: Sequence[Pixels], hot: bool = False) -> list[Encoded]:
-        return [self.encode(pixels, hot) for pixels in descriptions]
+    def encode_each(self, descriptions: Sequence[Pixels], routines: Routines) -> list[Encoded]:
+        return [self.encode(pixels, routines) for pixels in descriptions]
 
     def encode_all(self, images: Pixels) -> Encoded:
         """Return the levels of a stack of images. Level 0 shares their memory."""
@@ -154,6 +154,9 @@ class Pyramid:
             raise ArgumentError("pixels have no groups to weight; the appearance space has")
         return self
 
+    def descriptions(self, full: Records) -> list[Pixels]:
+        return list(self.images(full))
+
     def images(self, full: Records) -> Pixels:
         """Return the stack of images in records of level 0."""
         return full["vector"].reshape(-1, self.top.height, self.top.width, 3)
@@ -169,27 +172,3 @@ class Pyramid:
 def pixel_digest(pixels: Pixels) -> bytes:
     """Return the first half of a picture's digest."""
     return hashlib.sha256(pixels.data).digest()
-
-
-def _summarise(
-    pixels: Pixels, grids: Integers, starts: Integers, areas: Integers
-) -> tuple[Pixels, NDArray[np.float32]]:
-    """Return planes of rounded means and spreads, and the lengths of each level's rounding error.
-
-    All levels go in one pass, since NumPy's cost here is in calls. numba also compiles this.
-    """
-    sums = block_sums(pixels, grids)
-    red, green, blue, squares = sums[0], sums[1], sums[2], sums[3]
-    exact = sums / areas
-    # Integers keep the difference of two large sums exact, so a flat block has no spread.
-    np.divide(np.sqrt(areas * squares - red * red - green * green - blue * blue), areas, exact[3])
-    rounded = np.rint(exact)
-    error = np.abs(exact - rounded)
-    manhattan = error[0] + error[1] + error[2]
-    euclidean = error[0] ** 2 + error[1] ** 2 + error[2] ** 2 + error[3] ** 2
-    lengths = np.empty((len(grids), 2), np.float32)
-    for level in range(len(grids)):
-        start, stop = starts[level], starts[level + 1]
-        lengths[level, 0] = math.sqrt(euclidean[start:stop].sum()) * ROUND_UP
-        lengths[level, 1] = manhattan[start:stop].sum() * ROUND_UP
-    return rounded.astype(np.uint8), lengths

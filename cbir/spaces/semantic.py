@@ -2,8 +2,8 @@
 
 import importlib.util
 import os
-from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +13,38 @@ from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
 from cbir.imaging.types import Pixels
+from cbir.spaces.recipes import FeatureRecipe, ModelRecord
+from cbir.spaces.space import Extractor, FeatureSpace
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 # Where a checkpoint keeps its weights, in the order in which transformers looks.
 _WEIGHT_FILES = ("model.safetensors", "model-*.safetensors", "pytorch_model*.bin", "*.safetensors")
-_OLD_FINGERPRINT_DIGITS = 32
+# How far a model's unit vectors may move on other hardware or software. More would admit retrained
+# weights, and less would refuse the right ones. DINOv2's typically move by 0.013 if a tenth of the
+# samples are off by one, by up to 0.03 in bfloat16, and by 0.046 with 1% of noise on its weights.
+_DRIFT = {"float32": 0.03, "bfloat16": 0.06}
 
 
 def installed() -> bool:
     return all(importlib.util.find_spec(name) for name in ("torch", "transformers"))
 
 
-def has_old_fingerprint(record: Mapping[str, str]) -> bool:
-    """Whether the fingerprint is of cbir 0.1's kind, which depended on transformers' version."""
-    return len(record["fingerprint"]) == _OLD_FINGERPRINT_DIGITS
+class SemanticSpace(FeatureSpace):
+    name = "semantic"
+    default_model = DEFAULT_MODEL
+    standardised = False  # a model has weighed its own features
+
+    def can_grow(self) -> bool:
+        return installed()
+
+    def load(self, model: str | None, precision: str | None, download: bool) -> Extractor:
+        return Model(model or DEFAULT_MODEL, precision, download)
 
 
-class Model:
+SPACE = SemanticSpace()
+
+
+class Model(Extractor):
     """A model from the Hugging Face hub or a local folder. Its own code is never run."""
 
     def __init__(self, name: str, precision: str | None = None, download: bool = True) -> None:
@@ -46,10 +61,13 @@ class Model:
         self._device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
         self.precision = precision or ("bfloat16" if _fast_in_bfloat16() else "float32")
         self._model = model.to(self._device, getattr(torch, self.precision)).eval()
+        self.drift = _DRIFT[self.precision]
 
-    @property
-    def record(self) -> dict[str, str]:
-        return {"name": self.name, "fingerprint": self.fingerprint, "precision": self.precision}
+    @cached_property
+    def recipe(self) -> FeatureRecipe:
+        width = self.describe(np.zeros((1, 8, 8, 3), np.uint8)).shape[1]
+        record = ModelRecord(self.name, self.fingerprint, self.precision)
+        return FeatureRecipe({"embedding": width}, record)
 
     def describe(self, images: Pixels) -> NDArray[np.float32]:
         import torch

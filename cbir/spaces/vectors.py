@@ -1,4 +1,4 @@
-"""A space of feature vectors, in named groups.
+"""The geometry of feature vectors, in named groups.
 
 The distance is Euclidean after the features are standardised and each group is multiplied by its
 *weight*. For the coarse levels, each group is rotated onto its principal axes; the leading axes
@@ -22,6 +22,7 @@ from cbir.search.bounds import ROUND_UP
 from cbir.search.engine import search
 from cbir.search.grouped import EmbeddedDistance, GroupedBound
 from cbir.search.ladder import InMemory, Ladder
+from cbir.search.routines import Routines
 
 Floats = NDArray[np.float64]
 
@@ -54,7 +55,7 @@ def fit_scaling(sample: NDArray[np.float32], groups: Mapping[str, int]) -> dict[
 
 
 @dataclass(frozen=True, eq=False)
-class VectorSpace:
+class VectorGeometry:
     name: str
     groups: Mapping[str, int]
     fitted: Mapping[str, NDArray[Any]]
@@ -111,10 +112,13 @@ class VectorSpace:
         return self.rederive(np.ascontiguousarray(features, np.float32).view(self.layouts[0]))
 
     def encode_each(
-        self, descriptions: Sequence[NDArray[np.float32]], hot: bool = False
+        self, descriptions: Sequence[NDArray[np.float32]], _: Routines
     ) -> list[Encoded]:
         levels = self.rederive(np.array(descriptions, np.float32).view(self.layouts[0]).ravel())
         return [[records[at : at + 1] for records in levels] for at in range(len(descriptions))]
+
+    def descriptions(self, full: Records) -> list[NDArray[np.float32]]:
+        return list(full["vector"])
 
     def rederive(self, full: Records) -> Encoded:
         levels = [full]

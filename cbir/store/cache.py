@@ -1,13 +1,12 @@
 """Levels kept in memory, within a budget."""
 
-import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 import numpy as np
+from sqlalchemy import Connection
 
 from cbir.search.arrays import Records, Rows
-from cbir.store import Connection
 from cbir.store.levels import StoredLevel
 
 _HEADROOM = 1.25  # untouched zeros cost no memory, and spare a reload at each catch-up
@@ -17,31 +16,15 @@ class LevelCache:
     """The levels of one version of one space. Records never change, so catching up only adds."""
 
     def __init__(self, levels: Sequence[StoredLevel]) -> None:
-        self._levels = levels
+        self.levels = levels
         self._narrowest_first = sorted(levels, key=lambda stored: stored.layout.itemsize)
         self._arrays: dict[int, Records] = {}
-        self._turn = threading.Lock()
         self._loaded: dict[int, Rows] = {}
 
-    def read(
-        self, connection: Connection, level: int, rows: Rows
-    ) -> Iterable[tuple[Records, Rows]]:
-        """Feed the engine from memory where possible, and otherwise from the file."""
-        if level in self._arrays:
-            return ((self._arrays[level], rows),)
-        return self._in_turn(self._levels[level].read(connection, rows))
-
-    def held(self, level: int) -> Records | None:
-        return self._arrays.get(level)
-
-    def _in_turn(self, parts: Iterator[tuple[Records, Rows]]) -> Iterator[tuple[Records, Rows]]:
-        """The threads of a batch share one connection."""
-        while True:
-            with self._turn:
-                part = next(parts, None)
-            if part is None:
-                return
-            yield part
+    @property
+    def arrays(self) -> Mapping[int, Records]:
+        """The levels that are in memory. A search may go on using these after a change."""
+        return dict(self._arrays)
 
     def bytes_for(self, count: int, budget: int) -> int:
         return sum(count * stored.layout.itemsize for stored in self._fitting(count, budget))

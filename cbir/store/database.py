@@ -1,12 +1,11 @@
 """An open library file."""
 
-import errno
 import os
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from itertools import count
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -15,6 +14,7 @@ from cbir.errors import DamagedError, LibraryError, ReadOnlyError
 from cbir.store import schema, spaces
 from cbir.store.connect import connect, driver, plain_errors, transaction
 from cbir.store.create import create
+from cbir.store.locks import exclusive
 from cbir.util import open_libraries
 from cbir.util.progress import Progress, silent
 
@@ -36,16 +36,10 @@ def read_only() -> Iterator[None]:
 
 
 class Database:
-    """Hands out transactions, from any thread, one at a time.
+    """Hands out transactions. Each thread in one has a connection to itself, so readers overlap.
 
     A library of an older format is read as it is, and upgraded by the first write.
     """
-
-    _connection: Connection
-    _driver: sqlite3.Connection
-    _version: int
-    _stamp: tuple[int, ...]
-    """Changes whenever the file does. It is empty while the file is not open."""
 
     def __init__(self, path: Path, initialise: Callable[[Connection], None] | None = None) -> None:
         """Open `path`. Given `initialise`, create the library if there is none."""
@@ -53,59 +47,69 @@ class Database:
         self.pyramid = ""
         self.openings = 0
         """Rises whenever another program has changed the file, and so may have replaced it."""
-        self._turn = threading.RLock()
-        self._commits = 0
+        self._stamp: tuple[int, ...] = ()
+        self._revisions = count(1)
+        self._revision = 0
+        self._idle: list[_Session] = []
+        self._in_use = threading.local()
+        self._pool_lock = threading.Lock()
+        self._one_writer = threading.Lock()
         self._closed = False
-        self._opened = ExitStack()
         if initialise and self._absent():
             self._create(initialise)
-        self._open()
+        self._check_in(self._check_out())
 
     def close(self) -> None:
-        with self._turn:
+        with self._pool_lock:
             self._closed = True
-            self._opened.close()
+            self._close_idle()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """Read one state of the library. Inside another transaction, this joins it."""
-        with self._turn:
-            self._follow_the_file()
-            if self._driver.in_transaction:
-                yield self._connection
-            else:
-                with transaction(self._connection, self.path, "BEGIN"):
-                    yield self._connection
+        if session := getattr(self._in_use, "session", None):
+            yield session.connection
+            return
+        session = self._check_out()
+        try:
+            with transaction(session.connection, self.path, "BEGIN"):
+                yield session.connection
+        finally:
+            self._check_in(session)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         self.require_writable()
-        with self._turn:
-            self._follow_the_file()
-            if self._version < schema.VERSION:
-                from cbir.store import migrate
-
-                migrate.upgrade(self.path)
-                self._open()
+        assert not getattr(self._in_use, "session", None), "it would wait for its own transaction"
+        with self._one_writer:
+            session = self._check_out_upgraded()
             try:
-                self._driver.execute(f"PRAGMA cache_size = -{_WRITE_CACHE_KIB}")
-                with transaction(self._connection, self.path, "BEGIN IMMEDIATE"):
-                    yield self._connection
-                self._stamp = self._stamp_now()
+                session.set_cache(_WRITE_CACHE_KIB)
+                with transaction(session.connection, self.path, "BEGIN IMMEDIATE"):
+                    yield session.connection
+                self._stamp = _stamp_of(self.path)
             finally:
-                self._commits += 1
+                self._revision = next(self._revisions)
+                session.data_version = None  # it counts only the commits of other connections
                 with suppress(Exception):  # whatever broke the transaction is the better report
-                    self._driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")
+                    session.set_cache(_READ_CACHE_KIB)
+                self._check_in(session)
 
     def require_writable(self) -> None:
         """Refuse, before any work is done for it, a write that `read_only` would refuse."""
         if not writes_allowed():
             raise ReadOnlyError(f"{self.path}: this request may not change the library")
 
-    def revision(self) -> tuple[int, int, int]:
-        """Return a value that changes with every commit, by any process. Call while reading."""
-        (others,) = self._driver.execute("PRAGMA data_version").fetchone()
-        return self.openings, others, self._commits
+    def revision(self) -> int:
+        """Return a number that rises after every commit, by any process. Call while reading.
+
+        No commit can happen while anyone reads, so all who are reading see the same state.
+        """
+        session: _Session = self._in_use.session
+        (data_version,) = session.driver.execute("PRAGMA data_version").fetchone()
+        if data_version != session.data_version:
+            session.data_version, self._revision = data_version, next(self._revisions)
+        return self._revision
 
     def long_job(self, progress: Progress = silent) -> AbstractContextManager[None]:
         """Take turns with the other long jobs on this file, such as a second `cbir index`."""
@@ -124,64 +128,101 @@ class Database:
         except OSError as error:
             raise LibraryError(f"{self.path}: cannot create it: {error.strerror}") from error
 
-    def _follow_the_file(self) -> None:
-        """Open the file anew if another program has touched it.
+    def _check_out(self) -> "_Session":
+        """Take a connection for this thread: a new one, if another program has touched the file.
 
         SQLite would go on reading a file that was moved away, and trusts its cache if a backup
         that was copied over the file happens to have the same count of commits.
         """
-        if self._closed:
-            raise LibraryError(f"{self.path}: the library has been closed")
-        if not self._stamp or not (self._driver.in_transaction or self._stamp == self._stamp_now()):
-            self._open()
+        with self._pool_lock:
+            if self._closed:
+                raise LibraryError(f"{self.path}: the library has been closed")
+            if (stamp := _stamp_of(self.path)) != self._stamp:
+                self._close_idle()
+                self._stamp, self.openings = stamp, self.openings + 1
+            session, opening = self._idle.pop() if self._idle else None, self.openings
+        self._in_use.session = session = session or self._open(opening)
+        return session
 
-    def _stamp_now(self) -> tuple[int, ...]:
-        try:
-            status = os.stat(self.path)
-        except OSError:
-            return ()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    def _check_out_upgraded(self) -> "_Session":
+        session = self._check_out()
+        if session.version == schema.VERSION:
+            return session
+        from cbir.store import migrate
 
-    def _open(self) -> None:
-        self._opened.close()
-        self._stamp = ()
-        if not self.path.is_file():
-            cause = "not a cbir library" if self.path.exists() else "there is no library here"
-            raise LibraryError(f"{self.path}: {cause}. `cbir index FOLDER` makes one.")
-        stamp = self._stamp_now()
-        with ExitStack() as opened, plain_errors(self.path):
-            opened.enter_context(open_libraries.listed(self.path))
-            self._connection = opened.enter_context(connect(self.path))
-            self._driver = driver(self._connection)
-            self._version = self._format_version()
-            self._driver.execute("PRAGMA foreign_keys = ON")
-            self._driver.execute(f"PRAGMA cache_size = -{_READ_CACHE_KIB}")
-            if self._version < schema.VERSION:
-                _stand_in_for_newer_tables(self._connection)
-            self._check_pyramid()
-            self._opened = opened.pop_all()
-        self._stamp = stamp
-        self.openings += 1
+        self._check_in(session)
+        migrate.upgrade(self.path)
+        self._stamp = ()  # so that no connection goes on with its temporary tables
+        return self._check_out()
 
-    def _check_pyramid(self) -> None:
-        if (pixels := spaces.load(self._connection).get("pixels")) is None:
-            raise DamagedError(f"{self.path}: the file is damaged; run `cbir check --repair`")
-        self.pyramid = self.pyramid or pixels.recipe["pyramid"]
-        if pixels.recipe["pyramid"] != self.pyramid:
+    def _check_in(self, session: "_Session") -> None:
+        self._in_use.session = None
+        with self._pool_lock:
+            if self._closed or session.opening != self.openings:
+                session.close()
+            else:
+                self._idle.append(session)
+
+    def _close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _open(self, opening: int) -> "_Session":
+        session = _Session(self.path, opening)
+        self.pyramid = self.pyramid or session.pyramid
+        if session.pyramid != self.pyramid:
+            session.close()
             cause = "it was replaced by a library with another pyramid"
             raise LibraryError(f"{self.path}: {cause}. Open it again.")
+        return session
 
-    def _format_version(self) -> int:
-        (owner,) = self._driver.execute("PRAGMA application_id").fetchone()
-        (version,) = self._driver.execute("PRAGMA user_version").fetchone()
+
+class _Session:
+    """One connection to a file that has proved to be a library."""
+
+    def __init__(self, path: Path, opening: int) -> None:
+        if not path.is_file():
+            cause = "not a cbir library" if path.exists() else "there is no library here"
+            raise LibraryError(f"{path}: {cause}. `cbir index FOLDER` makes one.")
+        self.opening = opening
+        self.data_version: int | None = None
+        with ExitStack() as opened, plain_errors(path):
+            opened.enter_context(open_libraries.listed(path))
+            self.connection = opened.enter_context(connect(path))
+            self.driver = driver(self.connection)
+            self.version = self._format_version(path)
+            self.driver.execute("PRAGMA foreign_keys = ON")
+            self.set_cache(_READ_CACHE_KIB)
+            if self.version < schema.VERSION:
+                _stand_in_for_newer_tables(self.connection)
+            if not (pyramid := spaces.pyramid(self.connection)):
+                raise DamagedError(f"{path}: the file is damaged; run `cbir check --repair`")
+            self.pyramid = pyramid
+            self.close = opened.pop_all().close
+
+    def set_cache(self, kib: int) -> None:
+        self.driver.execute(f"PRAGMA cache_size = -{kib}")
+
+    def _format_version(self, path: Path) -> int:
+        (owner,) = self.driver.execute("PRAGMA application_id").fetchone()
+        (version,) = self.driver.execute("PRAGMA user_version").fetchone()
         if owner != schema.APPLICATION_ID:
-            raise LibraryError(f"{self.path}: not a cbir library")
+            raise LibraryError(f"{path}: not a cbir library")
         if version > schema.VERSION:
             raise LibraryError(
-                f"{self.path}: written by a newer cbir (format {version}; this one reads up to "
+                f"{path}: written by a newer cbir (format {version}; this one reads up to "
                 f"{schema.VERSION}). Upgrade cbir to open it."
             )
         return int(version)
+
+
+def _stamp_of(path: Path) -> tuple[int, ...]:
+    """Return something that changes whenever the file does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _stand_in_for_newer_tables(connection: Connection) -> None:
@@ -190,27 +231,3 @@ def _stand_in_for_newer_tables(connection: Connection) -> None:
     for name, table in schema.metadata.tables.items():
         if name not in present:
             connection.exec_driver_sql(f"CREATE TEMP TABLE {name} ({', '.join(table.c.keys())})")
-
-
-@contextmanager
-def exclusive(path: Path, progress: Progress, suffix: str = "lock") -> Iterator[None]:
-    """Hold a lock in a file beside `path`, waiting for any process that has it."""
-    from filelock import FileLock, Timeout
-
-    marker = path.with_name(f"{path.name}-{suffix}")
-    lock = FileLock(marker)
-    with ExitStack() as held:
-        while not lock.is_locked:
-            try:
-                held.enter_context(lock.acquire(timeout=0.2))
-            except Timeout:
-                progress("Waiting for another cbir command on this library", 0, None)
-            except OSError as error:
-                cause = f"cannot write beside it ({error.strerror}); is its folder read-only?"
-                denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
-                raise (ReadOnlyError if denied else LibraryError)(f"{path}: {cause}") from error
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                marker.unlink()

@@ -17,9 +17,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.sqlite import insert
 
-from cbir.search.arrays import Rows
 from cbir.store.schema import State, files
-from cbir.store.sql import among, id_array, run_prepared, span, under
+from cbir.store.sql import among, run_prepared, span, under
 
 NO_LOADER = 0
 """In place of a loader's version: the file must be decoded again, whatever its stamp and digest."""
@@ -70,8 +69,6 @@ class Name(NamedTuple):
 
 
 ON_DISK = or_(files.c.state == State.PRESENT, files.c.state == State.LINK)
-# The same, spelled so that SQLite takes the partial index on path.
-_BY_PATH = text("files.state != 'replaced' AND +files.state != 'missing'")
 _FILES = select(*(files.c[name] for name in File._fields))
 # Asked apart, because only the files that are not replaced have an index by path.
 _INSIDE = [
@@ -95,6 +92,10 @@ def inside(connection: Connection, paths: Iterable[bytes]) -> list[File]:
     )
     found = {file.id: file for file in map(File._make, rows)}
     return list(found.values())
+
+
+def by_id(connection: Connection, ids: Iterable[int]) -> list[File]:
+    return load(connection, among(files.c.id, ids))
 
 
 def in_state(connection: Connection, *states: State) -> list[File]:
@@ -139,16 +140,6 @@ def settle_links(connection: Connection) -> None:
 def counts(connection: Connection) -> dict[str, int]:
     rows = connection.execute(select(files.c.state, func.count()).group_by(files.c.state))
     return dict.fromkeys(State, 0) | dict(rows.all())
-
-
-def searchable(connection: Connection, folder: bytes | None = None) -> Rows:
-    """Return the picture id of each file that a search should cover, sorted, with repeats."""
-    pictures = select(files.c.picture_id)
-    if folder is None:
-        return id_array(connection, pictures.where(files.c.state == State.PRESENT))
-    one_file = func.coalesce(files.c.inode, files.c.id), files.c.picture_id
-    within = pictures.where(_BY_PATH, under(files.c.path, folder)).group_by(*one_file)
-    return id_array(connection, within)
 
 
 def names(connection: Connection, picture_ids: Sequence[int]) -> list[Name]:

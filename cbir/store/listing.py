@@ -1,51 +1,12 @@
-"""Files as people browse them: filtered, counted, and a page at a time."""
+"""What is shown beside files when people browse them."""
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select, text
+from sqlalchemy import Connection, func, select, text
 
-from cbir.store import files as records
 from cbir.store.annotations import StoredField
-from cbir.store.files import File
 from cbir.store.schema import State, annotations, fields, files
-from cbir.store.sql import among, under
-
-Condition = ColumnElement[bool]
-# Spelled so that SQLite walks the partial index on path, which is already in order.
-_PRESENT = text("files.state != 'replaced' AND +files.state = 'present'")
-
-
-def in_folder(folder: bytes) -> Condition:
-    return under(files.c.path, folder)
-
-
-def annotated(
-    field: StoredField, label: str | None, low: float | None, high: float | None
-) -> Condition:
-    found = exists().where(
-        annotations.c.field_id == field.id, annotations.c.picture_id == files.c.picture_id
-    )
-    if label is not None:
-        found = found.where(annotations.c.label == label)
-    if low is not None:
-        found = found.where(annotations.c.score >= low)
-    return found if high is None else found.where(annotations.c.score <= high)
-
-
-def page(
-    connection: Connection, conditions: list[Condition], offset: int, limit: int
-) -> tuple[int, list[File]]:
-    """Return how many present files meet the conditions, and some of them in order of path."""
-    count = (
-        select(func.count()).select_from(files).where(files.c.state == State.PRESENT, *conditions)
-    )
-    ids = select(files.c.id).where(_PRESENT, *conditions).order_by(files.c.path)
-    found = by_id(connection, list(connection.scalars(ids.offset(offset).limit(limit))))
-    return connection.scalar(count) or 0, sorted(found, key=lambda file: file.path)
-
-
-def by_id(connection: Connection, ids: list[int]) -> list[File]:
-    return records.load(connection, among(files.c.id, ids))
+from cbir.store.sql import among
 
 
 def paths(connection: Connection) -> list[bytes]:

@@ -1,4 +1,4 @@
-"""Fill a new library with the rows of a damaged one, making up whatever they refer to that is lost."""
+"""Fill a new library with the rows of a damaged one, making up what they refer to if it is lost."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, insert, select, text
 from sqlalchemy.exc import IntegrityError
 
-from cbir.store import files, folders, schema, spaces
+from cbir.store import files, folders, schema, sketches, spaces
 from cbir.store.damaged_file import DamagedFile, Row
 from cbir.store.files import NO_LOADER, File
 from cbir.store.pictures import HASH_BYTES
@@ -70,7 +70,7 @@ def _drop_unreadable_spaces(connection: Connection) -> None:
             connection.execute(select(schema.spaces).where(schema.spaces.c.name == name)).one()
             spaces.arrays(connection, name)
             names.append(name)
-    names = [name for name in names if name != "sketches"]
+    names = [name for name in names if name != sketches.LEVEL.space]
     connection.execute(delete(schema.spaces).where(schema.spaces.c.name.not_in(names)))
     connection.execute(delete(schema.chunks).where(schema.chunks.c.space.not_in(names)))
 

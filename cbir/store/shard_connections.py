@@ -1,48 +1,47 @@
 """Several libraries read or written as one. A single library is the case of one.
 
-A picture's id is local to its library. Here it gets a *global row*, `id * libraries + place`,
-and is recognised in other libraries by its digest.
+The id of a picture or a file is local to its library. Here it gets a *global* number,
+`id * libraries + place`. A picture is recognised in other libraries by its digest.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
-from cbir.errors import ArgumentError, LibraryError
-from cbir.store import Connection, annotations, files, folders, pictures, retouches
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.errors import ArgumentError, LibraryError, UnknownImageError
+from cbir.imaging.types import Pixels
+from cbir.search.arrays import Rows
+from cbir.spaces.pyramid import Pyramid
+from cbir.store import Connection, annotations, files, folders, listing, pictures, retouches
 from cbir.store.annotations import StoredField
-from cbir.store.database import Database
 from cbir.store.files import File, Name
+from cbir.store.images import stored_images
 from cbir.store.retouches import Retouch
 from cbir.store.schema import State
 from cbir.util.paths import PathLike, as_path, spellings
 
 T = TypeVar("T")
+Array = TypeVar("Array", bound=NDArray[Any])
 Record = TypeVar("Record", File, Name)
 
 
-@contextmanager
-def reading(databases: Sequence[Database]) -> Iterator["ShardConnections"]:
-    with ExitStack() as stack:
-        yield ShardConnections(
-            databases, [stack.enter_context(each.reading()) for each in databases]
-        )
-
-
-@contextmanager
-def writing(databases: Sequence[Database]) -> Iterator["ShardConnections"]:
-    """An error undoes the changes in every library."""
-    with ExitStack() as stack:
-        yield ShardConnections(
-            databases, [stack.enter_context(each.writing()) for each in databases]
-        )
+def gather(count: int, rows: Rows, read: Callable[[int, Rows], Array]) -> Array:
+    """Join what `read(place, ids)` gives for each of `count` libraries, in the order of `rows`."""
+    if count == 1 or not len(rows):
+        return read(0, rows)
+    ids, places = np.divmod(rows, count)
+    parts = [read(place, ids[places == place]) for place in np.unique(places).tolist()]
+    return cast(Array, np.concatenate(parts).take(places.argsort(kind="stable").argsort(), axis=0))
 
 
 class ShardConnections:
     """A transaction in each library. It is a sequence of their connections too."""
 
-    def __init__(self, databases: Sequence[Database], connections: Sequence[Connection]) -> None:
-        self.databases = databases
+    def __init__(self, paths: Sequence[Path], connections: Sequence[Connection]) -> None:
+        self._paths = paths
         self._connections = connections
 
     def __iter__(self) -> Iterator[Connection]:
@@ -68,6 +67,22 @@ class ShardConnections:
             if ids
             for name in files.names(self[place], ids)
         ]
+
+    def by_id(self, ids: Collection[int]) -> list[File]:
+        """Return the records with these global ids, in the same order."""
+        found = {
+            file.id: file
+            for place, own in enumerate(self._local(ids))
+            if own
+            for file in (self._global(each, place) for each in files.by_id(self[place], own))
+        }
+        if unknown := [number for number in ids if number not in found]:
+            raise UnknownImageError(f"the library has no image {unknown[0]}")
+        return [found[number] for number in ids]
+
+    def images(self, pyramid: Pyramid, rows: Rows) -> Pixels:
+        """Read stored images straight from the files, past any cache."""
+        return gather(len(self), rows, lambda place, ids: stored_images(self[place], pyramid, ids))
 
     def inside(self, paths: Sequence[bytes]) -> list[File]:
         """Return the records, in any state, at or under any of `paths`."""
@@ -120,6 +135,15 @@ class ShardConnections:
             for file in files.of_pictures(self[place], ids)
         ]
 
+    def values_of(self, rows: Iterable[int]) -> list[tuple[int, str, Any]]:
+        """Return these pictures' annotations, as (row, field, value)."""
+        return [
+            (picture * len(self) + place, field, value)
+            for place, ids in enumerate(self._local(rows))
+            if ids
+            for picture, field, value in listing.values_of(self[place], ids)
+        ]
+
     def remove_files(self, records: Iterable[File]) -> None:
         by_library = self._local(file.id or 0 for file in records)
         for connection, ids in zip(self, by_library, strict=True):
@@ -149,10 +173,10 @@ class ShardConnections:
 
     def fields(self) -> dict[str, StoredField]:
         merged: dict[str, StoredField] = {}
-        for database, connection in zip(self.databases, self, strict=True):
+        for library, connection in zip(self._paths, self, strict=True):
             for name, field in annotations.all_fields(connection).items():
                 if (first := merged.setdefault(name, field)).kind != field.kind:
-                    raise LibraryError(f'{database.path}: "{name}" holds {field.kind}s only here')
+                    raise LibraryError(f'{library}: "{name}" holds {field.kind}s only here')
                 merged[name] = first if first.tuned else field
         return dict(sorted(merged.items()))
 
@@ -165,7 +189,7 @@ class ShardConnections:
     ) -> dict[bytes, Any]:
         """Return a field's values by digest. If `agreed`, libraries must not differ on any."""
         merged: dict[bytes, Any] = {}
-        for database, connection, field in self.having(name):
+        for library, connection, field in self.having(name):
             values = load(connection, field)
             for picture, digest in pictures.digests(connection, list(values)).items():
                 if (
@@ -175,15 +199,15 @@ class ShardConnections:
                 ):
                     path = as_path(files.names(connection, [picture])[0].path)
                     raise LibraryError(
-                        f'{database.path}: {path} has another "{name}" in another shard. '
+                        f'{library}: {path} has another "{name}" in another shard. '
                         "Settle it with `cbir annotate set`."
                     )
         return merged
 
-    def having(self, name: str) -> Iterator[tuple[Database, Connection, StoredField]]:
-        for database, connection in zip(self.databases, self, strict=True):
+    def having(self, name: str) -> Iterator[tuple[Path, Connection, StoredField]]:
+        for library, connection in zip(self._paths, self, strict=True):
             if field := annotations.all_fields(connection).get(name):
-                yield database, connection, field
+                yield library, connection, field
 
     def change(
         self,

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,12 +51,12 @@ def id_array(connection: Connection, ids: Select[Any]) -> Rows:
 
 
 def run_prepared(connection: Connection, statement: ClauseElement, **values: Any) -> sqlite3.Cursor:
-    """Run a module-level statement straight on the driver, where microseconds count."""
+    """Run a statement that is used again and again straight on the driver, where microseconds count."""
     sql, constants = _compiled(statement)
     return driver(connection).execute(sql, constants | values)
 
 
-@cache
+@lru_cache(maxsize=256)
 def _compiled(statement: ClauseElement) -> tuple[str, dict[str, Any]]:
     compiled = statement.compile(dialect=sqlite.dialect(paramstyle="named"))
     return str(compiled), dict(compiled.params or {})

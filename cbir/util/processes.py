@@ -1,6 +1,6 @@
-"""Map a function over tasks on all cores, in order, surviving workers that crash or hang.
+"""The one way to run other processes: a pool that survives workers which crash or hang.
 
-The standard process pools do neither, and they import the caller's script again in each worker.
+The standard process pools do not, and they import the caller's script again in each worker.
 """
 
 import os
@@ -17,13 +17,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from cbir.errors import CbirError
 from cbir.util.threads import core_count
-from cbir.util.worker import READY
+from cbir.util.worker import READY, serve
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_TICK_SECONDS = 0.25
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from cbir.util.worker import serve; serve()"
+_TICK_SECONDS = 0.25  # how late a hang may be noticed
+_PIPE_BYTES = 1 << 18  # holds a decoded picture, so that a worker need not wait to hand it over
+_BOOT = "import sys, pickle; sys.path[:] = sys.argv[1:]; pickle.load(sys.stdin.buffer)()"
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -37,6 +38,21 @@ class Lost(NamedTuple):
     """Stands in for the result of a task whose worker died."""
 
     how: str
+
+
+def start(function: Callable[[], object], stdout: int) -> "subprocess.Popen[bytes]":
+    """Call `function` in a new Python process, which imports what this one would."""
+    process = subprocess.Popen(
+        [sys.executable, "-c", _BOOT, *map(os.fspath, sys.path)],
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | _ENVIRONMENT,
+        start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers
+        pipesize=_PIPE_BYTES,
+    )
+    _send(process, pickle.dumps(function))
+    return process
 
 
 def run_all(
@@ -84,43 +100,36 @@ def _finishes(future: Future[Any], timeout: float) -> bool:
     return future.done() or any(wait([future], _TICK_SECONDS).done for _ in ticks)
 
 
+def _send(process: "subprocess.Popen[bytes]", message: bytes) -> None:
+    assert process.stdin
+    with suppress(OSError):  # a dead worker shows when its answer is read
+        process.stdin.write(message)
+        process.stdin.flush()
+
+
 class _Worker:
     def __init__(self, function: bytes) -> None:
         self.function: bytes | None = function
         self.task: object = None
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _BOOT, *map(os.fspath, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | _ENVIRONMENT,
-            start_new_session=True,  # Ctrl-C is for the parent, which then ends the workers
-            pipesize=1 << 18,
-        )
+        self.process = start(serve, stdout=subprocess.PIPE)
 
     def run(self, task: object) -> Any:
         assert self.process.stdout
         if self.function:
-            self.send(self.function)
+            _send(self.process, self.function)
             # Whatever stops a worker this early is no fault of the task's.
             if self.process.stdout.read(len(READY)) != READY:
                 raise CbirError(f"a worker process could not start, using {sys.executable}")
             self.function = None
         self.task = task
         try:
-            self.send(pickle.dumps(task))
+            _send(self.process, pickle.dumps(task))
             return pickle.load(self.process.stdout)
         except (EOFError, pickle.UnpicklingError):
             self.reap()
             return Lost(f"crashed (status {self.process.returncode})")
         finally:
             self.task = None
-
-    def send(self, message: bytes) -> None:
-        assert self.process.stdin
-        with suppress(OSError):  # a dead worker shows when its answer is read
-            self.process.stdin.write(message)
-            self.process.stdin.flush()
 
     def reap(self) -> None:
         with suppress(OSError), self.process:

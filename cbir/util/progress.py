@@ -9,6 +9,10 @@ Progress = Callable[[str, int, int | None], None]
 """Called with the job's name, the steps done, and the steps in all where that is known."""
 
 
+class Notice(str):
+    """The name of a job that users should hear of even where no progress is shown."""
+
+
 def silent(job: str, done: int, total: int | None) -> None:
     """Report nothing."""
 

@@ -22,6 +22,10 @@ def _escape(match: re.Match[str]) -> str:
     return f"\\x{ord(match[0]) - 0xDC00:02x}" if stray_byte else ascii(match[0])[1:-1]
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def defuse(cell: str) -> str:
     """Put an apostrophe before a cell that a spreadsheet would run. Numbers are left alone."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -1,4 +1,4 @@
-"""Use all the cores, for work that releases the interpreter's lock."""
+"""The one way to use all the cores, for work that releases the interpreter's lock."""
 
 import os
 import sys
@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import TypeVar
+
+from cbir.util.progress import Progress, silent
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -17,20 +19,26 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def on_all_cores(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+def on_all_cores(
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    job: str = "",
+    progress: Progress = silent,
+) -> list[Result]:
     """Map `function` over `tasks`. The caller works too, so it never waits for an idle helper."""
     results: dict[int, Result] = {}
     turns = iter(list(enumerate(tasks)))
 
-    def work() -> None:
+    def work(report: Progress) -> None:
         for place, task in turns:
             results[place] = function(task)
+            report(job, len(results), len(tasks))
 
     helpers: list[Future[None]] = []
     with suppress(RuntimeError):  # there are none to be had once the main thread has ended
-        helpers += (_helpers.submit(work) for _ in range(min(core_count(), len(tasks)) - 1))
+        helpers += (_helpers.submit(work, silent) for _ in range(min(core_count(), len(tasks)) - 1))
     try:
-        work()
+        work(progress)
     finally:
         for _ in turns:  # after an error or an interrupt, leave nothing for the helpers
             pass

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from cbir.learn.settings import Kind
+from cbir.spaces.registry import NAMES, get_space
 from cbir.util.paths import as_path
 from cbir.util.text import printable
 from cbir.web.state import ImageId, Job, Jpeg, Photo, TheGallery
@@ -58,7 +59,7 @@ def overview(gallery: TheGallery) -> Overview:
         )
         for name, kind, given, _ in library.annotations.fields()
     ]
-    spaces = list(dict.fromkeys(["pixels", "appearance", *info.spaces]))
+    spaces = [name for name in NAMES if name in info.spaces or not get_space(name).default_model]
     return Overview(
         path=printable(info.path),
         images=info.images,

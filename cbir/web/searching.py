@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from cbir import ArgumentError, ImageError, load_image
 from cbir.imaging.preview import preview
 from cbir.imaging.types import Pixels
+from cbir.spaces.registry import PIXELS, get_space
 from cbir.web.state import Gallery, Jpeg, Photo, TheGallery, Upload, Watched
 
 router = APIRouter(tags=["Search"])
@@ -61,7 +62,7 @@ def search(
     gallery: TheGallery,
     example: Example,
     progress: Watched,
-    space: str = "pixels",
+    space: str = PIXELS,
     k: Annotated[int, Query(le=MOST_MATCHES)] = 10,
     epsilon: float | None = None,
     metric: Literal["l2", "l1"] = "l2",
@@ -82,7 +83,7 @@ def search(
 
 
 @router.get("/distances")
-def distances(gallery: TheGallery, example: Example, space: str = "pixels") -> list[float]:
+def distances(gallery: TheGallery, example: Example, space: str = PIXELS) -> list[float]:
     """Get the distances to a sample of 500 images, for choosing an epsilon."""
     return gallery.library.sample_distances(example, space=space)
 
@@ -90,10 +91,10 @@ def distances(gallery: TheGallery, example: Example, space: str = "pixels") -> l
 @router.post("/build")
 def build(gallery: TheGallery, progress: Watched, space: str) -> None:
     """Build `appearance`, or catch up a space that the library has. Until then a search is 409."""
-    if space == "semantic" and space not in gallery.library.info().spaces:
+    if get_space(space).default_model and space not in gallery.library.info().spaces:
         raise ArgumentError(
-            "the library has no semantic space. "
-            "`cbir index --space semantic` downloads a model and builds it."
+            f"the library has no {space} space. "
+            f"`cbir index --space {space}` downloads a model and builds it."
         )
     gallery.library.build(space, progress=progress)
 

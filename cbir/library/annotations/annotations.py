@@ -2,12 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from cbir.errors import ArgumentError, ConflictError, UnknownImageError
+from cbir.errors import ArgumentError, ConflictError
 from cbir.learn.settings import Kind
 from cbir.library.annotations import numbers
 from cbir.library.annotations.fields import find_field
@@ -15,8 +15,9 @@ from cbir.library.annotations.folders import labelled_by_folder
 from cbir.library.annotations.names import Names, picture_tag
 from cbir.library.annotations.sheets import read_sheet, text
 from cbir.library.annotations.tables import Entry, TableReader, field_name, guess_kind
-from cbir.library.index.indexer import Indexer
-from cbir.store import annotations, files, listing, shard_connections
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.index import indexer
+from cbir.store import annotations, files
 from cbir.store.annotations import Value
 from cbir.store.files import File
 from cbir.store.schema import State
@@ -65,12 +66,16 @@ class Annotations:
     A path means the picture that is there now: whatever has changed there is indexed first.
     """
 
-    def __init__(self, indexer: Indexer) -> None:
-        self._indexer = indexer
-        self._databases = indexer.databases
+    def __init__(self, shards: ShardSet) -> None:
+        self._shards = shards
 
     def fields(self) -> list[Field]:
-        with shard_connections.reading(self._databases) as connections:
+        """List the fields, and how many pictures have a value in each.
+
+        Example:
+            names = [field.name for field in library.annotations.fields()]
+        """
+        with self._shards.reading() as connections:
             return [
                 Field(
                     name,
@@ -89,10 +94,21 @@ class Annotations:
         kind: Kind | None = None,
         progress: Progress = silent,
     ) -> Written:
-        """Give `value` to these files and folders. The default field is `label` or `score`."""
+        """Give one value to files and folders.
+
+        Args:
+            value: A label or a score.
+            paths: The files and folders.
+            field: The default is `label` for text, and `score` for a number.
+            kind: What the field holds, if it is new and the value does not show it.
+            progress: See `Library`.
+
+        Example:
+            library.annotations.set(4.5, "a.jpg", "best/", field="rating")
+        """
         name = field_name(field or kind or ("label" if isinstance(value, str) else "score"))
         records = self._records(paths, progress)
-        with shard_connections.writing(self._databases) as connections:
+        with self._shards.writing() as connections:
             known = connections.fields().get(name)
             kind = kind or (known.kind if known else guess_kind(name, [_cell(value)]))
             value = _checked(value, name, kind)
@@ -105,21 +121,26 @@ class Annotations:
         kind: Kind = "label",
         expected: Mapping[int, Value | None] | None = None,
     ) -> dict[int, Value | None]:
-        """Set or clear a value for each image id, and return the values that they had.
+        """Set or clear values by image id, and return the values that those images had.
 
         Args:
+            field: Its name.
+            values: The new value of each image, or None for none.
             kind: What the field holds, if it is new.
             expected: The values that the caller last saw. If an image has another by now, and
                 not the one to be written, this raises `ConflictError` and changes nothing.
+
+        Example:
+            before = library.annotations.update("label", {17: "cat"}, expected={17: None})
         """
         name = field_name(field)
-        with shard_connections.reading(self._databases) as connections:
-            records = _by_id(connections, values)
-        self._indexer.split(records, silent)
-        with shard_connections.writing(self._databases) as connections:
+        with self._shards.reading() as connections:
+            records = connections.by_id(values)
+        indexer.split(self._shards, records, silent)
+        with self._shards.writing() as connections:
             kind = known.kind if (known := connections.fields().get(name)) else kind
             pictures = dict(
-                zip(values, connections.pictures_of(_by_id(connections, values)), strict=True)
+                zip(values, connections.pictures_of(connections.by_id(values)), strict=True)
             )
             stored = connections.values(name)
             before = {number: stored.get(pictures[number]) for number in values}
@@ -150,12 +171,19 @@ class Annotations:
         predicted: bool = False,
         progress: Progress = silent,
     ) -> int:
-        """Remove a field's values, or only its predictions, from files and folders.
+        """Take a field's values off files and folders; return how many.
 
-        A path that is not on disk means the missing pictures that were there.
+        Args:
+            paths: One that is not on disk means the missing pictures that were there.
+            field: The field, if there are several.
+            predicted: Remove only the saved predictions.
+            progress: See `Library`.
+
+        Example:
+            library.annotations.remove("a.jpg", field="rating")
         """
-        comparisons = self._indexer.refresh(paths, progress)
-        with shard_connections.writing(self._databases) as connections:
+        comparisons = indexer.refresh(self._shards, paths, progress)
+        with self._shards.writing() as connections:
             _, name, kind, _ = find_field(connections.fields(), field)
             records = []
             for path, found in zip(paths, comparisons, strict=True):
@@ -169,8 +197,15 @@ class Annotations:
             return removed
 
     def drop(self, field: str) -> None:
-        """Destroy a field, with its values, predictions and tuned settings."""
-        with shard_connections.writing(self._databases) as connections:
+        """Destroy a field, with its values, predictions and tuned settings.
+
+        Args:
+            field: Its name.
+
+        Example:
+            library.annotations.drop("old ratings")
+        """
+        with self._shards.writing() as connections:
             for _, connection, stored in connections.having(
                 find_field(connections.fields(), field).name
             ):
@@ -179,14 +214,23 @@ class Annotations:
     def from_folders(
         self, *folders: PathLike, field: str = "label", progress: Progress = silent
     ) -> Written:
-        """Label each image by the subfolder that it is under, or the folder if there are none."""
+        """Label each image by the subfolder that it is under, or the folder if there are none.
+
+        Args:
+            folders: Folders with a subfolder for each label.
+            field: The field to fill.
+            progress: See `Library`.
+
+        Example:
+            library.annotations.from_folders("pets/")  # pets/cats/..., pets/dogs/...
+        """
         name = field_name(field)
         entries = [
             Entry(file, name, _checked(label, name, "label"))
             for folder in folders
-            for file, label in labelled_by_folder(self._indexer, folder, progress)
+            for file, label in labelled_by_folder(self._shards, folder, progress)
         ]
-        with shard_connections.writing(self._databases) as connections:
+        with self._shards.writing() as connections:
             return _write(connections, entries, {name: "label"})
 
     def from_table(
@@ -199,36 +243,46 @@ class Annotations:
         sheet: str | None = None,
         progress: Progress = silent,
     ) -> Written:
-        """Import a CSV, TSV or workbook with a path column and a column for each field.
+        """Import a table with a path column and a column for each field.
 
         Args:
+            table: A CSV, TSV or workbook.
             kinds: Whether a new field holds labels or scores, where its values do not show it.
             decimal: `"."` or `","`, for numbers such as 1,234 that could be read either way.
             encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
             sheet: For a workbook with several tables.
+            progress: See `Library`.
+
+        Example:
+            library.annotations.from_table("ratings.xlsx")
         """
         path = Path(table).expanduser()
         found = read_sheet(path, encoding, sheet)
-        self._indexer.catch_up(progress)  # a bare name could be in any folder
-        with shard_connections.reading(self._databases) as connections:
+        indexer.catch_up(self._shards, progress)  # a bare name could be in any folder
+        with self._shards.reading() as connections:
             records = connections.files(files.load)
             names = Names(records, connections.pictures_of(records), as_path(real(path.parent)))
             known = {name: each.kind for name, each in connections.fields().items()}
         stated = {field_name(name): kind for name, kind in (kinds or {}).items()}
         reader = TableReader(path, found, names, known | stated)
         entries = reader.entries(decimal)
-        with shard_connections.writing(self._databases) as connections:
+        with self._shards.writing() as connections:
             written = _write(connections, entries, reader.kinds)
         written.encoding, written.unknown = found.encoding, reader.unknown
         return written
 
     def export(self, field: str | None = None, *, predicted: bool = False) -> list[Annotation]:
-        """Return every given value, or every saved prediction, by path.
+        """Return every value, by path. That of a picture which is nowhere on disk is `missing`.
 
-        The value of a picture that is nowhere on disk is marked `missing`.
+        Args:
+            field: Only this field.
+            predicted: The saved predictions, instead of the given values.
+
+        Example:
+            labels = {each.path: each.value for each in library.annotations.export("label")}
         """
         found = []
-        with shard_connections.reading(self._databases) as connections:
+        with self._shards.reading() as connections:
             every = connections.fields()
             listed = _places_to_list(connections)
             for _, name, kind, _ in [find_field(every, field)] if field else every.values():
@@ -254,11 +308,21 @@ class Annotations:
         min_confidence: float = 0,
         progress: Progress = silent,
     ) -> int:
-        """Make saved predictions the user's own, so that they vote. Without `paths`, all."""
+        """Make saved predictions the user's own, so that they vote; return how many.
+
+        Args:
+            paths: Only these files and folders. The default is all.
+            field: The field, if there are several.
+            min_confidence: Only the labels that are at least so sure.
+            progress: See `Library`.
+
+        Example:
+            library.annotations.accept(min_confidence=0.9)
+        """
         if not 0 <= min_confidence <= 1:
             raise ArgumentError(f"the least confidence must be from 0 to 1, not {min_confidence}")
         records = self._records(paths, progress)
-        with shard_connections.writing(self._databases) as connections:
+        with self._shards.writing() as connections:
             _, name, kind, _ = find_field(connections.fields(), field)
             if kind == "score" and min_confidence:
                 raise ArgumentError(
@@ -277,15 +341,7 @@ class Annotations:
             return len(values)
 
     def _records(self, paths: Sequence[PathLike], progress: Progress) -> list[File]:
-        return [each.record for found in self._indexer.locate(paths, progress) for each in found]
-
-
-def _by_id(connections: ShardConnections, ids: Collection[int]) -> list[File]:
-    local = [number // len(connections) for number in ids]
-    found = {file.id: file for file in connections.files(lambda each: listing.by_id(each, local))}
-    if unknown := [number for number in ids if number not in found]:
-        raise UnknownImageError(f"the library has no image {unknown[0]}")
-    return [found[number] for number in ids]
+        return [each.record for each in indexer.locate(self._shards, paths, progress)]
 
 
 def _missing_at(connections: ShardConnections, path: PathLike) -> list[File]:

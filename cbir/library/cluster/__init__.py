@@ -1,1 +1,1 @@
-"""Several libraries as one, searched and indexed here or on Dask workers."""
+"""Where shards lie, and running their jobs on Dask."""

@@ -1,4 +1,4 @@
-"""Run one job for each shard: in this process, or on Dask workers.
+"""Run each shard's part of a job on a Dask worker.
 
 Scheduling, transport and retries are Dask's. We only check the workers, and say what went wrong.
 """
@@ -14,64 +14,32 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
-from cbir.errors import ClusterError
-from cbir.library.library import DEFAULT_MEMORY, Library
-from cbir.library.query.searcher import Searcher
+from cbir.errors import ClusterError, LibraryError
+from cbir.library.core.runner import Arguments, Result
+from cbir.library.core.shard import Extractors, Shard
+from cbir.library.core.warm_up import DEFAULT_MEMORY, WarmUp
 from cbir.util.paths import as_path
 from cbir.util.progress import Progress, silent
 from cbir.util.threads import core_count
 
-R = TypeVar("R")
-_CONNECT_SECONDS = 4
-_SECONDS_WITHOUT_WORKERS = 15
+_CONNECT_SECONDS = 4  # a scheduler that is there answers in well under one
+_SECONDS_WITHOUT_WORKERS = 15  # long enough for a nanny to start a dead worker again
 _SHARE_OF_WORKER_MEMORY = 0.4  # Dask pauses a worker at 0.8
 
 
-class Runner(Protocol):
-    def map(
-        self,
-        job: Callable[..., R],
-        arguments: Sequence[tuple[Any, ...]],
-        name: str = "",
-        progress: Progress = silent,
-    ) -> list[R]:
-        """Call `job(shard, *arguments[place])` for every shard, or raise: never only for some."""
-
-    def require_access(self, folders: Sequence[bytes]) -> None: ...
-
-
-class Here:
-    def __init__(self, shards: Sequence[Searcher]) -> None:
-        self._shards = shards
-
-    def map(
-        self,
-        job: Callable[..., R],
-        arguments: Sequence[tuple[Any, ...]],
-        name: str = "",
-        progress: Progress = silent,
-    ) -> list[R]:
-        results: list[R] = []
-        for shard, some in zip(self._shards, arguments, strict=True):
-            progress(name, len(results), len(arguments))
-            results.append(job(shard, *some))
-        return results
-
-    def require_access(self, folders: Sequence[bytes]) -> None:
-        pass
-
-
 class OnDask:
-    def __init__(self, address: str) -> None:
+    default_jobs: int | None = 1  # there is a worker for each core
+
+    def __init__(self, address: str, paths: Sequence[Path]) -> None:
         try:
             import distributed
         except ImportError:
             raise ClusterError(
                 "a cluster needs its extra: pip install '.[cluster]' in the cbir checkout"
             ) from None
-        self.paths: Sequence[Path] = ()
+        self.paths = paths
         self._open = ExitStack()
         try:
             target = self._open.enter_context(_local_cluster()) if address == "local" else address
@@ -108,38 +76,45 @@ class OnDask:
                         "Workers need the photos and the shards at the same paths."
                     )
 
-    def map(
+    def search(self, job: Callable[..., Result], arguments: Arguments) -> list[Result]:
+        return self._map(job, arguments, "", silent, pinned=True)
+
+    def work(
+        self, title: str, job: Callable[..., Result], arguments: Arguments, progress: Progress
+    ) -> list[Result]:
+        quietly = [(*own, silent) for own in arguments]
+        return self._map(job, quietly, f"{title}, by shard", progress, pinned=False)
+
+    def _map(
         self,
-        job: Callable[..., R],
-        arguments: Sequence[tuple[Any, ...]],
-        name: str = "",
-        progress: Progress = silent,
-    ) -> list[R]:
+        job: Callable[..., Result],
+        arguments: Arguments,
+        title: str,
+        progress: Progress,
+        pinned: bool,
+    ) -> list[Result]:
+        """A `pinned` job goes to its shard's usual worker, and any other to whoever is free."""
         import distributed
 
         futures = []
         try:
             workers = self._workers()
             each = math.ceil(len(self.paths) / len(workers))
-            for place, (path, some) in enumerate(zip(self.paths, arguments, strict=True)):
-                # A search goes where its shard is warm. Any other job goes to whoever is free.
-                home = (
-                    {}
-                    if name
-                    else {"workers": [workers[place % len(workers)]], "allow_other_workers": True}
-                )
-                sealed = pickle.dumps((job, some))  # or Dask would search every list for futures
+            for place, (path, own) in enumerate(zip(self.paths, arguments, strict=True)):
+                home = {"workers": [workers[place % len(workers)]], "allow_other_workers": True}
+                sealed = pickle.dumps((job, own))  # or Dask would search every list for futures
+                placing = home if pinned else {}
                 futures.append(
-                    self._client.submit(_on_worker, path, each, sealed, pure=False, **home)
+                    self._client.submit(_on_worker, path, each, sealed, pure=False, **placing)
                 )
             while waiting := [future for future in futures if not future.done()]:
-                progress(name, len(futures) - len(waiting), len(futures))
+                progress(title, len(futures) - len(waiting), len(futures))
                 try:
                     with self._client.as_current():
                         distributed.wait(waiting, 1, "FIRST_COMPLETED")
                 except TimeoutError:
                     self._workers()
-            results: list[R] = self._client.gather(futures)
+            results: list[Result] = self._client.gather(futures)
         except distributed.KilledWorker as error:
             raise ClusterError(
                 "workers keep dying on one shard; they may be out of memory"
@@ -190,20 +165,28 @@ def _inspect(places: set[bytes]) -> dict[Any, object]:
     return {"version": version("cbir"), **readable}
 
 
-_warm: dict[Path, tuple[int, Library]] = {}
+_open_shards: dict[Path, Shard] = {}
+_extractors: Extractors = {}
 _opening = threading.Lock()
 
 
 def _on_worker(path: Path, shards_each: int, sealed: bytes) -> Any:
+    job, arguments = pickle.loads(sealed)
+    return job(_shard_on_worker(path, shards_each), *arguments)
+
+
+def _shard_on_worker(path: Path, shards_each: int) -> Shard:
+    """Keep each shard open and warm from one job to the next."""
     import distributed
 
     with _opening:
-        inode = path.stat().st_ino
-        if path not in _warm or _warm[path][0] != inode:
-            limit = distributed.get_worker().memory_manager.memory_limit or DEFAULT_MEMORY
-            memory = int(_SHARE_OF_WORKER_MEMORY * limit / shards_each)
-            _warm[path] = inode, Library(path, create=False, memory=memory)
-        shard = _warm[path][1]._searcher
-    shard.reader.warm, shard.jobs = True, 1
-    job, arguments = pickle.loads(sealed)
-    return job(shard, *arguments)
+        if shard := _open_shards.get(path):
+            # It follows its file by itself, unless that was made anew with another pyramid.
+            with suppress(LibraryError), shard.database.reading():
+                return shard
+            shard.close()
+        limit = distributed.get_worker().memory_manager.memory_limit or DEFAULT_MEMORY
+        warm_up = WarmUp(int(_SHARE_OF_WORKER_MEMORY * limit), shards_each)
+        warm_up.expect_many()
+        _open_shards[path] = Shard(path, warm_up, _extractors)
+        return _open_shards[path]

@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import get_args
 
 from cbir.errors import ArgumentError
+from cbir.library.core.shard import Shard
+from cbir.library.core.shard_set import ShardSet
 from cbir.library.duplicates.deletion import Candidate, Candidates
-from cbir.library.duplicates.finder import Finder
 from cbir.library.duplicates.keeper import Judge, Reason, is_fleeting, standing
 from cbir.library.duplicates.results import Duplicates, Strictness
-from cbir.library.query.searcher import Searcher
+from cbir.library.duplicates.scanning import save_verdicts, scanned
+from cbir.library.index import indexer
 from cbir.matching.copy_pair import CopyPair, describe
-from cbir.store import copy_pairs, files, pictures
-from cbir.store.database import Database
+from cbir.matching.finder import CopyFinder
+from cbir.store import Connection, copy_pairs, files, filters, pictures
 from cbir.store.files import File
 from cbir.store.schema import State
-from cbir.store.shard_connections import ShardConnections
-from cbir.util.paths import as_path, is_under
+from cbir.util.paths import PathLike, as_path, is_under, real
 from cbir.util.progress import Progress
 
 Members = list[tuple[File, CopyPair | None]]
@@ -25,43 +26,46 @@ _MOST_CHALLENGES = 3
 
 
 def find_duplicates(
-    searcher: Searcher,
+    shards: ShardSet,
     strictness: Strictness,
-    within: bytes | None,
-    against: bytes | None,
+    within: PathLike | None,
+    against: PathLike | None,
     progress: Progress,
 ) -> Duplicates:
+    shard = shards.only("`duplicates`")
     if strictness not in get_args(Strictness):
         raise ArgumentError(f"strictness must be one of {', '.join(get_args(Strictness))}")
-    if against and within == against:
+    if within is not None and against is not None and real(within) == real(against):
         raise ArgumentError("a folder cannot be compared against itself")
-    with searcher.database.reading() as connection:
-        ShardConnections([searcher.database], [connection]).indexed(
-            [as_path(folder) for folder in (within, against) if folder]
-        )
-        records = files.in_state(connection, State.PRESENT, State.LINK)
-        dismissed = copy_pairs.dismissed(connection)
-        finder = None if strictness == "identical" else Finder(searcher, progress)
-    keepers, listed = _roles(records, within, against)
-    # Grouping compares more pairs, whose links may change the groups. It goes on until there
+    folders = [folder for folder in (within, against) if folder is not None]
+    indexer.refresh_if_writable(shards, folders, progress)
+    with shards.reading() as connections:
+        connections.indexed(folders)
+        records = files.in_state(connections[0], State.PRESENT, State.LINK)
+        keepers, listed = _roles(connections[0], within, against)
+        dismissed = copy_pairs.dismissed(connections[0])
+    finder = None if strictness == "identical" else scanned(shard, progress)
+    # Grouping compares more pairs, whose verdicts may change the groups. It goes on until there
     # are no new ones, or the next run would start from them and give another answer.
     while True:
-        grouper = _Grouper(keepers, listed, dismissed, finder, strictness == "similar")
+        grouper = _Grouper(shard, keepers, listed, dismissed, finder, strictness == "similar")
         groups = list(grouper.groups(progress))
-        if not (finder and finder.save()):
+        if not (finder and finder.fresh):
             break
+        save_verdicts(shard, finder)
     groups.sort(key=_most_space_first)
-    return Duplicates(groups, records, against)
+    return Duplicates(groups, records, None if against is None else real(against))
 
 
-def dismiss(database: Database, records: Sequence[File], undo: bool) -> None:
-    with database.writing() as connection:
-        named = {file.id: file for file in records}.values()
-        counts = Counter(file.picture_id for file in named)
+def dismiss(shards: ShardSet, paths: Sequence[PathLike], undo: bool, progress: Progress) -> None:
+    shard = shards.only("`distinct`")
+    named = {each.record for each in indexer.locate(shards, paths, progress)}
+    counts = Counter(file.picture_id for file in named)
+    if not undo and len(named) < 2:
+        raise ArgumentError("name at least two files that are not duplicates of each other")
+    with shard.database.writing() as connection:
         if undo:
             copy_pairs.restore(connection, counts)
-        elif len(named) < 2:
-            raise ArgumentError("name at least two files that are not duplicates of each other")
         else:
             copy_pairs.dismiss(connection, counts)
 
@@ -71,42 +75,33 @@ def _most_space_first(group: Candidates) -> tuple[int, Path]:
 
 
 def _roles(
-    records: list[File], within: bytes | None, against: bytes | None
+    connection: Connection, within: PathLike | None, against: PathLike | None
 ) -> tuple[list[File], list[File]]:
     """Return the files that may be kept, and those that may be listed as copies."""
-
-    def inside(folder: bytes | None, other: bytes | None) -> Iterator[File]:
-        # Where one folder contains the other, the inner one's files are its own.
-        inner = other if other and (not folder or is_under(other, folder)) else None
-        for file in sorted(records, key=lambda file: file.state != State.PRESENT):
-            if (not folder or is_under(file.path, folder)) and not (
-                inner and is_under(file.path, inner)
-            ):
-                yield file
-
-    seen: set[object] = set()
-
-    def distinct(found: Iterator[File]) -> list[File]:
-        """Several names for one file are never duplicates."""
-        kept = []
-        for file in found:
-            if (identity := (file.inode or file.id, file.digest)) not in seen:
-                seen.add(identity)
-                kept.append(file)
-        return kept
-
+    listed = filters.records(connection, filters.in_folder(within))
     if against is None:
-        return (everything := distinct(inside(within, None))), everything
-    return distinct(inside(against, within)), distinct(inside(within, against))
+        return listed, listed
+    keepers = filters.records(connection, filters.in_folder(against))
+    # Where one folder contains the other, the inner one's files are its own.
+    if within is not None and is_under(real(within), real(against)):
+        return _other_than(keepers, listed), listed
+    return keepers, _other_than(listed, keepers)
+
+
+def _other_than(records: list[File], others: list[File]) -> list[File]:
+    """Leave out the files of `others`, under any name: several names are never duplicates."""
+    taken = {(file.inode or file.id, file.digest) for file in others}
+    return [file for file in records if (file.inode or file.id, file.digest) not in taken]
 
 
 class _Grouper:
     def __init__(
         self,
+        shard: Shard,
         keepers: list[File],
         listed: list[File],
         dismissed: list[tuple[int, int, bool]],
-        finder: Finder | None,
+        finder: CopyFinder | None,
         similar: bool,
     ) -> None:
         self.keepers = sorted(keepers, key=standing)
@@ -124,17 +119,16 @@ class _Grouper:
         self.neighbours: dict[int, list[int]] = defaultdict(list)
         digests: dict[int, bytes] = {}
         if finder:
-            finder.scan()
-            for (a, b), link in finder.links.items():
-                if a != b and self.accepts(link):
+            for (a, b), pair in finder.verdicts.items():
+                if a != b and self.accepts(pair):
                     self.neighbours[a].append(b)
                     self.neighbours[b].append(a)
-            with finder.searcher.database.reading() as connection:
+            with shard.database.reading() as connection:
                 digests = pictures.digests(connection, list(self.neighbours))
         self.judge = Judge(digests)
 
-    def accepts(self, link: CopyPair | None) -> bool:
-        return link is not None and (link.copy or self.similar)
+    def accepts(self, pair: CopyPair | None) -> bool:
+        return pair is not None and (pair.copy or self.similar)
 
     def groups(self, progress: Progress) -> Iterator[Candidates]:
         for done, first in enumerate(self.keepers):
@@ -155,10 +149,10 @@ class _Grouper:
         for _ in range(_MOST_CHALLENGES):
             better = [
                 file
-                for file, link in members
+                for file, pair in members
                 if file.id in self.may_keep
                 and file.id not in tried
-                and not self.judge.verdict(keeper, file, link).first_wins
+                and not self.judge.verdict(keeper, file, pair).first_wins
             ]
             if not better:
                 break
@@ -178,33 +172,33 @@ class _Grouper:
             return members
         # Equal pixels make a copy only if there is something in them: all black frames are equal.
         if others := [file for file in twins if file.digest != keeper.digest]:
-            (link,) = self.finder.between(home, [home])
-            members += [(file, link) for file in others if link]
+            (pair,) = self.finder.between(home, [home])
+            members += [(file, pair) for file in others if pair]
         seen, taken, frontier = {home}, set(self.apart.get(home, ())), [home]
         while frontier := sorted({b for a in frontier for b in self.neighbours.get(a, ())} - seen):
             seen.update(frontier)
             found = zip(frontier, self.finder.between(home, frontier), strict=True)
             frontier = []
-            for picture, link in found:
-                if self.accepts(link):
+            for picture, pair in found:
+                if self.accepts(pair):
                     frontier.append(picture)
                     if self.free.get(picture) and not taken & self.apart.get(picture, set()):
                         taken |= self.apart.get(picture, set())
                         held = sorted(self.free[picture].values(), key=standing)
                         members += [
-                            (file, link) for file in held[: 1 if picture in self.lone else None]
+                            (file, pair) for file in held[: 1 if picture in self.lone else None]
                         ]
         return members
 
     def group(self, keeper: File, members: Members) -> Candidates:
         copies, reasons = [], []
-        for file, link in sorted(members, key=lambda member: member[0].path):
-            verdict = self.judge.verdict(keeper, file, link)
+        for file, pair in sorted(members, key=lambda member: member[0].path):
+            verdict = self.judge.verdict(keeper, file, pair)
             if verdict.first_wins:
                 reasons.append(verdict.reason)
             same_pixels = self.judge.same_pixels(keeper, file)
-            change = describe(link, keeper, file, same_pixels) if link else "identical"
-            quality = self.judge.on_quality(keeper, file, link)
+            change = describe(pair, keeper, file, same_pixels) if pair else "identical"
+            quality = self.judge.on_quality(keeper, file, pair)
             copies.append(Candidate(file, change, better=bool(quality and not quality.first_wins)))
         reason = ", ".join(dict.fromkeys(reasons)) or Reason.ALREADY_THERE.value
         return Candidates(keeper, reason, copies)

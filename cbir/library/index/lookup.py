@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import absence
 from cbir.library.index.stamps import Seen, describes, is_unchanged, look
 from cbir.library.index.survey import Survey
 from cbir.library.index.walk import Excludes, Walk, walk
-from cbir.store import files, folders, shard_connections
-from cbir.store.database import Database
+from cbir.store import files, folders
 from cbir.store.files import File
 from cbir.util.paths import PathLike, is_under, outermost, spellings, stem
 from cbir.util.progress import silent
@@ -45,9 +45,9 @@ class Comparison:
 class Lookup:
     """Its transactions are short, so that no writer waits while it walks the disk."""
 
-    def __init__(self, databases: Sequence[Database]) -> None:
-        self._databases = databases
-        with shard_connections.reading(databases) as connections:
+    def __init__(self, shards: ShardSet) -> None:
+        self._shards = shards
+        with shards.reading() as connections:
             self.known = connections.known_folders()
             self._excludes = Excludes(connections.excludes())
             stored = (each for library in connections for each in folders.failures(library))
@@ -55,7 +55,7 @@ class Lookup:
 
     def compare(self, paths: Sequence[PathLike]) -> list[Comparison]:
         names = list(map(spellings, paths))
-        with shard_connections.reading(self._databases) as connections:
+        with self._shards.reading() as connections:
             recorded = [
                 {f.path: f for f in connections.inside(each) if f.on_disk} for each in names
             ]
@@ -79,7 +79,7 @@ class Lookup:
         unread = {seen.path: seen for each in comparisons for seen in each.unread}
         roots = {*unread, *(file.path for each in comparisons for file in each.deleted)}
         by_clue = defaultdict(list)
-        with shard_connections.reading(self._databases) as connections:
+        with self._shards.reading() as connections:
             for file in connections.files(files.load):
                 for clue in _clues(file) if file.on_disk else ():
                     by_clue[clue].append(file)
@@ -131,7 +131,7 @@ class Lookup:
     def _twins(self, strays: Sequence[Seen]) -> dict[tuple[str | None, str], File]:
         if not (inodes := [seen.inode for seen in strays if seen.inode]):
             return {}
-        with shard_connections.reading(self._databases) as connections:
+        with self._shards.reading() as connections:
             records = connections.files(lambda connection: files.with_inodes(connection, inodes))
         return {(file.inode, file.stamp): file for file in records if is_unchanged(file)}
 

@@ -2,29 +2,28 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from cbir.library.core.shard_set import ShardSet
 from cbir.library.index.read import file_digest
 from cbir.library.index.stamps import Seen
 from cbir.library.index.survey import Survey
 from cbir.store import files
-from cbir.store.database import Database
 from cbir.store.files import File
 from cbir.store.schema import State
 from cbir.util.open_libraries import open_other
 from cbir.util.progress import Progress
 
 
-def share_out(on_disk: Survey, shards: Sequence[Database], progress: Progress) -> list[Survey]:
+def share_out(on_disk: Survey, shards: ShardSet, progress: Progress) -> list[Survey]:
     if len(shards) == 1:
         return [on_disk]
     found = on_disk.found
     placement = _Placement(len(shards))
     for place, shard in enumerate(shards):
         # Wait for any worker that is still writing for an earlier run.
-        with shard.long_job(progress), shard.reading() as connection:
+        with shard.database.long_job(progress), shard.database.reading() as connection:
             for file in files.load(connection):
                 placement.note(file, place, found.files.get(file.path))
     shares: list[dict[bytes, Seen]] = [{} for _ in shards]

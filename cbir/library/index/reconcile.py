@@ -14,7 +14,7 @@ from cbir.imaging.types import Pixels
 from cbir.library.index.identity import Version, same_photo
 from cbir.spaces.pyramid import Pyramid
 from cbir.store import files, pictures, retouches
-from cbir.store.catalogue import destroy_orphans, stored_images
+from cbir.store.images import destroy_orphans
 from cbir.store.pictures import content_hash, pixel_hash
 from cbir.store.retouches import Retouch
 from cbir.store.schema import State
@@ -148,8 +148,9 @@ class _Reconciliation:
                 yield from ((old, new) for new in matches)
 
     def _pixels(self, version: Version) -> Pixels:
-        picture, place = divmod(version.file.picture_id, len(self.connections))
-        image: Pixels = stored_images(self.connections[place], self.pyramid, np.array([picture]))[0]
+        image: Pixels = self.connections.images(self.pyramid, np.array([version.file.picture_id]))[
+            0
+        ]
         return image
 
 

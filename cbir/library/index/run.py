@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 
+from cbir.library.core.shard import Shard
 from cbir.library.index import absence
 from cbir.library.index.ledger import Change, Ledger
 from cbir.library.index.read import Failed, Outcome, Read, Task, read_all
@@ -13,34 +14,28 @@ from cbir.library.index.survey import Options, Survey
 from cbir.library.index.walk import Walk
 from cbir.library.index.writer import in_commits, writing_pictures
 from cbir.library.results import Failure, IndexReport
-from cbir.spaces.pyramid import Pyramid
 from cbir.store import Connection, files, folders
-from cbir.store.database import Database
 from cbir.store.folders import StoredFailure
 from cbir.store.schema import State
 from cbir.util.paths import as_path, is_under, is_within, outermost
 from cbir.util.progress import Progress, tracked
 
 
-def index_share(
-    database: Database, pyramid: Pyramid, share: Survey, options: Options, progress: Progress
-) -> IndexReport:
+def index_share(shard: Shard, share: Survey, options: Options, progress: Progress) -> IndexReport:
     """Bring a library up to date with its share of a survey. Doing so twice does no harm."""
-    with database.long_job(progress):
-        return _Run(database, pyramid, options, progress).run(share)
+    with shard.database.long_job(progress):
+        return _Run(shard, options, progress).run(share)
 
 
 class _Run:
-    def __init__(
-        self, database: Database, pyramid: Pyramid, options: Options, progress: Progress
-    ) -> None:
-        self.database = database
-        self.pyramid = pyramid
+    def __init__(self, shard: Shard, options: Options, progress: Progress) -> None:
+        self.database = shard.database
+        self.pyramid = shard.pyramid
         self.options = options
         self.progress = progress
         self.report = IndexReport()
         self.changes: dict[bytes, Change] = {}
-        with database.reading() as connection:
+        with self.database.reading() as connection:
             self.ledger = Ledger(files.load(connection))
             self.failures = {failure.path: failure for failure in folders.failures(connection)}
 

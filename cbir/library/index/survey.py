@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cbir.errors import ArgumentError
+from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import DEFAULT_TIMEOUT
 from cbir.library.index.absence import unplugged_folders
 from cbir.library.index.walk import Excludes, Walk, folded, walk
-from cbir.store import folders, shard_connections
-from cbir.store.database import Database
+from cbir.store import folders
 from cbir.util.paths import outermost, require_folder
 from cbir.util.progress import Progress
 
@@ -41,22 +41,23 @@ class Survey(NamedTuple):
     found: Walk
 
 
-def check_folders(databases: Sequence[Database], requested: Sequence[bytes]) -> None:
-    """Refuse folders that cannot be indexed, before anything is changed."""
-    with shard_connections.reading(databases) as connections:
+def folders_to_index(shards: ShardSet, requested: Sequence[bytes]) -> list[bytes]:
+    """Return the `requested`, or else the known ones. Refuse any that cannot be indexed."""
+    with shards.reading() as connections:
         known = connections.known_folders()
     if not requested and not known:
         raise ArgumentError("the library has no folders yet; name one to index")
     for folder in set(requested) - known:
         require_folder(folder)
+    return sorted(requested or known)
 
 
 def survey(
-    databases: Sequence[Database], requested: Sequence[bytes], options: Options, progress: Progress
+    shards: ShardSet, requested: Sequence[bytes], options: Options, progress: Progress
 ) -> Survey:
     """Remember the folders and excludes, and walk those folders, or else all the known ones."""
     included = set(map(folded, options.include))
-    with shard_connections.writing(databases) as connections:
+    with shards.writing() as connections:
         for connection in connections:
             folders.folders.add(connection, requested)
             folders.excludes.add(connection, options.exclude)

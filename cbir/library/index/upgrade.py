@@ -10,13 +10,12 @@ from contextlib import closing
 from typing import NamedTuple
 
 from cbir.imaging.load import LOADER_VERSION
+from cbir.library.core.shard import Shard
 from cbir.library.index.read import Confirmed, Outcome, Read, Task, read_all
 from cbir.library.index.stamps import is_unchanged
 from cbir.library.index.survey import Options
 from cbir.library.index.writer import PictureWriter, in_commits, writing_pictures
-from cbir.spaces.pyramid import Pyramid
 from cbir.store import files, pictures
-from cbir.store.database import Database
 from cbir.store.files import NO_LOADER, File
 from cbir.store.pictures import content_hash, pixel_hash
 from cbir.store.schema import State
@@ -61,15 +60,14 @@ def outdated_files(
 
 
 def upgrade_share(
-    database: Database,
-    pyramid: Pyramid,
+    shard: Shard,
     todo: Sequence[Outdated],
     options: Options,
     progress: Progress,
 ) -> list[bytes]:
     """Return the paths of the files whose stored pixels changed. Doing this twice does no harm."""
     tasks = (Task(file.path, file.size, frozenset(), not shared) for file, shared in todo)
-    changed = []
+    database, pyramid, changed = shard.database, shard.pyramid, []
     with (
         database.long_job(progress),
         closing(read_all(tasks, pyramid, options.jobs, options.timeout)) as outcomes,

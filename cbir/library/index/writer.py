@@ -8,6 +8,7 @@ from typing import TypeVar
 from cbir.imaging.load import LOADER_VERSION
 from cbir.library.index.read import Picture
 from cbir.spaces.pyramid import Pyramid
+from cbir.spaces.registry import PIXELS
 from cbir.store import Connection, annotations, files, pictures, retouches
 from cbir.store.database import Database
 from cbir.store.files import File
@@ -37,7 +38,7 @@ def writing_pictures(database: Database, pyramid: Pyramid) -> Iterator["PictureW
     """Open a transaction. New pictures' levels are written at its end, a chunk at a time."""
     with database.writing() as connection:
         yield (writer := PictureWriter(connection))
-        for stored in levels_of(pyramid.name, pyramid.layouts):
+        for stored in levels_of(PIXELS, pyramid.layouts):
             records = {row: new.levels[stored.level] for row, new in writer.added.items()}
             stored.write_bytes(connection, records)
 

@@ -11,25 +11,27 @@ from cbir.learn.settings import Settings
 from cbir.learn.validation import Indices
 from cbir.learn.vote import vote
 from cbir.library.annotations.tables import field_name
-from cbir.library.duplicates.finder import copy_families
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.duplicates.scanning import copy_families
 from cbir.library.predict.choices import settle
 from cbir.library.predict.examples import Examples, squares_among
 from cbir.library.predict.predictor import Predictor
 from cbir.library.predict.results import Finding
 from cbir.library.predict.targets import Target, Targets
-from cbir.library.query.corpus import Corpus
+from cbir.library.query.describe import prepare
 from cbir.store.annotations import StoredField
 from cbir.util.batching import batched
 from cbir.util.progress import Progress
 
-CANDIDATES = 2000
-_SUSPECT_CONFIDENCE = 0.6
+CANDIDATES = 2000  # for what to annotate next; they are all compared with each other
+_MOST_NEIGHBOURS = 100  # bounds the memory for k = all, where the rest have next to no weight
+_SUSPECT_CONFIDENCE = 0.6  # a bare majority for another label is too common to report
 _FAR_OUT = 3.5  # robust standard deviations: Iglewicz and Hoaglin's rule
 _MAD_TO_SIGMA = 1.4826
 
 
 def audit(
-    corpus: Corpus,
+    shards: ShardSet,
     field: str | None,
     space: str | None,
     limit: int,
@@ -38,7 +40,7 @@ def audit(
 ) -> list[Finding]:
     if limit < 1:
         raise ArgumentError(f"the limit must be at least 1, not {limit}")
-    predictor = Predictor(corpus, None, field, {"space": space}, (), progress)
+    predictor = Predictor(shards, None, field, {"space": space}, (), progress)
     found = list(doubtful(predictor, limit))
     if not with_next:
         return found
@@ -49,14 +51,14 @@ def audit(
     ]
 
 
-def next_to_annotate(corpus: Corpus, name: str, limit: int, progress: Progress) -> list[Finding]:
-    with corpus.reading() as connections:
+def next_to_annotate(shards: ShardSet, name: str, limit: int, progress: Progress) -> list[Finding]:
+    with shards.reading() as connections:
         known = connections.fields().get(field_name(name))
     field = known or StoredField(0, name, "label", None)
-    settings, _ = settle(corpus, field, {})
-    targets = Targets.find(corpus, (), field).items
-    corpus.prepare(settings.space, len(targets), progress)
-    return list(worth_annotating(Examples(corpus, field), targets, settings, limit))
+    settings, _ = settle(shards, field, {})
+    targets = Targets.find(shards, (), field).items
+    prepare(shards, settings.space, len(targets), progress)
+    return list(worth_annotating(Examples(shards, field), targets, settings, limit))
 
 
 def doubtful(predictor: Predictor, most: int) -> Iterator[Finding]:
@@ -93,18 +95,20 @@ def worth_annotating(
     examples: Examples, targets: list[Target], settings: Settings, count: int
 ) -> Iterator[Finding]:
     """Yield images that are in doubt, typical of many others in doubt, and unlike each other."""
-    distinct = list({target.row: target for target in reversed(targets)}.values())
+    with examples.shards.reading() as connections:
+        digests = connections.digests(target.row or 0 for target in targets)
+    distinct = list({digests.get(each.row or 0): each for each in reversed(targets)}.values())
     sample = np.random.default_rng(0).permutation(len(distinct))[:CANDIDATES]
     if not len(sample):
         return
-    pool = sorted((distinct[place] for place in sample), key=lambda target: target.row or 0)
+    pool = [distinct[place] for place in sorted(sample, reverse=True)]  # in order of path
     rows = np.array([target.row for target in pool])
     to_known, doubt = np.full(len(rows), np.inf), np.ones(len(rows))
     suggested: list[str | None] = [None] * len(rows)
     k = min(len(examples), 9 if settings.k == "all" else settings.k)
     for part in map(np.array, batched(range(len(rows) if k else 0))):
-        queries = examples.corpus.stored(settings.space, rows[part])
-        indices, distances = examples.nearest(queries, [None] * len(part), k, settings)
+        queries = examples.shards.descriptions(settings.space, rows[part])
+        indices, distances = examples.nearest(queries, k, settings)
         to_known[part] = distances[:, 0]
         if examples.field.kind == "label":
             votes = vote(
@@ -113,7 +117,7 @@ def worth_annotating(
             # A unanimous vote may only mean that the right label has no examples yet.
             doubt[part] = 1.2 - votes.confidence
             suggested[part[0] : part[-1] + 1] = [examples.labels[n] for n in votes.winners]
-    between = np.sqrt(squares_among(examples.corpus, rows, settings))
+    between = np.sqrt(squares_among(examples.shards, rows, settings))
     for place in most_useful(between, to_known, doubt, count):
         path = pool[place].path
         assert path
@@ -121,23 +125,13 @@ def worth_annotating(
 
 
 def _other_families(predictor: Predictor) -> tuple[Indices, Floats]:
-    examples, settings = predictor.examples, predictor.settings
-    progress = predictor.progress
-    family, k = (
-        copy_families(examples.corpus.leader, examples.rows, progress),
-        min(predictor.k, 100),
-    )
-    sizes = np.bincount(family)[family]
-    examples.corpus.prepare(settings.space, len(examples), progress)
+    examples, settings, progress = predictor.examples, predictor.settings, predictor.progress
+    family = copy_families(examples.shards, examples.rows, progress)
+    k = min(predictor.k, _MOST_NEIGHBOURS)
+    prepare(examples.shards, settings.space, len(examples), progress)
     parts = []
     for batch in batched(range(len(examples))):
-        queries = examples.descriptions(np.array(batch), settings.space)
-        indices, distances = examples.nearest(queries, batch, k + sizes[batch].max() - 1, settings)
-        distances[family[indices] == family[batch, None]] = np.inf
-        order = np.isinf(distances).argsort(axis=1, kind="stable")[:, :k]
-        parts.append(
-            (np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1))
-        )
+        parts.append(examples.nearest_others(batch, k, settings, family))
         progress("Checking each example", batch[-1] + 1, len(examples))
     indices, distances = map(np.concatenate, zip(*parts, strict=True))
     return indices, distances

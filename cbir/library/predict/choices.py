@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any, TypedDict
 
 from cbir.learn.settings import DEFAULTS, Basis, Kernel, Method, Neighbours, Settings
-from cbir.library.query.corpus import Corpus
-from cbir.spaces import semantic
+from cbir.library.core.shard_set import ShardSet
+from cbir.spaces.registry import NAMES, get_space
 from cbir.store.annotations import StoredField
 from cbir.store.database import writes_allowed
 
@@ -26,28 +26,31 @@ class FitChoices(VoteChoices, total=False):
     extrapolate: bool | None
 
 
-def available_spaces(corpus: Corpus) -> list[str]:
-    """Best first. Semantic features take long to compute, so they count only once asked for."""
-    with corpus.leader.reader.snapshot() as reader:
-        begun = "semantic" in reader.stored and (
-            reader.is_current("semantic") or semantic.installed()
-        )
-    return [*["semantic"][:begun], "appearance", "pixels"]
+def available_spaces(shards: ShardSet) -> list[str]:
+    """Best first. A space with a model takes long to build, so it counts only once asked for."""
+    with shards.first_nonempty().snapshot() as snapshot:
+        return [
+            space.name
+            for space in map(get_space, reversed(NAMES))
+            if not space.default_model
+            or snapshot.is_current(space.name)
+            or (space.name in snapshot.spaces and space.can_grow())
+        ]
 
 
-def settle(corpus: Corpus, field: StoredField, asked: Mapping[str, Any]) -> tuple[Settings, bool]:
+def settle(shards: ShardSet, field: StoredField, asked: Mapping[str, Any]) -> tuple[Settings, bool]:
     """Return the settings, and whether they start from tuned ones."""
     asked = {name: value for name, value in asked.items() if value is not None}
     tuned = field.tuned or {}
-    space = asked.get("space") or _best_space(corpus, tuned.get("best"))
+    space = asked.get("space") or _best_space(shards, tuned.get("best"))
     saved = tuned.get("spaces", {}).get(space)
     base = Settings(**saved) if saved else replace(DEFAULTS[field.kind], space=space)
     return replace(base, **asked), saved is not None
 
 
-def _best_space(corpus: Corpus, tuned: str | None) -> str:
+def _best_space(shards: ShardSet, tuned: str | None) -> str:
     """Where nothing may be built, take the best space that is ready. `pixels` always is."""
-    wanted = [tuned, *available_spaces(corpus)] if tuned else available_spaces(corpus)
+    wanted = [tuned, *available_spaces(shards)] if tuned else available_spaces(shards)
     if writes_allowed():
         return wanted[0]
-    return next(name for name in wanted if all(each.is_ready(name) for each in corpus.searchers))
+    return next(name for name in wanted if shards.is_ready(name))

@@ -9,26 +9,28 @@ from numpy.typing import NDArray
 from cbir.errors import ArgumentError
 from cbir.learn.kernels import Floats
 from cbir.learn.settings import Settings
-from cbir.learn.validation import Indices, Squares
+from cbir.learn.validation import Indices, Squares, leave_out
 from cbir.library.annotations.fields import HOW_TO_BEGIN
-from cbir.library.query.corpus import Corpus
-from cbir.library.query.query import Request
-from cbir.library.query.searcher import Description
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.query.request import Request
+from cbir.library.query.search import search
 from cbir.search.arrays import Rows
+from cbir.spaces.geometry import Description
+from cbir.spaces.registry import PIXELS
 from cbir.store.annotations import StoredField
 from cbir.util.batching import batched
 from cbir.util.paths import as_path
 
-_BLOCK = 512
+_BLOCK = 512  # pictures compared at a time: 66 MB of full images on each side
 
 
 class Examples:
     """Numbered in order of path, which is how ties in distance are broken."""
 
-    def __init__(self, corpus: Corpus, field: StoredField) -> None:
-        self.corpus = corpus
+    def __init__(self, shards: ShardSet, field: StoredField) -> None:
+        self.shards = shards
         self.field = field
-        with corpus.reading() as connections:
+        with shards.reading() as connections:
             given = connections.values(field.name)
             holders = connections.holders(given)
         self.rows: Rows = np.array([names[0].picture_id for names in holders.values()], np.intp)
@@ -60,48 +62,63 @@ class Examples:
         return np.array([place[label] for label in self.values], np.intp)
 
     def nearest(
-        self, queries: Sequence[Description], skip: Sequence[int | None], k: int, settings: Settings
+        self,
+        queries: Sequence[Description],
+        k: int,
+        settings: Settings,
+        own: Sequence[int | None] | None = None,
+        family: Indices | None = None,
     ) -> tuple[Indices, Floats]:
-        """Return each query's `k` nearest examples but `skip`, padded with infinite distances."""
-        indices, distances = (
-            np.zeros((len(queries), k), np.intp),
-            np.full((len(queries), k), np.inf),
-        )
+        """Return each query's `k` nearest examples, padded with infinite distances.
+
+        Args:
+            own: The example that each query is, if any. It is left out of its own neighbours.
+            family: A number for each example. Those that share a query's are left out too.
+        """
+        family = np.arange(len(self)) if family is None else family
+        barred = np.array([-1 if index is None else family[index] for index in own or [None]])
+        wanted = k + np.bincount(family)[barred[barred >= 0]].max(initial=0)
+        indices = np.zeros((len(queries), wanted), np.intp)
+        distances = np.full(indices.shape, np.inf)
         rows = self.rows[self._by_row]
-        wanted = k + any(own is not None for own in skip)
         request = Request(wanted, space=settings.space, weights=settings.weights)
-        searches = self.corpus.search(queries, request, rows)
-        for place, (found, own) in enumerate(zip(searches, skip, strict=True)):
+        for place, found in enumerate(search(self.shards, queries, request, rows)):
             examples = self._by_row[rows.searchsorted(found.rows)]
-            order = np.lexsort((examples, found.distances))
-            order = order[examples[order] != (-1 if own is None else own)][:k]
+            order = np.lexsort((examples, found.distances))[:wanted]
             indices[place, : len(order)] = examples[order]
             distances[place, : len(order)] = found.distances[order]
-        return indices, distances
+        return leave_out(indices, distances, family[indices] == barred[:, None], k)
 
-    def descriptions(self, indices: Indices, space: str) -> Sequence[Description]:
-        return self.corpus.stored(space, self.rows[indices])
+    def nearest_others(
+        self, own: Sequence[int], k: int, settings: Settings, family: Indices | None = None
+    ) -> tuple[Indices, Floats]:
+        """Return the neighbours of some of the examples themselves, for leave-one-out."""
+        queries = self.shards.descriptions(settings.space, self.rows[list(own)])
+        return self.nearest(queries, k, settings, own, family)
+
+    def images(self, indices: Indices) -> Sequence[Description]:
+        return self.shards.descriptions(PIXELS, self.rows[indices])
 
     def between(self, indices: Indices, settings: Settings) -> Floats:
         """Return the squared distances among some examples."""
-        return squares_among(self.corpus, self.rows[indices], settings)
+        return squares_among(self.shards, self.rows[indices], settings)
 
 
-def squares_among(corpus: Corpus, rows: Rows, settings: Settings) -> Floats:
-    groups = group_squares(corpus, rows, settings.space, np.float64)
+def squares_among(shards: ShardSet, rows: Rows, settings: Settings) -> Floats:
+    groups = group_squares(shards, rows, settings.space, np.float64)
     weights = settings.weights or {}
     return np.asarray(sum(weights.get(name, 1) ** 2 * part for name, part in groups.items()))
 
 
-def group_squares(corpus: Corpus, rows: Rows, space: str, dtype: type = np.float32) -> Squares:
+def group_squares(shards: ShardSet, rows: Rows, space: str, dtype: type = np.float32) -> Squares:
     """Compare every two pictures, in each group of features, a block at a time."""
     squares: dict[str, NDArray[np.float32]] = {}
     blocks = [slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK)]
-    geometry = corpus.space(space)
+    geometry = shards.geometry(space)
     for number, down in enumerate(blocks):
         for across in blocks[: number + 1]:
-            a = corpus.records(space, 0, rows[down])
-            b = a if across == down else corpus.records(space, 0, rows[across])
+            a = shards.records(space, 0, rows[down])
+            b = a if across == down else shards.records(space, 0, rows[across])
             for group, part in geometry.squared_distances(a, b).items():
                 if group not in squares:
                     squares[group] = np.empty((len(rows), len(rows)), dtype)
@@ -109,9 +126,9 @@ def group_squares(corpus: Corpus, rows: Rows, space: str, dtype: type = np.float
     return squares
 
 
-def points_of(corpus: Corpus, rows: Rows, settings: Settings) -> NDArray[np.float32]:
-    space = corpus.space(settings.space, settings.weights)
+def points_of(shards: ShardSet, rows: Rows, settings: Settings) -> NDArray[np.float32]:
+    geometry = shards.geometry(settings.space, settings.weights)
     batches = (np.array(batch) for batch in batched(rows.tolist(), _BLOCK))
     return np.concatenate(
-        [space.points(corpus.records(space.name, space.point_level, b)) for b in batches]
+        [geometry.points(shards.records(settings.space, geometry.point_level, b)) for b in batches]
     )

@@ -14,18 +14,19 @@ from cbir.learn.settings import MOST_FITTED, Kind
 from cbir.learn.validation import Indices
 from cbir.learn.vote import vote
 from cbir.library.annotations.fields import find_field
+from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.choices import settle
 from cbir.library.predict.examples import Examples, points_of
 from cbir.library.predict.results import Labelled, Predictions, Scored, Voter
 from cbir.library.predict.targets import Target, Targets
-from cbir.library.query.corpus import Corpus
-from cbir.library.query.searcher import Description
-from cbir.store import annotations, shard_connections
+from cbir.library.query.describe import prepare
+from cbir.spaces.geometry import Description
+from cbir.store import annotations
 from cbir.util.batching import batched
 from cbir.util.progress import Progress
 
-_CHECKED_NEIGHBOURS = 5
-_MOST_VOTERS_SHOWN = 50
+_CHECKED_NEIGHBOURS = 5  # for the uncertainty: more are steadier, but less local and slower
+_MOST_VOTERS_SHOWN = 50  # with k = all, the rest have next to no weight
 
 Nearest = Callable[[list[Target], Sequence[Description]], tuple[Indices, Floats]]
 
@@ -35,19 +36,21 @@ class Predictor:
 
     def __init__(
         self,
-        corpus: Corpus,
+        shards: ShardSet,
         kind: Kind | None,
         field: str | None,
         choices: Mapping[str, Any],
         images: Sequence[ImageLike],
         progress: Progress,
     ) -> None:
-        self.corpus = corpus
+        self.shards = shards
         self.progress = progress
-        with corpus.reading() as connections:
+        with shards.reading() as connections:
             self.field = find_field(connections.fields(), field, kind)
-        self.settings, self.tuned = settle(corpus, self.field, choices)
-        self.examples = Examples(corpus, self.field)
+        # This may index some files, so it comes before the examples are listed.
+        self.targets = Targets.find(shards, images, self.field, progress)
+        self.settings, self.tuned = settle(shards, self.field, choices)
+        self.examples = Examples(shards, self.field)
         self.examples.require(1)
         self.k = len(self.examples)
         if self.settings.k != "all":
@@ -57,8 +60,7 @@ class Predictor:
                 f"a fit may have up to {MOST_FITTED:,} neighbours, not {self.k:,}. "
                 "Lower k, or use the weighted method."
             )
-        self.targets = Targets.find(corpus, images, self.field)
-        corpus.prepare(self.settings.space, len(self.targets.items), progress)
+        prepare(shards, self.settings.space, len(self.targets.items), progress)
         self._own_errors: dict[int, float] = {}
         self._to_save: list[tuple[int, Any, float | None]] = []
 
@@ -133,7 +135,7 @@ class Predictor:
     def save(self) -> None:
         """Keep the predictions for indexed images, apart from what the user gave."""
         name, kind = self.field.name, self.field.kind
-        with shard_connections.writing(self.corpus.databases) as connections:
+        with self.shards.writing() as connections:
             given, digests = (
                 connections.values(name),
                 connections.digests(row for row, _, _ in self._to_save),
@@ -152,7 +154,7 @@ class Predictor:
         self, targets: list[Target], queries: Sequence[Description]
     ) -> tuple[Indices, Floats]:
         own = [self.examples.index_of.get(target.own_digest or b"") for target in targets]
-        return self.examples.nearest(queries, own, self.k, self.settings)
+        return self.examples.nearest(queries, self.k, self.settings, own)
 
     def prototypes(self, per_class: int) -> tuple[Indices, Nearest]:
         from scipy.spatial.distance import cdist
@@ -161,14 +163,14 @@ class Predictor:
 
         if per_class < 1:
             raise ArgumentError(f"each class needs at least 1 prototype, not {per_class}")
-        points = points_of(self.corpus, self.examples.rows, self.settings)
+        points = points_of(self.shards, self.examples.rows, self.settings)
         classes = self.examples.numbers.astype(np.intp)
         prototypes, owners = fit_prototypes(points, classes, per_class)
-        space = self.corpus.space(self.settings.space, self.settings.weights)
+        geometry = self.shards.geometry(self.settings.space, self.settings.weights)
 
         def nearest(_: list[Target], queries: Sequence[Description]) -> tuple[Indices, Floats]:
-            records = [space.encode(query)[space.point_level] for query in queries]
-            distances = cdist(space.points(np.concatenate(records)), prototypes)
+            records = [geometry.encode(query)[geometry.point_level] for query in queries]
+            distances = cdist(geometry.points(np.concatenate(records)), prototypes)
             order = distances.argsort(axis=1, kind="stable")[:, : min(self.k, per_class)]
             return order, np.take_along_axis(distances, order, 1)
 
@@ -202,8 +204,7 @@ class Predictor:
         if len(self.examples) == 1:
             return
         for batch in batched(index for index in indices.tolist() if index not in self._own_errors):
-            queries = self.examples.descriptions(np.array(batch), self.settings.space)
-            predicted = self.fit(*self.examples.nearest(queries, batch, self.k, self.settings))
+            predicted = self.fit(*self.examples.nearest_others(batch, self.k, self.settings))
             self._own_errors.update(
                 zip(batch, predicted - self.examples.numbers[batch], strict=True)
             )

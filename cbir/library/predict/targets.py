@@ -11,12 +11,14 @@ import numpy as np
 from cbir.errors import ImageError
 from cbir.imaging.load import ImageLike, load_image
 from cbir.imaging.types import Pixels
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.index import indexer
 from cbir.library.index.read import Failed, Read, Task, read_all
 from cbir.library.index.stamps import describes, is_unchanged
 from cbir.library.index.walk import Excludes, walk
-from cbir.library.query.corpus import Corpus
-from cbir.library.query.searcher import Description
+from cbir.library.query.describe import describe
 from cbir.library.results import Failure
+from cbir.spaces.geometry import Description
 from cbir.store import files
 from cbir.store.annotations import StoredField
 from cbir.store.files import File
@@ -41,21 +43,22 @@ class Target:
 
 @dataclass
 class Targets:
-    corpus: Corpus
+    shards: ShardSet
     items: list[Target] = field(default_factory=list)
     failed: list[Failure] = field(default_factory=list)
 
     @classmethod
     def find(
         cls,
-        corpus: Corpus,
+        shards: ShardSet,
         images: Sequence[ImageLike],
         without: StoredField | None,
+        progress: Progress = silent,
     ) -> "Targets":
         """Without `images`, take every indexed image that has no value in the field `without`."""
-        targets = cls(corpus)
+        targets = cls(shards)
         if not images:
-            with corpus.reading() as connections:
+            with shards.reading() as connections:
                 given = connections.values(without.name) if without else {}
                 records = connections.files(
                     lambda connection: files.in_state(connection, State.PRESENT)
@@ -64,6 +67,8 @@ class Targets:
             open_ = {file.path: file for file in records if digests[file.picture_id] not in given}
             targets.items = [_stored(open_[path]) for path in sorted(open_)]
             return targets
+        paths = [image for image in images if isinstance(image, str | os.PathLike)]
+        indexer.refresh_if_writable(shards, paths, progress)
         for image in images:
             if isinstance(image, str | os.PathLike):
                 targets.add_path(image)
@@ -73,7 +78,7 @@ class Targets:
         return targets
 
     def add_path(self, path: str | os.PathLike[str]) -> None:
-        with self.corpus.reading() as connections:
+        with self.shards.reading() as connections:
             records = connections.inside(spellings(path))
             excludes = Excludes(connections.excludes() if os.path.isdir(path) else ())
         known = {file.path: file for file in records if file.on_disk}
@@ -95,7 +100,7 @@ class Targets:
 
     def note_lone_pictures(self) -> None:
         rows = [target.row for target in self.items if target.row]
-        with self.corpus.reading() as connections:
+        with self.shards.reading() as connections:
             digests = connections.digests(rows)
             holders = connections.holders(digests.values())
         for target in self.items:
@@ -106,7 +111,7 @@ class Targets:
         self, space: str, job: str, progress: Progress
     ) -> Iterator[tuple[list[Target], list[Description]]]:
         """Yield the targets in batches, in order. Unreadable files in folders go to `failed`."""
-        pyramid = self.corpus.pyramid
+        pyramid = self.shards.pyramid
         walked = (
             Task(os.fsencode(target.path), target.size, frozenset())
             for target in self.items
@@ -133,11 +138,13 @@ class Targets:
                 loaded = {n: pixels(t) for n, t in enumerate(batch) if t.row is None}
                 new = {n: image for n, image in loaded.items() if image is not None}
                 old = {n: t.row for n, t in enumerate(batch) if t.row}
-                found = dict(zip(new, self.corpus.describe(space, list(new.values())), strict=True))
+                found = dict(
+                    zip(new, describe(self.shards, space, list(new.values())), strict=True)
+                )
                 found.update(
                     zip(
                         old,
-                        self.corpus.stored(space, np.fromiter(old.values(), np.intp)),
+                        self.shards.descriptions(space, np.fromiter(old.values(), np.intp)),
                         strict=True,
                     )
                 )

@@ -11,16 +11,17 @@ from cbir.errors import ArgumentError
 from cbir.learn import tuning
 from cbir.learn.validation import Indices, Validator
 from cbir.library.annotations.fields import find_field
-from cbir.library.duplicates.finder import copy_families
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.duplicates.scanning import copy_families
 from cbir.library.predict.choices import available_spaces
 from cbir.library.predict.examples import Examples, group_squares
 from cbir.library.predict.results import Tuning
-from cbir.library.query.corpus import Corpus
+from cbir.library.query.describe import prepare
 from cbir.store import annotations
 from cbir.util.progress import Progress
 
-LEAST_EXAMPLES = 5
-MOST_EXAMPLES = 5000
+LEAST_EXAMPLES = 5  # one for each fold
+MOST_EXAMPLES = 5000  # all pairs are held: 100 MB for each group of features
 
 
 def validator_for(
@@ -33,24 +34,24 @@ def validator_for(
     """Compare all pairs of examples, or of a sample of them; return the sample too."""
     examples.require(LEAST_EXAMPLES)
     chosen = np.sort(np.random.default_rng(seed).permutation(len(examples))[:most])
-    family = copy_families(examples.corpus.leader, examples.rows[chosen], progress)
+    family = copy_families(examples.shards, examples.rows[chosen], progress)
     if len(np.unique(family)) < LEAST_EXAMPLES:
         raise ArgumentError(f"at least {LEAST_EXAMPLES} examples must not be copies of each other")
     squares = {}
     for space in spaces:
-        examples.corpus.prepare(space, 0, progress)
+        prepare(examples.shards, space, 0, progress)
         progress(f"Comparing examples in {space}", 0, None)
-        squares[space] = group_squares(examples.corpus, examples.rows[chosen], space)
+        squares[space] = group_squares(examples.shards, examples.rows[chosen], space)
     return Validator(squares, examples.numbers[chosen], family), chosen
 
 
 def tune(
-    corpus: Corpus, field: str | None, space: str | None, save: bool, progress: Progress
+    shards: ShardSet, field: str | None, space: str | None, save: bool, progress: Progress
 ) -> Tuning:
-    with corpus.reading() as connections:
+    with shards.reading() as connections:
         stored = find_field(connections.fields(), field)
-    spaces = [space] if space else available_spaces(corpus)
-    validator, chosen = validator_for(Examples(corpus, stored), spaces, progress)
+    spaces = [space] if space else available_spaces(shards)
+    validator, chosen = validator_for(Examples(shards, stored), spaces, progress)
     folds = count(1)
     tuned = tuning.tune(
         validator, stored.kind, lambda: progress("Tuning", next(folds), tuning.FOLDS + 1)
@@ -59,8 +60,11 @@ def tune(
     if save:
         settings = {name: asdict(each) for name, (each, _) in tuned.by_space.items()}
         earlier = (stored.tuned or {}).get("spaces", {})
-        with corpus.leader.database.writing() as connection:
-            annotations.save_tuned(connection, stored, {"best": best, "spaces": earlier | settings})
+        with shards.writing() as connections:
+            for _, connection, own in connections.having(stored.name):
+                annotations.save_tuned(
+                    connection, own, {"best": best, "spaces": earlier | settings}
+                )
     values = validator.values
     guess = np.bincount(values).argmax() if stored.kind == "label" else np.median(values)
     return Tuning(

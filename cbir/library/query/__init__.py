@@ -1,1 +1,1 @@
-"""Run the search engine over a library, and turn its rows into files."""
+"""Run the search engine over libraries, and turn its rows into files."""

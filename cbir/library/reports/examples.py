@@ -26,16 +26,16 @@ class Annotated:
     def __init__(self, study: Study, kind: Kind, every_space: bool = False) -> None:
         self.study = study
         try:
-            with study.corpus.reading() as connections:
+            with study.shards.reading() as connections:
                 stored = find_field(connections.fields(), study.field, kind)
-            self.examples = Examples(study.corpus, stored)
+            self.examples = Examples(study.shards, stored)
             self.examples.require(LEAST_EXAMPLES)
             if len(set(self.examples.values)) < 2:
                 raise ArgumentError(f'every {kind} in the field "{stored.name}" is the same')
-            self.settings, _ = settle(study.corpus, stored, {})
+            self.settings, _ = settle(study.shards, stored, {})
             spaces = [
                 self.settings.space,
-                *(available_spaces(study.corpus) if every_space else ()),
+                *(available_spaces(study.shards) if every_space else ()),
             ]
             self.validator, self.chosen = validator_for(
                 self.examples,
@@ -49,11 +49,11 @@ class Annotated:
         self.field = stored.name
 
     def settings_in(self, space: str) -> Settings:
-        return settle(self.study.corpus, self.examples.field, {"space": space})[0]
+        return settle(self.study.shards, self.examples.field, {"space": space})[0]
 
     @cached_property
     def points(self) -> NDArray[np.float32]:
-        return points_of(self.study.corpus, self.examples.rows[self.chosen], self.settings)
+        return points_of(self.study.shards, self.examples.rows[self.chosen], self.settings)
 
     def describe(self, kind: Kind) -> dict[str, object]:
         return {

@@ -112,7 +112,7 @@ def _mistakes(report: Report, data: Annotated, votes: Votes) -> None:
         }
         for place in worst
     ]
-    images = examples.descriptions(data.chosen[worst[:12]], "pixels")
+    images = examples.images(data.chosen[worst[:12]])
     height = -(-len(images) // 4)
     with figure(
         report, "mistakes", "The most confident mistakes.", 4, height, size=(11, 2.6 * height)

@@ -24,7 +24,7 @@ def write_reports(study: Study, name: str, folder: Path) -> Written:
         raise ArgumentError(f"{folder}: not a folder")
     require_own_page(folder / "index.html")
     if study.field is not None:
-        with study.corpus.reading() as connections:
+        with study.shards.reading() as connections:
             find_field(connections.fields(), study.field)
     reports: list[Report] = []
     left_out = {}
@@ -45,8 +45,8 @@ def write_reports(study: Study, name: str, folder: Path) -> Written:
 
 
 def _facts(study: Study) -> dict[str, object]:
-    with study.corpus.leader.reader.snapshot() as reader:
-        facts: dict[str, object] = {"images in the library": reader.scope().files}
+    with study.shards[0].snapshot() as snapshot:
+        facts: dict[str, object] = {"images in the library": snapshot.scope().file_count}
     if "queries" in vars(study):
         source = study.query_folder or "the library, each left out of its own results"
         facts |= {

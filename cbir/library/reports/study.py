@@ -12,14 +12,17 @@ from PIL import Image
 
 from cbir.errors import ArgumentError
 from cbir.imaging.types import Pixels, Size
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.core.warm_up import ROWS_WORTH_COMPILED_CODE
 from cbir.library.predict.targets import Targets
-from cbir.library.query.corpus import Corpus
 from cbir.library.reports.report import NotEnoughDataError
 from cbir.search.arrays import Distances, Metric, Rows
 from cbir.search.engine import Found, search
-from cbir.search.jit.loading import can_compile, rehearse
-from cbir.search.ladder import HOT_ROWS, InMemory
+from cbir.search.jit.loading import load_compiled
+from cbir.search.ladder import InMemory
+from cbir.search.routines import PLAIN, Routines
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, Pyramid
+from cbir.spaces.registry import PIXELS
 from cbir.util.batching import batched
 from cbir.util.paths import PathLike, real, require_folder
 from cbir.util.progress import Progress, silent
@@ -41,7 +44,7 @@ class Run(NamedTuple):
 
 @dataclass
 class Study:
-    corpus: Corpus
+    shards: ShardSet
     seed: int
     query_count: int
     most_images: int
@@ -59,13 +62,12 @@ class Study:
 
     @property
     def pyramid(self) -> Pyramid:
-        return self.corpus.pyramid
+        return self.shards.pyramid
 
     @cached_property
     def rows(self) -> Rows:
         """The pictures under study, in random order, so that any prefix is a fair sample."""
-        with self.corpus.leader.reader.snapshot() as reader:
-            rows = reader.scope().rows
+        rows = self.shards.searchable_rows()
         if len(rows) < LEAST_IMAGES:
             raise NotEnoughDataError(
                 f"it needs {LEAST_IMAGES} different images, and the library has {len(rows)}"
@@ -78,7 +80,9 @@ class Study:
             (len(self.rows), self.pyramid.top.height, self.pyramid.top.width, 3), "u1"
         )
         for places in self.steps("Reading images", list(batched(range(len(images))))):
-            images[places] = self.corpus.stored("pixels", self.rows[places])
+            # Past the cache, or the images would be in memory twice.
+            with self.shards.reading() as connections:
+                images[places] = connections.images(self.pyramid, self.rows[places])
         return images
 
     @cached_property
@@ -88,10 +92,10 @@ class Study:
                 Query(image.copy(), row)
                 for row, image in enumerate(self.images[: self.query_count])
             ]
-        targets = Targets.find(self.corpus, [self.query_folder], None)
+        targets = Targets.find(self.shards, [self.query_folder], None)
         order = self.random().permutation(len(targets.items))[: self.query_count]
         targets.items = [targets.items[place] for place in order]
-        batches = targets.described("pixels", "Reading queries", silent)
+        batches = targets.described(PIXELS, "Reading queries", silent)
         found = [Query(image, None) for _, images in batches for image in images]
         if not found:
             raise ArgumentError(f"{self.query_folder}: there are no readable images to query with")
@@ -116,8 +120,9 @@ class Study:
     def searchable(self, pyramid: Pyramid, timed: bool = False) -> "Searchable":
         """Return the images under `pyramid`, shrunk if its top level is smaller."""
         self.progress(f"Building the pyramid {pyramid}", 0, None)
-        hot = timed and len(self.images) >= HOT_ROWS and can_compile()
-        return Searchable(pyramid, shrink(self.images, pyramid.top), hot)
+        worth_it = timed and len(self.images) >= ROWS_WORTH_COMPILED_CODE
+        routines = load_compiled(wait=True) if worth_it else PLAIN
+        return Searchable(pyramid, shrink(self.images, pyramid.top), routines)
 
     @property
     def classic(self) -> Pyramid:
@@ -136,12 +141,10 @@ class Study:
 class Searchable:
     """Images in memory, and the one engine over them."""
 
-    def __init__(self, pyramid: Pyramid, images: Pixels, hot: bool = False) -> None:
+    def __init__(self, pyramid: Pyramid, images: Pixels, routines: Routines = PLAIN) -> None:
         self.pyramid = pyramid
         self.images = images
-        self.source = InMemory(pyramid.encode_all(images), hot)
-        if hot:
-            rehearse()
+        self.source = InMemory(pyramid.encode_all(images), routines)
 
     def rows_for(self, query: Query, count: int | None = None) -> Rows:
         rows = np.arange(len(self.images))
@@ -162,7 +165,7 @@ class Searchable:
         (pixels,) = shrink(query.pixels[None], self.pyramid.top)
         start = time.perf_counter()
         found = search(
-            ladder, self.source, rows, self.pyramid.encode(pixels, self.source.hot), k, radius
+            ladder, self.source, rows, self.pyramid.encode(pixels, self.source.routines), k, radius
         )
         seconds = time.perf_counter() - start
         return Run(found, sum(found.compared), seconds)

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from cbir.errors import ArgumentError
-from cbir.library.index.indexer import Indexer
-from cbir.store import retouches, shard_connections
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.index import indexer
+from cbir.store import retouches
 from cbir.store.retouches import Retouch
 from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import PathLike, as_path, spellings
@@ -13,15 +14,15 @@ from cbir.util.progress import Progress
 
 
 def carry(
-    indexer: Indexer, paths: Sequence[PathLike], source: PathLike | None, progress: Progress
+    shards: ShardSet, paths: Sequence[PathLike], source: PathLike | None, progress: Progress
 ) -> int:
     """Return how many values were carried."""
     if source is not None and not paths:
         raise ArgumentError(f"name the photos that are to get the annotations of {source}")
     # An original that seems gone may only have moved, which a full run alone can tell.
-    indexer.catch_up(progress)
-    located = [each for found in indexer.locate(paths, progress) for each in found]
-    with shard_connections.writing(indexer.databases) as connections:
+    indexer.catch_up(shards, progress)
+    located = indexer.locate(shards, paths, progress)
+    with shards.writing() as connections:
         chosen = connections.pictures_of([each.record for each in located])
         if source is not None:
             original = _annotated_at(connections, source)

@@ -1,4 +1,4 @@
-"""Verify a library, and rebuild what can be derived."""
+"""Verify libraries, and rebuild what can be derived."""
 
 import os
 from contextlib import suppress
@@ -9,28 +9,44 @@ from numpy.typing import NDArray
 from cbir.errors import DamagedError, ImageError, LibraryError
 from cbir.imaging.load import load_image
 from cbir.imaging.types import Pixels
+from cbir.library.core.shard import Shard
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.index import indexer
 from cbir.library.index.stamps import is_unchanged
 from cbir.library.results import Problem
 from cbir.library.upkeep.salvage import salvage
-from cbir.matching import sketch
+from cbir.matching.sketch import sketch
 from cbir.search.arrays import Encoded, Records, Rows
-from cbir.spaces import Space
 from cbir.spaces.pyramid import Pyramid, pixel_digest
-from cbir.store import Connection, files, health, pictures, spaces
-from cbir.store.catalogue import SKETCHES, is_fitted, open_space
-from cbir.store.database import Database
+from cbir.spaces.recipes import Recipe
+from cbir.spaces.registry import PIXELS
+from cbir.store import Connection, files, health, pictures, sketches, spaces
 from cbir.store.files import NO_LOADER
 from cbir.store.levels import StoredLevel, levels_of
 from cbir.store.pictures import HASH_BYTES, content_hash, pixel_hash
 from cbir.store.schema import State
+from cbir.store.spaces import StoredSpace
+from cbir.util.batching import batched
 from cbir.util.paths import as_path
 from cbir.util.progress import Progress
 
-_BATCH = 128
+_BATCH = 128  # pictures to a transaction, which keeps writers waiting for well under a second
 
 
-def check(database: Database, repair: bool, progress: Progress) -> list[Problem]:
-    problems = _structural_problems(database, progress)
+def check(shards: ShardSet, repair: bool, progress: Progress) -> list[Problem]:
+    problems = []
+    for shard in shards:
+        name = f"{shard.database.path.name}: " if len(shards) > 1 else ""
+        found = _check_shard(shard, repair, progress)
+        problems += [Problem(name + each.description, each.repaired) for each in found]
+    if repair and problems:
+        indexer.catch_up(shards, progress)
+    return problems
+
+
+def _check_shard(shard: Shard, repair: bool, progress: Progress) -> list[Problem]:
+    database = shard.database
+    problems = _structural_problems(shard, progress)
     if problems and not repair:
         return problems
     if problems:
@@ -38,19 +54,23 @@ def check(database: Database, repair: bool, progress: Progress) -> list[Problem]
         problems = [salvage(database.path, progress)]
     with database.reading() as connection:
         ids = pictures.all_ids(connection).tolist()
-    for start in range(0, len(ids), _BATCH):
+    for number, batch in enumerate(batched(ids, _BATCH)):
         with database.writing() if repair else database.reading() as connection:
-            digests = pictures.digests(connection, ids[start : start + _BATCH])
-            for stored in filter(is_fitted, spaces.load(connection).values()):
-                problems += _Inspection(connection, stored, repair).run(digests)
-        progress("Checking every level", min(start + _BATCH, len(ids)), len(ids))
+            digests = pictures.digests(connection, batch)
+            images = _Inspection(connection, spaces.load(connection)[PIXELS], repair)
+            problems += images.of_images(shard.pyramid, digests)
+            for stored in spaces.with_features(connection).values():
+                if stored.recipe.has_levels:
+                    inspection = _Inspection(connection, stored, repair)
+                    problems += inspection.of_features(stored.built(np.array(sorted(digests), int)))
+        progress("Checking every level", number * _BATCH + len(batch), len(ids))
     return problems
 
 
-def _structural_problems(database: Database, progress: Progress) -> list[Problem]:
+def _structural_problems(shard: Shard, progress: Progress) -> list[Problem]:
     progress("Checking the file's structure", 0, None)
     try:
-        with database.reading() as connection:
+        with shard.database.reading() as connection:
             damage = health.damage(connection)
     except DamagedError:
         damage = ["SQLite cannot read all of it"]
@@ -60,61 +80,76 @@ def _structural_problems(database: Database, progress: Progress) -> list[Problem
 class _Inspection:
     """Checks a batch of pictures in one space."""
 
-    def __init__(self, connection: Connection, stored: spaces.StoredSpace, repair: bool) -> None:
+    def __init__(self, connection: Connection, stored: StoredSpace[Recipe], repair: bool) -> None:
         self.connection = connection
         self.stored = stored
         self.repair = repair
-        self.space: Space = open_space(connection, stored)
-        self.levels = levels_of(stored.name, self.space.layouts)
+        self.geometry = stored.geometry(connection)
+        self.levels = levels_of(stored.name, self.geometry.layouts)
 
-    def run(self, digests: dict[int, bytes]) -> list[Problem]:
+    def of_images(self, pyramid: Pyramid, digests: dict[int, bytes]) -> list[Problem]:
         rows = np.fromiter(digests, np.intp)
-        if self.stored.built_through is not None:
-            rows = rows[rows <= self.stored.built_through]
+        held = [self.readable(level, rows) for level in self.levels]
+        images = pyramid.images(held[0])
+        hashes = zip(map(pixel_digest, images), digests.values(), strict=True)
+        sound = np.array([found == pixel_hash(digest) for found, digest in hashes], bool)
+        problems = [self.damaged_image(pyramid, row, digests[row]) for row in rows[~sound].tolist()]
+        if sound.any():
+            problems += self.of_sketches(rows[sound], images[sound])
+            problems += self.of_levels(rows[sound], [records[sound] for records in held])
+        return problems
+
+    def of_features(self, rows: Rows) -> list[Problem]:
+        """Features have no hash, but level 1 is a second copy of them, to the nearest byte."""
         if not len(rows):
             return []
         held = [self.readable(level, rows) for level in self.levels]
-        if isinstance(self.space, Pyramid):
-            problems, sound = self.check_images(self.space, rows, held[0], digests)
-        else:
-            # Features have no hash, but level 1 is a second copy of them, to the nearest byte.
-            if not np.isfinite(held[0]["vector"]).all():
-                return [self.start_again()]
-            if _disagree(held[1], self.space.rederive(held[0])[1]).any():
-                return [self.start_again()]
-            problems, sound = [], np.ones(len(rows), bool)
-        if isinstance(self.space, Pyramid) and sound.any():
-            problems += self.check_sketches(rows[sound], self.space.images(held[0][sound]))
-        if not sound.any():
-            return problems
-        rows, held = rows[sound], [records[sound] for records in held]
-        right = self.space.rederive(held[0])
+        finite = np.isfinite(held[0]["vector"]).all()
+        if finite and not _disagree(held[1], self.geometry.rederive(held[0])[1]).any():
+            return self.of_levels(rows, held)
+        if self.repair:  # they are computed anew when the space is next used
+            spaces.save(self.connection, self.stored.name, self.stored.recipe)
+            spaces.advance(self.connection, self.stored.name, 0)
+        return [Problem(f"some {self.stored.name} features are damaged", self.repair)]
+
+    def of_levels(self, rows: Rows, held: Encoded) -> list[Problem]:
+        right = self.geometry.rederive(held[0])
         wrong = np.any([_disagree(*pair) for pair in zip(held, right, strict=True)], axis=0)
         if self.repair and wrong.any():
             self.rewrite(rows[wrong], [records[wrong] for records in right])
-        fault = f"its {self.space.name} levels disagree with each other"
-        return problems + [self.problem(row, fault, self.repair) for row in rows[wrong].tolist()]
+        fault = f"its {self.stored.name} levels disagree with each other"
+        return [self.problem(row, fault, self.repair) for row in rows[wrong].tolist()]
 
-    def check_images(
-        self, pyramid: Pyramid, rows: Rows, full: Records, digests: dict[int, bytes]
-    ) -> tuple[list[Problem], NDArray[np.bool_]]:
-        images = zip(rows.tolist(), pyramid.images(full), strict=True)
-        sound = np.array([pixel_digest(image) == pixel_hash(digests[row]) for row, image in images])
-        problems = []
-        for row in rows[~sound].tolist():
-            original = self.original(pyramid, row, digests[row])
-            # `index` can put right even a picture whose digest is lost, if its file is there.
-            records = files.of_pictures(self.connection, [row])
-            curable = original is not None or any(map(is_unchanged, records))
-            fault = "the stored image is damaged"
-            if not curable:
-                fault += ", and no original matches it"
-            problems.append(self.problem(row, fault, self.repair and curable))
-            if self.repair and original is not None:
-                self.rewrite(np.array([row]), pyramid.encode(original))
-            elif self.repair:
-                self.set_aside(pyramid, row, digests[row])
-        return problems, sound
+    def of_sketches(self, rows: Rows, images: Pixels) -> list[Problem]:
+        made = rows <= sketches.extent(self.connection).sketched
+        if not made.any():
+            return []
+        if (self.readable(sketches.LEVEL, rows[made]) == sketch(images[made])).all():
+            return []
+        if self.repair:
+            sketches.advance(self.connection, sketched=0)
+        return [Problem("the sketches for finding duplicates are damaged", self.repair)]
+
+    def damaged_image(self, pyramid: Pyramid, row: int, digest: bytes) -> Problem:
+        original = self.original(pyramid, row, digest)
+        # `index` can put right even a picture whose digest is lost, if its file is there.
+        records = files.of_pictures(self.connection, [row])
+        curable = original is not None or any(map(is_unchanged, records))
+        if self.repair and original is not None:
+            self.rewrite(np.array([row]), pyramid.encode(original))
+        elif self.repair:
+            self.set_aside(pyramid, row, digest)
+        fault = "the stored image is damaged" + ("" if curable else ", and no original matches it")
+        return self.problem(row, fault, self.repair and curable)
+
+    def original(self, pyramid: Pyramid, row: int, digest: bytes) -> Pixels | None:
+        for name in files.names(self.connection, [row]):
+            with suppress(ImageError):
+                if os.path.isfile(name.path):
+                    pixels = load_image(as_path(name.path), pyramid.top)
+                    if pixel_digest(pixels) == pixel_hash(digest):
+                        return pixels
+        return None
 
     def set_aside(self, pyramid: Pyramid, row: int, digest: bytes) -> None:
         """Make a picture blank and missing. Its values wait for `index` to meet its file."""
@@ -127,27 +162,6 @@ class _Inspection:
         for file in files.of_pictures(self.connection, [row]):
             state = State.MISSING if file.on_disk else file.state
             files.save(self.connection, file._replace(state=state, loader=NO_LOADER))
-
-    def check_sketches(self, rows: Rows, images: Pixels) -> list[Problem]:
-        stored = spaces.load(self.connection).get(sketch.NAME)
-        made = rows <= ((stored and stored.built_through) or 0)
-        if (
-            not made.any()
-            or (self.readable(SKETCHES, rows[made]) == sketch.sketch(images[made])).all()
-        ):
-            return []
-        if self.repair:
-            spaces.advance(self.connection, sketch.NAME, 0)
-        return [Problem("the sketches for finding duplicates are damaged", self.repair)]
-
-    def original(self, pyramid: Pyramid, row: int, digest: bytes) -> Pixels | None:
-        for name in files.names(self.connection, [row]):
-            with suppress(ImageError):
-                if os.path.isfile(name.path):
-                    pixels = load_image(as_path(name.path), pyramid.top)
-                    if pixel_digest(pixels) == pixel_hash(digest):
-                        return pixels
-        return None
 
     def readable(self, level: StoredLevel, rows: Rows) -> Records:
         """Read `rows`, with an impossible record in place of each that is lost."""
@@ -162,13 +176,6 @@ class _Inspection:
         for level, records in zip(self.levels, levels, strict=True):
             level.write(self.connection, rows, records)
         spaces.save(self.connection, self.stored.name, self.stored.recipe)
-
-    def start_again(self) -> Problem:
-        """Damaged features are computed anew when the space is next used."""
-        if self.repair:
-            spaces.save(self.connection, self.stored.name, self.stored.recipe)
-            spaces.advance(self.connection, self.stored.name, 0)
-        return Problem(f"some {self.stored.name} features are damaged", self.repair)
 
     def problem(self, row: int, fault: str, repaired: bool) -> Problem:
         names = files.names(self.connection, [row])

@@ -8,10 +8,13 @@ from pathlib import Path
 from cbir.errors import DamagedError, LibraryError
 from cbir.library.results import Problem
 from cbir.spaces.pyramid import DEFAULT_PYRAMID
+from cbir.spaces.recipes import PixelRecipe
+from cbir.spaces.registry import PIXELS
 from cbir.store import Connection, spaces
 from cbir.store.create import create, drafted
 from cbir.store.damaged_file import DamagedFile
-from cbir.store.database import Database, exclusive
+from cbir.store.database import Database
+from cbir.store.locks import exclusive
 from cbir.store.salvage import restore
 from cbir.util.progress import Progress
 
@@ -27,7 +30,7 @@ def salvage(path: Path, progress: Progress) -> Problem:
 
         def fill(connection: Connection) -> None:
             nonlocal salvaged
-            spaces.save(connection, "pixels", {"pyramid": damaged.pyramid or DEFAULT_PYRAMID})
+            spaces.save(connection, PIXELS, PixelRecipe(damaged.pyramid or DEFAULT_PYRAMID))
             salvaged = restore(connection, damaged)
 
         numbered = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))

@@ -1,22 +1,74 @@
-"""Get the compiled search ready before a query needs it.
+"""Get the compiled routines, without making a query wait for the compiler.
 
-The first process after an install compiles it, in a quarter of a minute. Later ones load that.
+Loading them from numba's cache takes half a second. After an install they must be compiled first,
+in a quarter of a minute, which another process does while queries go on without them.
 """
 
-import atexit
 import gc
-import os
 import subprocess
-import sys
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 
-import numpy as np
+from cbir.search.routines import PLAIN, Routines
+from cbir.util import processes
 
-from cbir.search.descent import descend
-from cbir.search.engine import search
-from cbir.search.ladder import InMemory
-from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
+
+class _Loader:
+    def __init__(self) -> None:
+        self.routines = PLAIN
+        self._turn = threading.Lock()
+        self._compiling = False
+        self._attempts_left = 2  # one before the other process has compiled, and one after
+
+    def load(self, wait: bool) -> Routines:
+        worth_trying = wait or (self._attempts_left > 0 and not self._compiling)
+        if self.routines is PLAIN and worth_trying and self._turn.acquire(blocking=wait):
+            try:
+                if self.routines is PLAIN and can_compile():
+                    self._try(wait)
+            finally:
+                self._turn.release()
+        return self.routines
+
+    def _try(self, wait: bool) -> None:
+        from cbir.search.jit import compiled
+
+        try:
+            with nullcontext() if wait else compiled.only_from_cache():
+                compiled.precompile()
+        except compiled.NotCachedError:
+            self._attempts_left -= 1
+            if self._attempts_left and compiled.CACHE_FOLDER:
+                self._compile_elsewhere(compiled.fill_cache)
+        else:
+            gc.collect()  # or numba's many new objects would set off a long collection in mid-query
+            self.routines = compiled.ROUTINES
+
+    def _compile_elsewhere(self, fill_cache: Callable[[], None]) -> None:
+        """The process may outlive this one, or short programs would never gain from it."""
+        compiler = processes.start(fill_cache, stdout=subprocess.DEVNULL)
+        self._compiling = True
+
+        def watch() -> None:
+            compiler.communicate()
+            self._compiling = False
+
+        threading.Thread(target=watch, name="cbir-compiler", daemon=True).start()
+
+
+_loader = _Loader()
+
+
+def load_compiled(*, wait: bool) -> Routines:
+    """Return the compiled routines, or the plain ones if those cannot be had.
+
+    Args:
+        wait: Whether to compile them now, if need be.
+    """
+    return _loader.load(wait)
 
 
 @cache
@@ -27,38 +79,3 @@ def can_compile() -> bool:
     except (ImportError, OSError):  # the second is llvmlite's, when its library will not load
         return False
     return True
-
-
-@cache
-def rehearse() -> None:
-    """Run each compiled function once. They then serve any pyramid."""
-    pyramid = Pyramid.parse(DEFAULT_PYRAMID)
-    images = np.zeros((2, pyramid.top.height, pyramid.top.width, 3), np.uint8)
-    source, rows = InMemory(pyramid.encode_all(images), hot=True), np.arange(len(images))
-    ladder, query = pyramid.ladder("l2"), pyramid.encode(images[0], hot=True)
-    for rung in ladder:
-        rung.measure(source, rows, query, radius=1.0)
-    search(ladder, source, rows, query, k=1)
-    gc.collect()  # or numba's many new objects would set off a long collection in mid-query
-
-
-def compiling_elsewhere() -> bool:
-    """Have another process do any compiling that is needed; return whether it is still at it."""
-    from cbir.search.jit.compiled import is_kept
-
-    return not is_kept(descend) and _compiler().poll() is None
-
-
-@cache
-def _compiler() -> "subprocess.Popen[bytes]":
-    script = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as it; it.rehearse()"
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen(
-        [sys.executable, "-c", script, *map(os.fspath, sys.path)],
-        stdin=quiet,
-        stdout=quiet,
-        stderr=quiet,
-    )
-    atexit.register(process.wait)
-    atexit.register(process.kill)
-    return process

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from cbir.search.arrays import Bytes, Measured, Rows
 from cbir.search.bounds import Grid, finish, lower_bounds, remainders
-from cbir.search.kernels import as_table
-from cbir.search.ladder import Ladder, Source
+from cbir.search.engine import LadderMeter
+from cbir.search.kernels import as_bytes, as_table
 from cbir.search.rungs import RoundedBound, TrueDistance
 
 T = TypeVar("T")
@@ -26,16 +26,18 @@ class Tables(NamedTuple):
     strips: int
 
 
-def tables_of(ladder: Ladder, source: Source) -> Tables | None:
-    """Return None unless `ladder` is a pyramid's, with every level in memory."""
-    true, padding = ladder[-1], DEPTH - len(ladder)
-    if not (isinstance(true, TrueDistance) and true.guide and source.hot and padding >= 0):
+def resident_meter(meter: LadderMeter) -> "Resident | None":
+    """Return `meter` in a form for compiled code, if it is a pyramid's with all levels in memory."""
+    ladder, true = meter.ladder, meter.ladder[-1]
+    if not (isinstance(true, TrueDistance) and true.guide and len(ladder) <= DEPTH):
         return None
-    tables = [as_table(held) for r in ladder if (held := source.held(r.level)) is not None]
+    tables = [as_table(held) for r in ladder if (held := meter.source.held(r.level)) is not None]
     if len(tables) < len(ladder):
         return None
     grids = [rung.grid for rung in ladder if isinstance(rung, RoundedBound)]
-    return Tables(padded(tables), padded(grids), true.strips)
+    query = padded([as_bytes(meter.query[rung.level]) for rung in ladder])
+    all_levels = Tables(padded(tables), padded(grids), true.strips)
+    return Resident(all_levels, query, meter.last, meter.smallest_wave, meter.tally)
 
 
 def padded(items: list[T]) -> tuple[T, ...]:

@@ -1,25 +1,24 @@
-"""Forget files, and follow them to a new place."""
+"""Destroy the records of files, and with them any picture that has no other."""
 
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 
 from cbir.errors import ArgumentError
-from cbir.library.index.indexer import Indexer
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.index import indexer
 from cbir.library.index.lookup import Lookup
 from cbir.library.results import Forgotten
-from cbir.store import files, folders, shard_connections
-from cbir.store.catalogue import destroy_orphans
-from cbir.store.database import Database
+from cbir.store import files, folders
 from cbir.store.files import File
-from cbir.store.schema import State
+from cbir.store.images import destroy_orphans
 from cbir.store.shard_connections import ShardConnections
-from cbir.util.paths import PathLike, as_path, is_under, is_within, real, require_folder, spellings
+from cbir.util.paths import PathLike, as_path, is_within, spellings
 from cbir.util.progress import Progress
 
 
 def forget(
-    indexer: Indexer,
+    shards: ShardSet,
     paths: Sequence[PathLike],
     *,
     missing: bool,
@@ -30,14 +29,14 @@ def forget(
     if not paths and not missing:
         raise ArgumentError("name the files or folders to forget, or ask for the missing ones")
     # What seems missing may be back, or have moved. Only a full run can tell.
-    if missing or _has_changed(indexer, paths):
-        indexer.catch_up(progress)
+    if missing or _has_changed(shards, paths):
+        indexer.catch_up(shards, progress)
     places = {name for path in paths for name in spellings(path)}
     with ExitStack() as locks:
-        locks.enter_context(indexer.turn(progress))
-        for database in indexer.databases:
-            locks.enter_context(database.long_job(progress))
-        connections = locks.enter_context(shard_connections.writing(indexer.databases))
+        locks.enter_context(indexer.taking_turns(shards, progress))
+        for shard in shards:
+            locks.enter_context(shard.database.long_job(progress))
+        connections = locks.enter_context(shards.writing())
         known = connections.known_folders()
         for names in map(spellings, paths):
             if not connections.inside(names) and known.isdisjoint(names):
@@ -63,10 +62,10 @@ def forget(
     return result
 
 
-def _has_changed(indexer: Indexer, paths: Sequence[PathLike]) -> bool:
+def _has_changed(shards: ShardSet, paths: Sequence[PathLike]) -> bool:
     """New files in a folder do not count: they would be indexed only to be forgotten."""
-    comparisons = Lookup(indexer.databases).compare(paths)
-    with shard_connections.reading(indexer.databases) as connections:
+    comparisons = Lookup(shards).compare(paths)
+    with shards.reading() as connections:
         for path, found in zip(paths, comparisons, strict=True):
             records = connections.inside(spellings(path))
             recorded = {file.path for file in records}
@@ -92,43 +91,3 @@ def _values_held_only_by(connections: ShardConnections, doomed: Sequence[File]) 
     return sum(
         len(lost & connections.values(name, agreed=False).keys()) for name in connections.fields()
     )
-
-
-def relocate(database: Database, old: PathLike, new: PathLike) -> int:
-    target = real(new)
-    require_folder(target)
-    with database.long_job(), database.writing() as connection:
-        origin = next((name for name in spellings(old) if files.inside(connection, [name])), None)
-        if origin is None:
-            raise ArgumentError(f"{as_path(spellings(old)[0])}: the library has nothing there")
-
-        def moved(path: bytes) -> bytes:
-            return os.path.normpath(os.path.join(target, os.path.relpath(path, origin)))
-
-        records = files.inside(connection, [origin])
-        expected = [file for file in records if file.on_disk]
-        if expected and not any(os.path.exists(moved(file.path)) for file in expected):
-            example = as_path(moved(expected[0].path))
-            raise ArgumentError(f"none of the files is under {as_path(target)}; tried {example}")
-        files.remove(connection, [file.id for file in records])
-        taken = {
-            file.path: file.picture_id
-            for file in files.inside(connection, [target])
-            if file.state != State.REPLACED
-        }
-        for file in records:
-            path = moved(file.path)
-            # Where the new place is indexed already, its record is the fresher one.
-            if path not in taken:
-                files.save(connection, file._replace(path=path))
-            elif taken[path] != file.picture_id:
-                files.save(connection, file._replace(path=path, state=State.REPLACED))
-        known = folders.folders.all(connection)
-        inside = [folder for folder in known if is_under(folder, origin)]
-        folders.folders.remove(connection, inside)
-        folders.folders.add(connection, map(moved, inside))
-        if is_within(origin, known):
-            folders.folders.add(connection, [target])
-        folders.clear_failures(connection, [origin])
-        files.settle_links(connection)
-    return sum(file.state == State.PRESENT for file in records)

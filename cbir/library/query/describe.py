@@ -1,0 +1,27 @@
+"""Make a space ready, and turn images into queries in it."""
+
+from collections.abc import Sequence
+
+from cbir.imaging.types import Pixels
+from cbir.library.core.shard_set import ShardSet
+from cbir.spaces.geometry import Description
+from cbir.spaces.registry import feature_space
+from cbir.util.progress import Progress
+
+
+def prepare(shards: ShardSet, space: str, queries: int, progress: Progress) -> None:
+    """Build `space` if need be, and tell the warm-up policy how many queries are coming."""
+    shards.warm_up.expect(queries)
+    if features := feature_space(space):
+        from cbir.library.index.building import build
+
+        build(shards, features, progress)
+
+
+def describe(shards: ShardSet, space: str, images: Sequence[Pixels]) -> Sequence[Description]:
+    """Features are looked up for any picture that is indexed, so that no model need be loaded."""
+    if not (features := feature_space(space)):
+        return images
+    from cbir.library.index.building import features_of
+
+    return features_of(shards, features, images)

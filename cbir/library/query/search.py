@@ -1,0 +1,161 @@
+"""The one search path. Queries, votes, tuning and workers all come through `search_shard`.
+
+With several shards, a k-NN search takes two rounds. Every shard *scouts* its few most promising
+pictures, the k-th best of all those becomes the radius, and every shard then searches within it.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir.library.core.scope import Named
+from cbir.library.core.shard import Shard
+from cbir.library.core.shard_set import ShardSet
+from cbir.library.query.request import Request
+from cbir.library.results import Cost, Stage
+from cbir.search import engine
+from cbir.search.arrays import Distances, Rows
+from cbir.search.batch import search_many
+from cbir.spaces.geometry import Description
+from cbir.spaces.registry import get_space
+
+_SCOUTED = 2.0  # for each picture wanted: more find a tighter radius, but are compared in full
+
+
+class Part(NamedTuple):
+    """One shard's part of a search."""
+
+    place: int
+    shards: int
+    among: Rows | None = None
+    """The only pictures to search, in order. Their files are then not named."""
+    scout: int = 0
+    """If not 0, only measure so many pictures that look near."""
+    leads: Sequence[tuple[float, Rows]] = ()
+    """After scouting: each query's radius, and the pictures that were measured for it."""
+
+
+class Nearest(NamedTuple):
+    """What was found for one query: every picture of its answer, and perhaps a few more."""
+
+    rows: Rows
+    distances: Distances
+    files: list[Named]
+    stages: dict[int, Stage]
+    """By the number of their level, which falls to 0 as they get finer."""
+    full_scan: int
+
+
+def search(
+    shards: ShardSet, queries: Sequence[Description], request: Request, among: Rows | None = None
+) -> list[Nearest]:
+    """Search all that the request's filter admits, or else the pictures `among`, in order."""
+    count = len(shards)
+    parts = [
+        Part(place, count, None if among is None else among[among % count == place] // count)
+        for place in range(count)
+    ]
+
+    def ask(plans: Sequence[Part]) -> list[list[Nearest]]:
+        return shards.runner.search(search_shard, [(queries, request, plan) for plan in plans])
+
+    if count == 1 or request.count is None:
+        return list(map(merged, zip(*ask(parts), strict=True)))
+    each = math.ceil(_SCOUTED * request.count / count)
+    scouted = ask([part._replace(scout=each) for part in parts])
+    radii = [_radius(merged(found), request) for found in zip(*scouted, strict=True)]
+    for place, own in enumerate(scouted):
+        measured = (found.rows // count for found in own)
+        parts[place] = parts[place]._replace(leads=list(zip(radii, measured, strict=True)))
+    found = map(merged, zip(*scouted, *ask(parts), strict=True))
+    return [_within(nearest, request.radius) for nearest in found]
+
+
+def search_shard(
+    shard: Shard, queries: Sequence[Description], request: Request, part: Part
+) -> list[Nearest]:
+    """Take a snapshot, filter it, go down the space's ladder, and name the files."""
+    with shard.snapshot() as snapshot:
+        scope = snapshot.scope(request.filter)
+        rows = scope.rows if part.among is None else part.among
+        if not len(rows):
+            return [Nearest(rows, np.empty(0), [], {}, 0) for _ in queries]
+        if shard.warm_up.load_compiled(get_space(request.space), len(scope.rows)):
+            scope.paths.fill(snapshot.connection, scope.rows)
+        view = snapshot.view(request.space, request.weights)
+        # A running `index` may have yet to compute the features of the newest pictures.
+        rows = snapshot.spaces[request.space].built(rows)
+        ladder = view.ladder(request.metric)
+        encoded = view.geometry.encode_each(queries, view.routines)
+        if part.scout:
+            searches = [engine.scout(ladder, view, rows, query, part.scout) for query in encoded]
+        elif part.leads:
+            searches = [
+                engine.search(
+                    ladder, view, rows[~np.isin(rows, done)], query, request.count, radius
+                )
+                for query, (radius, done) in zip(encoded, part.leads, strict=True)
+            ]
+        else:
+            searches = search_many(ladder, view, rows, encoded, request.count, request.radius)
+        full_scan = 0 if part.scout else scope.file_count * ladder[-1].coordinates
+        results = []
+        for found in searches:
+            named = part.among is None
+            files = scope.paths.look_up(snapshot.connection, found.rows.tolist()) if named else []
+            stages = {
+                rung.level: Stage(rung.name, *tally)
+                for rung, *tally in zip(ladder, found.measured, found.compared, strict=True)
+            }
+            nearest = Nearest(found.rows, found.distances, files, stages, full_scan)
+            results.append(nearest if part.shards == 1 else _global(nearest, part))
+    return results
+
+
+def merged(parts: Sequence[Nearest]) -> Nearest:
+    """Pool what several searches found, and what they cost."""
+    if len(parts) == 1:
+        return parts[0]
+    rows, distances, files, tallies, full_scans = zip(*parts, strict=True)
+    stages: dict[int, Stage] = {}
+    for level, stage in sorted((item for each in tallies for item in each.items()), reverse=True):
+        _, candidates, coordinates = stages.get(level, ("", 0, 0))
+        stages[level] = Stage(
+            stage.level, candidates + stage.candidates, coordinates + stage.coordinates
+        )
+    every_file = [named for own in files for named in own]
+    return Nearest(
+        np.concatenate(rows), np.concatenate(distances), every_file, stages, sum(full_scans)
+    )
+
+
+def cost_of(nearest: Nearest) -> Cost:
+    stages = tuple(nearest.stages.values())
+    return Cost(sum(stage.coordinates for stage in stages), nearest.full_scan, stages)
+
+
+def _radius(scouted: Nearest, request: Request) -> float:
+    distinct = np.unique(scouted.distances)  # a picture in two shards must count once
+    enough = request.count is not None and len(distinct) >= request.count
+    return min(request.radius, distinct[: request.count][-1]) if enough else request.radius
+
+
+def _within(nearest: Nearest, radius: float) -> Nearest:
+    """Drop the scouted pictures that are beyond the radius."""
+    near = nearest.distances <= radius
+    rows = set(nearest.rows[near].tolist())
+    files = [named for named in nearest.files if named.picture_id in rows]
+    return nearest._replace(rows=nearest.rows[near], distances=nearest.distances[near], files=files)
+
+
+def _global(nearest: Nearest, part: Part) -> Nearest:
+    def number(local: int) -> int:
+        return local * part.shards + part.place
+
+    files = [
+        each._replace(picture_id=number(each.picture_id), id=number(each.id))
+        for each in nearest.files
+    ]
+    return nearest._replace(rows=nearest.rows * part.shards + part.place, files=files)

@@ -1,0 +1,67 @@
+"""What a space is. Each is a module of this package, with an instance of one of these as `SPACE`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.imaging.types import Pixels
+from cbir.spaces.recipes import FeatureRecipe, Recipe
+
+Features = NDArray[np.float32]
+
+
+class Space:
+    """A meaning of "near". This base compares the stored images themselves."""
+
+    name: ClassVar[str]
+    recipe_type: ClassVar[type[Recipe]]
+    batch: ClassVar[int]
+    """How many queries to search at a time. A batch holds the file against writers."""
+    compiled: ClassVar[bool] = False
+    """Whether compiled code makes its search faster."""
+    has_rms: ClassVar[bool] = False
+    """Whether a Euclidean distance can be given as RMS per sample."""
+    default_model: ClassVar[str | None] = None
+    """A space with a model is built only when the user asks, since that downloads it."""
+
+    def can_grow(self) -> bool:
+        """Whether this machine can describe new images."""
+        return True
+
+
+class Extractor(ABC):
+    """Turns pixels into features."""
+
+    drift: float = 0
+    """How far its vectors may typically move on other hardware or software."""
+
+    @property
+    @abstractmethod
+    def recipe(self) -> FeatureRecipe:
+        """The sizes of its groups, and its model."""
+
+    @abstractmethod
+    def describe(self, images: Pixels) -> Features:
+        """Return a row for each of a stack of images."""
+
+    def describe_all(
+        self, batches: Iterable[Pixels], jobs: int | None
+    ) -> Generator[Features, None, None]:
+        """Describe many stacks in order, on up to `jobs` cores."""
+        yield from map(self.describe, batches)
+
+
+class FeatureSpace(Space, ABC):
+    """A space that compares vectors, which are computed from the stored images."""
+
+    recipe_type = FeatureRecipe
+    batch = 1024  # they share matrix products, and the processes that describe them
+    standardised: ClassVar[bool]
+    """Whether its features are scaled to the library's photos."""
+
+    @abstractmethod
+    def load(self, model: str | None, precision: str | None, download: bool) -> Extractor:
+        """Return its extractor. Only a space with a model has a use for the arguments."""
