@@ -11,28 +11,46 @@ from cbir.cli.wildcards import expand_path_arguments
 from cbir.errors import CbirError
 from cbir.util.text import printable
 
-# Each command's module is imported only when it is needed, to keep start-up short.
-_MODULES = {
-    "index": "index",
-    "query": "query",
-    "annotate": "annotate",
-    "label": "predict",
-    "score": "predict",
-    "tune": "predict",
-    "audit": "predict",
-    "duplicates": "duplicates",
-    "distinct": "duplicates",
-    "serve": "serve",
-    "report": "report",
-    "info": "upkeep",
-    "failures": "upkeep",
-    "check": "upkeep",
-    "refit": "upkeep",
-    "relocate": "upkeep",
-    "forget": "upkeep",
-    "carry": "upkeep",
-    "completion": "completion",
+# The headings of `cbir --help`, each with its commands and the modules that define them.
+# A module is imported only when it is needed, to keep start-up short.
+_JOBS = {
+    "Index and search": {
+        "index": "index",
+        "query": "query",
+        "serve": "serve",
+    },
+    "Label and score": {
+        "annotate": "annotate",
+        "label": "predict",
+        "score": "predict",
+        "tune": "predict",
+        "audit": "predict",
+        "carry": "upkeep",
+    },
+    "Clear out duplicates": {
+        "duplicates": "duplicates",
+        "distinct": "duplicates",
+    },
+    "Look after the library": {
+        "info": "upkeep",
+        "failures": "upkeep",
+        "check": "upkeep",
+        "refit": "upkeep",
+        "relocate": "upkeep",
+        "forget": "upkeep",
+    },
+    "Other": {
+        "report": "report",
+        "completion": "completion",
+    },
 }
+_MODULES = {name: module for commands in _JOBS.values() for name, module in commands.items()}
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = getattr(import_module(f"cbir.cli.{_MODULES[name]}"), name)
+    expand_path_arguments(command)
+    return command
 
 
 class _Commands(click.Group):
@@ -40,11 +58,14 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        command: click.Command = getattr(import_module(f"cbir.cli.{_MODULES[cmd_name]}"), cmd_name)
-        expand_path_arguments(command)
-        return command
+        return _load(cmd_name) if cmd_name in _MODULES else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))  # so that the summaries of all jobs line up
+        for job, names in _JOBS.items():
+            rows = [(name.ljust(width), _load(name).get_short_help_str()) for name in names]
+            with formatter.section(job):
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -64,13 +85,14 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cbir")
 def cli() -> None:
-    """Find photos by example, exactly.
+    """Find photos by example, label and score them, and clear out duplicates.
 
     \b
     Examples:
       cbir index ~/Pictures
       cbir query beach.jpg
       cbir query beach.jpg --in ~/Downloads
+      cbir query --help
     """
 
 

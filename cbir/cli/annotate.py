@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cbir.cli.help import Group, expert_option
 from cbir.cli.options import ANY_PATH, Where, db_option, field_option, open_any
 from cbir.cli.output import Output, confirm, note, output_options, plural, progress_bar, say
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 paths_argument = click.argument("paths", nargs=-1, required=True, type=ANY_PATH)
 
 
-@click.group()
+@click.group(cls=Group)
 def annotate() -> None:
     """Give photos labels and scores, in named fields.
 
@@ -28,7 +29,7 @@ def annotate() -> None:
 @annotate.command("set", context_settings={"ignore_unknown_options": True})
 @click.argument("value")
 @paths_argument
-@click.option("--field", default="label", metavar="NAME", help="Default: label.")
+@click.option("--field", default="label", metavar="NAME", help="The field to set. Default: label.")
 @click.option("--kind", type=click.Choice(["label", "score"]), help="What a new field holds.")
 @db_option
 @output_options
@@ -51,7 +52,7 @@ def set_(
 
 @annotate.command()
 @paths_argument
-@click.option("--field", default="label", metavar="NAME", help="Default: label.")
+@click.option("--field", default="label", metavar="NAME", help="The field to set. Default: label.")
 @db_option
 @output_options
 def folders(paths: tuple[Path, ...], field: str, db: Where, output: Output) -> None:
@@ -70,9 +71,13 @@ def folders(paths: tuple[Path, ...], field: str, db: Where, output: Output) -> N
 @click.argument("table", type=ANY_PATH)
 @click.option("--labels", multiple=True, metavar="COLUMN", help="This new field holds labels.")
 @click.option("--scores", multiple=True, metavar="COLUMN", help="This new field holds scores.")
-@click.option("--decimal", type=click.Choice([".", ","]), help="For numbers such as 1,234.")
-@click.option("--encoding", metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")
-@click.option("--sheet", metavar="NAME", help="For a workbook with several tables.")
+@expert_option(
+    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if 1,234 is ambiguous."
+)
+@expert_option(
+    "--encoding", metavar="NAME", help="The encoding, if not UTF-8, UTF-16 or Windows-1252."
+)
+@click.option("--sheet", metavar="NAME", help="The sheet to read, if there are several.")
 @db_option
 @output_options
 def import_(
@@ -83,7 +88,9 @@ def import_(
     output: Output,
     **how: Any,
 ) -> None:
-    """Read a CSV, TSV or xlsx table with a path column and a column for each field.
+    """Read labels and scores from a CSV, TSV or xlsx table.
+
+    It needs a column of paths, and one for each field.
 
     \b
     Example:
@@ -101,7 +108,7 @@ def import_(
 
 @annotate.command()
 @click.option("--field", metavar="NAME", help="Only this field.")
-@click.option("--predicted", is_flag=True, help="The saved predictions instead.")
+@click.option("--predicted", is_flag=True, help="List the saved predictions instead.")
 @db_option
 @output_options
 def export(field: str | None, predicted: bool, db: Where, output: Output) -> None:
@@ -154,7 +161,13 @@ def remove(paths: tuple[Path, ...], field: str | None, predicted: bool, db: Wher
 @annotate.command()
 @click.argument("paths", nargs=-1, type=ANY_PATH)
 @field_option
-@click.option("--min-confidence", type=click.FloatRange(0, 1), default=0.0, metavar="C")
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    metavar="C",
+    help="Accept only those with at least this confidence.",
+)
 @db_option
 def accept(paths: tuple[Path, ...], field: str | None, min_confidence: float, db: Where) -> None:
     """Make saved predictions your own, so that they vote. Without PATHS, all of them.

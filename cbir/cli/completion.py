@@ -3,12 +3,14 @@
 import click
 from click.shell_completion import get_completion_class
 
+from cbir.cli.help import Command
 
-@click.command()
+
+@click.command(cls=Command)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:
-    """Print the script that completes commands and options in your shell.
+    """Print a shell script that completes commands and options.
 
     \b
     Examples:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cbir.cli.help import Command
 from cbir.cli.options import ANY_PATH, Where, db_option, html_option, open_library
 from cbir.cli.output import Output, note, output_options, plural, progress_bar, say, table
 
@@ -18,7 +19,7 @@ _EDITED = "not identical, and no --strictness was given"
 _NEWLINE = "has a newline in its name, and -0 was not given"
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--strictness",
     type=click.Choice(["identical", "copies", "similar"]),
@@ -37,10 +38,10 @@ def duplicates(
     db: Where,
     output: Output,
 ) -> None:
-    """Group the copies of each picture, and suggest which to keep. Nothing is deleted.
+    """Group the copies of each picture, and suggest which to keep.
 
-    --format paths lists the files that are safe to delete: only byte-identical ones, unless you
-    give --strictness.
+    Nothing is deleted. --format paths lists the files that are safe to delete: only byte-identical
+    ones, unless you give --strictness.
 
     \b
     Examples:
@@ -120,7 +121,7 @@ def _write_page(library: "Library", groups: "Duplicates", summary: str, path: Pa
     write_sheet(path, "Duplicates", summary, sections)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("paths", nargs=-1, required=True, type=ANY_PATH)
 @click.option("--undo", is_flag=True, help="Let these be grouped again.")
 @db_option

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import cbir
+from cbir.cli.help import Command, expert_option
 from cbir.cli.options import (
     ANY_PATH,
     SPACE,
@@ -22,23 +23,29 @@ from cbir.util.paths import real, require_folder
 _COUNTS = ("added", "updated", "moved", "missing", "unchanged")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("folders", nargs=-1, type=ANY_PATH)
 @click.option("--space", type=SPACE, help="Build this space too, and keep it current.")
 @model_option
-@click.option("--pyramid", metavar="CHAIN", help="Levels for a new library: 120x90,24x18,4x3.")
+@expert_option("--pyramid", metavar="CHAIN", help="Levels for a new library: 120x90,24x18,4x3.")
 @click.option("--exclude", multiple=True, metavar="GLOB", help="Pass over these, from now on.")
 @click.option("--include", multiple=True, metavar="GLOB", help="Take back an earlier --exclude.")
 @click.option("--retry", is_flag=True, help="Try again the files that failed before.")
-@click.option("-j", "--jobs", type=click.IntRange(min=1), help="Default: one for each core.")
-@click.option(
+@expert_option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="How many files to read at once. Default: one for each core.",
+)
+@expert_option(
     "--timeout",
     type=click.FloatRange(0, 86_400, min_open=True),
     default=60.0,
     metavar="SECONDS",
     help="Give up on a file after this long. Default: 60.",
 )
-@click.option("--shards", type=int, metavar="N", help="Make --db a new folder of N shards.")
+@expert_option("--shards", type=int, metavar="N", help="Make --db a new folder of N shards.")
 @cluster_option
 @db_option
 @output_options

@@ -2,18 +2,16 @@
 
 import hashlib
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
 import cbir
+from cbir.cli.help import expert_option
 
 if TYPE_CHECKING:
     from cbir import Library, Shards
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 # Unchecked here, so that cbir can name the cause in one line and with exit status 1.
 ANY_PATH = click.Path(path_type=Path, readable=False)
@@ -34,13 +32,13 @@ db_option = click.option(
     metavar="FILE",
     help="The library, or a folder of shards. It may repeat. Default: $CBIR_DB, else your own.",
 )
-cluster_option = click.option(
+cluster_option = expert_option(
     "--cluster", metavar="ADDRESS", help='A Dask scheduler to work on shards, or "local".'
 )
 
 
 SPACE = click.Choice(["pixels", "appearance", "semantic"])
-model_option = click.option(
+model_option = expert_option(
     "--model", metavar="NAME", help="The semantic space's model: a hub name or a folder."
 )
 html_option = click.option(
@@ -57,7 +55,7 @@ def _parse_weights(ctx: click.Context, param: object, text: str | None) -> dict[
         raise click.BadParameter("write them as colour=1,shape=0.5") from None
 
 
-weights_option = click.option(
+weights_option = expert_option(
     "--weights",
     callback=_parse_weights,
     metavar="GROUP=W,...",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cbir.cli.help import Command, expert_option
 from cbir.cli.options import (
     SPACE,
     Where,
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
     from cbir.learn.settings import Kind
     from cbir.library.predict.results import Predictions
 
-space_option = click.option("--space", type=SPACE, help="Default: as tuned, else the best built.")
+space_option = click.option(
+    "--space", type=SPACE, help="What to compare. Default: as tuned, else the best built."
+)
 
 
 def _parse_k(ctx: click.Context, param: object, text: str | None) -> int | str | None:
@@ -38,13 +41,13 @@ def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
         click.argument("images", nargs=-1, type=click.Path(readable=False, allow_dash=True)),
         field_option,
         space_option,
-        click.option("-k", callback=_parse_k, metavar="N|all", help="How many neighbours."),
-        click.option(
+        click.option("-k", callback=_parse_k, metavar="N|all", help="How many neighbours to use."),
+        expert_option(
             "--kernel",
             type=click.Choice(["plain", "inverse", "shifted", "gaussian"]),
             help="A neighbour's weight: 1, 1/d^2, 1/(width+d)^2 or exp(-d^2/2width^2).",
         ),
-        click.option("--width", type=float, help="Default: adapted to each image."),
+        expert_option("--width", type=float, help="The kernel's width. Default: adaptive."),
         weights_option,
         cluster_option,
         click.option("--explain", is_flag=True, help="List the neighbours and their weights."),
@@ -54,23 +57,29 @@ def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.command()
+@click.command(cls=Command)
 @_prediction_options
-@click.option("--min-confidence", type=float, default=0.0, metavar="C", help="Abstain below C.")
 @click.option(
+    "--min-confidence",
+    type=float,
+    default=0.0,
+    metavar="C",
+    help="Abstain below this confidence, from 0 to 1.",
+)
+@expert_option(
     "--max-distance",
     type=float,
     default=math.inf,
     metavar="D",
     help="Abstain beyond D of every example.",
 )
-@click.option("--prototypes", type=int, metavar="N", help="Vote over N LVQ prototypes a class.")
+@expert_option("--prototypes", type=int, metavar="N", help="Vote over N LVQ prototypes a class.")
 @db_option
 @output_options
 def label(
     images: tuple[str, ...], db: Where, cluster: str | None, output: Output, **how: Any
 ) -> None:
-    """Label files and folders by a vote of the nearest labelled images.
+    """Label files and folders by a vote of the nearest labelled ones.
 
     They need not be indexed. Without IMAGES, label every unlabelled image in the library.
 
@@ -84,24 +93,28 @@ def label(
     _show(found, "label", ["label", "confidence"], how, output)
 
 
-@click.command()
+@click.command(cls=Command)
 @_prediction_options
-@click.option(
+@expert_option(
     "--method",
     type=click.Choice(["mean", "weighted", "linear", "lwr"]),
-    help="Default: as tuned, else lwr.",
+    help="How to combine the scores. Default: as tuned, else lwr, a locally weighted fit.",
 )
-@click.option("--basis", type=click.Choice(["linear", "quadratic"]), help="Of a fit.")
-@click.option(
+@expert_option(
+    "--basis",
+    type=click.Choice(["linear", "quadratic"]),
+    help="The shape of a fit. Default: as tuned, else linear.",
+)
+@expert_option(
     "--ridge", type=float, help="The penalty on a fit's slope. Default: as tuned, else 0.01."
 )
-@click.option("--extrapolate", is_flag=True, help="Let scores leave the range of the given ones.")
+@expert_option("--extrapolate", is_flag=True, help="Let scores leave the range of the given ones.")
 @db_option
 @output_options
 def score(
     images: tuple[str, ...], db: Where, cluster: str | None, output: Output, **how: Any
 ) -> None:
-    """Score files and folders by regression on the nearest scored images.
+    """Score files and folders from the nearest scored images.
 
     They need not be indexed. Without IMAGES, score every unscored image in the library.
 
@@ -115,13 +128,13 @@ def score(
     _show(found, "score", ["score", "uncertainty"], how, output)
 
 
-@click.command()
+@click.command(cls=Command)
 @field_option
 @click.option("--space", type=SPACE, help="Try only this one. Default: all that are available.")
 @db_option
 @output_options
 def tune(field: str | None, space: str | None, db: Where, output: Output) -> None:
-    """Choose and save the best settings for a field, and estimate their error.
+    """Save the best settings for a field, and estimate their error.
 
     \b
     Example:
@@ -144,14 +157,16 @@ def tune(field: str | None, space: str | None, db: Where, output: Output) -> Non
     output.show(tuned, ["field", "settings", "error", "standard_error"], [row], (), for_people)
 
 
-@click.command()
+@click.command(cls=Command)
 @field_option
 @space_option
-@click.option("--limit", default=20, metavar="N", help="Of each kind of finding. Default: 20.")
+@click.option(
+    "--limit", default=20, metavar="N", help="How many findings of each kind. Default: 20."
+)
 @db_option
 @output_options
 def audit(field: str | None, space: str | None, limit: int, db: Where, output: Output) -> None:
-    """List likely wrong values, outliers, and the images most worth annotating next.
+    """List likely wrong values, outliers, and what to annotate next.
 
     \b
     Example:

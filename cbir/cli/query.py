@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 import cbir
+from cbir.cli.help import Command, expert_option
 from cbir.cli.matches import Answer, show_answers, write_page
 from cbir.cli.options import (
     ANY_PATH,
@@ -30,12 +31,19 @@ from cbir.util.paths import as_path, real, require_folder
 STDIN = "-"
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("images", nargs=-1, required=True, type=click.Path(readable=False, allow_dash=True))
-@click.option("-k", type=int, metavar="N", help="How many. Default: 10, or all within a radius.")
-@click.option("--epsilon", type=float, metavar="E", help="Only matches at distance E or nearer.")
-@click.option("--rms", type=float, metavar="R", help="The radius as RMS per sample, 0 to 255.")
 @click.option(
+    "-k", type=int, metavar="N", help="How many matches. Default: 10, or all within a radius."
+)
+@expert_option("--epsilon", type=float, metavar="E", help="Only matches at distance E or nearer.")
+@click.option(
+    "--rms",
+    type=float,
+    metavar="R",
+    help="Only matches within this radius, as RMS per sample: 0 to 255.",
+)
+@expert_option(
     "--metric",
     type=click.Choice(["l2", "l1"]),
     default="l2",
@@ -49,7 +57,7 @@ STDIN = "-"
     "--in", "folder", type=ANY_PATH, metavar="FOLDER", help="Index this folder and search only it."
 )
 @click.option("--exclude-self", is_flag=True, help="Leave out the query's own file.")
-@click.option("--explain", is_flag=True, help="Show the candidates and cost at each level.")
+@expert_option("--explain", is_flag=True, help="Show the candidates and cost at each level.")
 @click.option("--preview", is_flag=True, help="Draw the matches in the terminal.")
 @html_option
 @cluster_option
@@ -69,7 +77,9 @@ def query(
     output: Output,
     **how: Any,
 ) -> None:
-    """Find the images nearest to each of IMAGES (- reads one from stdin).
+    """Find the images nearest to each of IMAGES.
+
+    An image given as - is read from stdin.
 
     \b
     Examples:

@@ -5,24 +5,34 @@ from typing import Any
 
 import click
 
+from cbir.cli.help import Command, expert_option
 from cbir.cli.options import ANY_PATH, Where, db_option, field_option, open_library
 from cbir.cli.output import Output, note, output_options, progress_bar, say
 
 _NAMES = ["cost", "bounds", "scaling", "hierarchy", "dimensionality", "labels", "scores", "all"]
 
 
-@click.command()
-@click.argument("name", type=click.Choice(_NAMES))
+@click.command(cls=Command, epilog=f"NAME is one of: {', '.join(_NAMES)}.")
+@click.argument("name", type=click.Choice(_NAMES), metavar="NAME")
 @click.option("--out", required=True, type=ANY_PATH, metavar="FOLDER", help="Where to write it.")
-@click.option("--queries", type=ANY_PATH, metavar="FOLDER", help="Default: from the library.")
-@click.option("--samples", default=30, metavar="N", help="How many queries. Default: 30.")
-@click.option("--images", default=10_000, metavar="N", help="Study at most N. Default: 10,000.")
-@click.option("--seed", default=0, help="The same seed gives the same counts. Default: 0.")
+@expert_option(
+    "--queries",
+    type=ANY_PATH,
+    metavar="FOLDER",
+    help="Draw the queries from this folder. Default: from the library.",
+)
+@expert_option("--samples", default=30, metavar="N", help="How many queries. Default: 30.")
+@expert_option(
+    "--images", default=10_000, metavar="N", help="Study at most N images. Default: 10,000."
+)
+@expert_option("--seed", default=0, help="The same seed gives the same counts. Default: 0.")
 @field_option
 @db_option
 @output_options
 def report(name: str, out: Path, db: Where, output: Output, **how: Any) -> None:
-    """Run an experiment on your photos, and write a page, figures and tables.
+    """Run an experiment on your photos.
+
+    It writes a page, figures and tables.
 
     \b
     Examples:

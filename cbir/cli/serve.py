@@ -9,12 +9,19 @@ from pathlib import Path
 
 import click
 
+from cbir.cli.help import Command
 from cbir.cli.options import Where, db_option, open_library
 from cbir.cli.output import note, say
 
 
-@click.command()
-@click.option("--port", type=click.IntRange(0, 65_535), default=0, help="Default: any free one.")
+@click.command(cls=Command)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65_535),
+    default=0,
+    metavar="N",
+    help="The port. Default: any free one.",
+)
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @db_option
 def serve(port: int, no_browser: bool, db: Where) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import cbir
+from cbir.cli.help import Command
 from cbir.cli.options import (
     ANY_PATH,
     SPACE,
@@ -21,7 +22,7 @@ from cbir.library.results import Forgotten
 _AFTER_REPAIR = "Those photos count as missing, with their annotations, until `index` finds them."
 
 
-@click.command()
+@click.command(cls=Command)
 @db_option
 @output_options
 def info(db: Where, output: Output) -> None:
@@ -45,7 +46,7 @@ def info(db: Where, output: Output) -> None:
     output.show(facts, ["name", "value"], rows, facts.folders, lambda: table(["", ""], rows))
 
 
-@click.command()
+@click.command(cls=Command)
 @db_option
 @output_options
 def failures(db: Where, output: Output) -> None:
@@ -61,12 +62,14 @@ def failures(db: Where, output: Output) -> None:
     output.show(found, ["reason", "path"], rows, (failure.path for failure in found))
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option("--repair", is_flag=True, help="Rebuild what can be derived, and salvage the rest.")
 @db_option
 @output_options
 def check(repair: bool, db: Where, output: Output) -> None:
-    """Verify the file, and that every level agrees with its image.
+    """Check the library for damage.
+
+    It verifies the file, and that every level agrees with its image.
 
     \b
     Example:
@@ -85,12 +88,14 @@ def check(repair: bool, db: Where, output: Output) -> None:
     note("The library is sound.")
 
 
-@click.command()
-@click.option("--space", type=SPACE, default="appearance", help="Default: appearance.")
+@click.command(cls=Command)
+@click.option(
+    "--space", type=SPACE, default="appearance", help="The space to fit. Default: appearance."
+)
 @model_option
 @db_option
 def refit(space: str, model: str | None, db: Where) -> None:
-    """Fit a space's scaling to today's photos, or compute it with another model.
+    """Fit a space's scaling to today's photos, or change its model.
 
     This is the only way in which the distances between indexed photos ever change.
 
@@ -104,7 +109,7 @@ def refit(space: str, model: str | None, db: Where) -> None:
     say("Refitted. Run `cbir tune` again for fields that were tuned.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("old", type=ANY_PATH)
 @click.argument("new", type=ANY_PATH)
 @db_option
@@ -119,7 +124,7 @@ def relocate(old: Path, new: Path, db: Where) -> None:
         say(f"Relocated {plural(library.relocate(old, new), 'image')}.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("paths", nargs=-1, type=ANY_PATH)
 @click.option("--missing", is_flag=True, help="Only files that are missing or replaced.")
 @click.option("-y", "--yes", is_flag=True, help="Destroy annotations without asking.")
@@ -145,7 +150,7 @@ def forget(paths: tuple[Path, ...], missing: bool, yes: bool, db: Where) -> None
     say(f"Forgot {plural(done.files, 'file')} and {plural(done.annotations, 'annotation')}.")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("paths", nargs=-1, type=ANY_PATH)
 @click.option(
     "--from", "source", type=ANY_PATH, metavar="OLD", help="Where the original is, or last was."
