@@ -4,7 +4,6 @@ import json
 import platform
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
-from itertools import chain
 from pathlib import Path
 
 import click
@@ -28,27 +27,27 @@ from benchmarks import (
     synthetic,
 )
 from benchmarks.harness import CORES, Corpus
-from benchmarks.table import Row, markdown
+from benchmarks.table import UNSIZED, Row, Topic, markdown
 from cbir.search.jit.loading import can_compile, rehearse
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 # They share one library, so those that add to it come last.
-SUITES: dict[str, Callable[[Corpus], Iterator[Row]]] = {
-    "release": release.run,
-    "indexing": indexing.run,
-    "search": search.run,
-    "memory": memory.run,
-    "process": process.run,
-    "gallery": gallery.run,
-    "shards": cluster.run,
-    "pyramids": pyramids.run,
-    "reports": reports.run,
-    "spaces": spaces.run,
-    "interfaces": interfaces.run,
-    "duplicates": duplicates.run,
-    "learning": learning.run,
+SUITES: dict[str, tuple[Topic, Callable[[Corpus], Iterator[Row]]]] = {
+    "release": (Topic.RELEASE, release.run),
+    "indexing": (Topic.INDEXING, indexing.run),
+    "search": (Topic.SEARCH, search.run),
+    "memory": (Topic.MEMORY, memory.run),
+    "process": (Topic.INTERFACES, process.run),
+    "gallery": (Topic.INTERFACES, gallery.run),
+    "shards": (Topic.SHARDS, cluster.run),
+    "pyramids": (Topic.PYRAMIDS, pyramids.run),
+    "reports": (Topic.REPORTS, reports.run),
+    "spaces": (Topic.SPACES, spaces.run),
+    "interfaces": (Topic.INTERFACES, interfaces.run),
+    "duplicates": (Topic.DUPLICATES, duplicates.run),
+    "learning": (Topic.LEARNING, learning.run),
 }
 OTHERS = ("camera", "noise", "accuracy")
 
@@ -80,35 +79,35 @@ def main(
     packages = (f"{name} {version(name)}" for name in names)
     machine = f"{CORES} cores", platform.machine(), f"Python {platform.python_version()}"
     click.echo(", ".join([*machine, *packages]))
-    results: dict[str, list[Row]] = {}
+    results: dict[Topic, dict[str, list[Row]]] = {}
 
-    def record(title: str, rows: Iterable[Row]) -> None:
+    def record(topic: Topic, column: str, rows: Iterable[Row]) -> None:
         for row in rows:
-            results.setdefault(title, []).append(row)
-            click.echo(f"{title}: {row}", err=True)
+            results.setdefault(topic, {}).setdefault(column, []).append(row)
+            click.echo(f"{column}: {row}", err=True)
             (work / "results.json").write_text(json.dumps(results, default=vars))
 
-    def measure(title: str, corpus: Corpus) -> None:
+    def measure(column: str, corpus: Corpus) -> None:
         corpus.db_path.unlink(missing_ok=True)
-        record(title, chain.from_iterable(SUITES[n](corpus) for n in SUITES if n in wanted))
+        for name, (topic, suite) in SUITES.items():
+            if name in wanted:
+                record(topic, column, suite(corpus))
 
     for size in images or (1000, None):
         corpus = Corpus.split(folder, work, seed, size)
         measure(f"{len(corpus.photos):,} photos", corpus)
     if large:
         measure(f"{large:,} synthetic", synthetic.enlarged(Corpus.split(folder, work, seed), large))
-    by_size = dict(results)
     if "camera" in wanted and camera.is_dir():
-        record("Result", chain(indexing.run_camera(camera, work), cluster.run_camera(camera, work)))
+        record(Topic.INDEXING, UNSIZED, indexing.run_camera(camera, work))
+        record(Topic.SHARDS, UNSIZED, cluster.run_camera(camera, work))
     if "release" in wanted and camera.is_dir():
-        record("Result", release.run_camera(camera, work))
+        record(Topic.RELEASE, UNSIZED, release.run_camera(camera, work))
     if "noise" in wanted:
-        record("Result", noise.run(work))
+        record(Topic.SEARCH, UNSIZED, noise.run(work))
     if "accuracy" in wanted and DATA.is_dir():
-        record("Result", accuracy.run(DATA.resolve(), work))
-    for table in (by_size, {title: results[title] for title in results.keys() - by_size}):
-        if table:
-            click.echo("\n".join(["", *markdown(table)]))
+        record(Topic.ACCURACY, UNSIZED, accuracy.run(DATA.resolve(), work))
+    click.echo("\n".join(markdown(results)))
 
 
 main()
