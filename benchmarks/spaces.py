@@ -12,6 +12,7 @@ from benchmarks.table import Row
 from cbir.imaging.types import Pixels
 from cbir.learn.settings import Settings
 from cbir.library.predict.examples import points_of
+from cbir.library.query.describe import describe
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
@@ -23,6 +24,7 @@ def compare(db: Path, space: str, images: Pixels) -> Iterator[Row]:
     with cbir.Library(db) as library:
         library.warm(space)
         # The peer needs the space's own points and transform, which are not public.
+        geometry = library._shards.geometry(space)
         rows = library._shards.searchable_rows()
         points = points_of(library._shards, rows, Settings(space))
         index = faiss.IndexFlatL2(points.shape[1])
@@ -30,7 +32,7 @@ def compare(db: Path, space: str, images: Pixels) -> Iterator[Row]:
         faiss.omp_set_num_threads(CORES)
 
         def transform(batch: Pixels) -> np.ndarray:
-            features = np.array(searcher.describe(space, list(batch)))
+            features = np.array(describe(library._shards, space, list(batch)))
             return geometry.points(features.view(geometry.layouts[0]).ravel())
 
         def theirs(batch: Pixels) -> np.ndarray:

@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import numpy as np
-import psutil
 import pytest
 
 pytest.importorskip("numba")
@@ -13,12 +12,11 @@ pytest.importorskip("numba")
 from numba import njit
 
 import cbir
+from cbir.library.core.warm_up import ROWS_WORTH_COMPILED_CODE
 from cbir.search import kernels
-from cbir.search.descent import descend
 from cbir.search.jit import loops
-from cbir.search.jit.compiled import compiled, is_kept
-from cbir.search.jit.loading import rehearse
-from cbir.search.ladder import HOT_ROWS
+from cbir.search.jit.compiled import ROUTINES, compiled, only_from_cache
+from cbir.search.jit.loading import load_compiled
 from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
 from cbir.util.threads import on_all_cores
 from tests.helpers import photo, write_photos
@@ -57,8 +55,8 @@ def test_selection_equals_sorting_in_both_forms():
 def test_an_image_has_the_same_levels_in_both_forms(chain):
     pyramid = Pyramid.parse(chain)
     for image in awkward_images(np.random.default_rng(0), 8, pyramid.top):
-        plain, hot = pyramid.encode(image)[1:], pyramid.encode(image, hot=True)[1:]
-        for one, other in zip(plain, hot, strict=True):
+        plain, warm = pyramid.encode(image)[1:], pyramid.encode(image, ROUTINES)[1:]
+        for one, other in zip(plain, warm, strict=True):
             assert (one["vector"] == other["vector"]).all()
             for error in ("l2_error", "l1_error"):
                 assert one[error] == pytest.approx(other[error], rel=2e-7)
@@ -67,25 +65,25 @@ def test_an_image_has_the_same_levels_in_both_forms(chain):
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     folder = tmp_path_factory.mktemp("large")
-    write_photos(folder, HOT_ROWS + 10, suffix="bmp")
+    write_photos(folder, ROWS_WORTH_COMPILED_CODE + 10, suffix="bmp")
     with cbir.Library(folder / "library.db") as library:
         library.index(folder)
         return library.path
 
 
 @pytest.mark.parametrize("full_images_held", [True, False])
-def test_a_hot_library_answers_and_counts_as_a_cold_one(large, full_images_held):
+def test_a_warm_library_answers_and_counts_as_a_cold_one(large, full_images_held):
     queries = [photo(seed) for seed in range(900, 912)]
-    with cbir.Library(large) as hot, cbir.Library(large, memory=0) as cold:
+    with cbir.Library(large) as warm, cbir.Library(large, memory=0) as cold:
         if not full_images_held:
-            hot._searcher.reader._budget = 10_000_000
-        hot.warm()
-        assert hot._searcher.reader._hot
+            warm._shards.warm_up.level_bytes = 10_000_000
+        warm.warm()
+        assert warm._shards.warm_up.routines is ROUTINES
         edge = cold.query(queries[0], 20).matches[-1].distance
         for how in ({"k": 3}, {"epsilon": edge}, {"metric": "l1"}, {"any_orientation": True}):
             expected = cold.query_many(queries, **how)
-            assert hot.query_many(queries, **how) == expected
-            assert hot.query(queries[0], **how) == expected[0]
+            assert warm.query_many(queries, **how) == expected
+            assert warm.query(queries[0], **how) == expected[0]
 
 
 @pytest.mark.parametrize(
@@ -100,23 +98,31 @@ print("numba" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{loaded}\n"
 
 
-def test_a_server_answers_while_another_process_compiles_and_may_leave_it(large, tmp_path):
-    script = f"""import cbir, numpy, psutil, time, concurrent.futures
-library, threads = cbir.Library({str(large)!r}), concurrent.futures.ThreadPoolExecutor(1)
-while not psutil.Process().children():
-    assert len(threads.submit(library.query, numpy.zeros((9, 9), "u1")).result().matches) == 10
-    assert not library._searcher.reader._hot
-print(psutil.Process().children()[0].pid)"""
+def test_no_query_waits_for_the_compiler_and_later_ones_gain_from_it(large, tmp_path):
+    script = f"""import cbir, numpy, psutil, time
+from cbir.search.jit import compiled
+library, image = cbir.Library({str(large)!r}), numpy.zeros((9, 9), "u1")
+expected = [library.query(image), *library.query_many([image] * 300)][0]
+assert not compiled.ROUTINES.lower_bounds.signatures and psutil.Process().children()
+while library._shards.warm_up.routines is not compiled.ROUTINES:
+    assert library.query(image) == expected
+    time.sleep(0.2)
+assert library.query(image) == expected
+assert all(each.stats.cache_hits for each in compiled.ROUTINES[:4])"""
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    compiler = subprocess.check_output([sys.executable, "-c", script], env=environment)
-    assert not psutil.pid_exists(int(compiler))
-    assert not list(tmp_path.rglob("*descend*"))
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
 
 
-def test_what_one_process_compiles_is_kept_for_the_next():
-    rehearse()
-    assert is_kept(descend)
-    assert not is_kept(on_all_cores)
+def test_no_kind_of_query_needs_anything_that_was_not_compiled_beforehand(large):
+    with cbir.Library(large) as library:
+        library.warm()
+        image = np.asarray(photo(900))
+        with only_from_cache():
+            for query in (image, image.copy(), image[::-1], photo(901)):
+                for how in ({}, {"metric": "l1"}, {"epsilon": 5000}, {"k": 10**6}, {"epsilon": 0}):
+                    library.query(query, within=large.parent, **how)
+            library.sample_distances(image)
+    assert [len(each.signatures) for each in load_compiled(wait=True)[:4]] == [1] * 4
 
 
 def double(number):

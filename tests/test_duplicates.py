@@ -7,13 +7,13 @@ from itertools import combinations
 import numpy as np
 import pytest
 import skimage.data
-from cbir.library.duplicates.finder import Finder
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import cbir
 from benchmarks import edits
-from cbir.library.duplicates import finder
+from cbir.matching import finder
 from cbir.matching.copy_pair import CopyPair, Side
+from cbir.matching.finder import CopyFinder
 from cbir.search.products import UnitVectors
 from tests.helpers import (
     answer,
@@ -325,10 +325,12 @@ def test_groups_are_the_same_when_asked_for_again(library, photos, monkeypatch):
         sql(library.path, "DELETE FROM links")
 
         def between(self, one, others, copies=copies):
-            for pair in {tuple(sorted((one, other))) for other in others} - self.links.keys():
+            for pair in {tuple(sorted((one, other))) for other in others} - self.verdicts.keys():
                 self._note(pair, link if pair in copies else None)
-            return [self.links[tuple(sorted((one, other)))] for other in others]
+            return [self.verdicts[tuple(sorted((one, other)))] for other in others]
 
-        monkeypatch.setattr(Finder, "scan", lambda self, found=scanned: self.links.update(found))
-        monkeypatch.setattr(Finder, "between", between)
+        monkeypatch.setattr(
+            CopyFinder, "scan", lambda self, *_, found=scanned: self.verdicts.update(found)
+        )
+        monkeypatch.setattr(CopyFinder, "between", between)
         assert list(library.duplicates()) == list(library.duplicates())

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numkong
 import numpy as np
@@ -9,10 +10,13 @@ import pytest
 
 from cbir import ArgumentError
 from cbir.search.engine import search
+from cbir.search.jit.loading import load_compiled
 from cbir.search.ladder import InMemory
+from cbir.search.routines import PLAIN
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, DEFAULT_PYRAMID, Pyramid
 from tests.helpers import distance, photo
 
+compiled = partial(load_compiled, wait=True)
 SMALL_CHAINS = ["24x18,12x9,4x3", "24x18,8x6,4x3,1x1", "24x18,24x1", "24x18", "16x16,8x4,2x2"]
 
 
@@ -68,7 +72,10 @@ def test_search_equals_brute_force(seed, metric):
                 expected = [pair for pair in truth if pair[0] <= limit]
                 assert sorted(zip(found.distances, found.rows, strict=True)) == expected
                 assert list(found.distances) == sorted(found.distances)
-                for other in (InMemory(source.levels, hot=True), Streamed(source.levels, hot=True)):
+                for other in (
+                    InMemory(source.levels, compiled()),
+                    Streamed(source.levels, compiled()),
+                ):
                     same = search(ladder, other, rows, pyramid.encode(query), k, radius)
                     assert list(map(list, vars(same).values())) == list(
                         map(list, vars(found).values())
@@ -77,18 +84,18 @@ def test_search_equals_brute_force(seed, metric):
 
 @pytest.mark.parametrize("metric", ["l2", "l1"])
 @pytest.mark.parametrize("chain", [DEFAULT_PYRAMID, CLASSIC_PYRAMID, *SMALL_CHAINS])
-@pytest.mark.parametrize("hot", [False, True])
-def test_every_rung_is_a_lower_bound_and_the_last_is_exact(chain, metric, hot):
+@pytest.mark.parametrize("routines", [lambda: PLAIN, compiled], ids=["plain", "compiled"])
+def test_every_rung_is_a_lower_bound_and_the_last_is_exact(chain, metric, routines):
     pyramid = Pyramid.parse(chain)
     images = awkward_images(np.random.default_rng(0), 30, pyramid.top)
     levels, rows = pyramid.encode_all(images), np.arange(len(images))
     for query in images:
         truth, asked = (
             [distance(image, query, metric) for image in images],
-            pyramid.encode(query, hot),
+            pyramid.encode(query, routines()),
         )
         for rung in pyramid.ladder(metric):
-            measured, _ = rung.measure(InMemory(levels, hot), rows, asked)
+            measured, _ = rung.measure(InMemory(levels, routines()), rows, asked)
             assert (measured <= truth).all()
         assert measured.tolist() == truth
 
@@ -117,8 +124,8 @@ def test_black_against_white_does_not_overflow_on_any_instruction_set(chain):
             for metric, power in (("l2", 0.5), ("l1", 1)):
                 expected = 255 * pyramid.dimensions**power
                 for rung in pyramid.ladder(metric):
-                    for hot in (False, True):
-                        measured, _ = rung.measure(InMemory(white, hot), np.arange(1), black)
+                    for routines in (PLAIN, compiled()):
+                        measured, _ = rung.measure(InMemory(white, routines), np.arange(1), black)
                         assert measured == pytest.approx([expected], rel=1e-8)
     finally:
         for name in sets:
@@ -175,7 +182,7 @@ def test_cost_counts_each_row_that_is_read_and_none_is_read_twice():
     memory, seen = InMemory(pyramid.encode_all(images)), [[], [], []]
 
     class Spy:
-        hot = False
+        routines = PLAIN
 
         def read(self, level, rows):
             seen[level] += rows.tolist()

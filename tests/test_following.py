@@ -202,9 +202,10 @@ def test_a_copy_in_another_shard_keeps_the_value_when_one_shard_forgets(photos, 
         shards.annotations.set("cat", photos / "0.png")
         copies = [shutil.copy(photos / "0.png", photos / f"copy{n}.png") for n in range(12)]
         shards.index()
-        for library in shards.libraries:
-            held = everything(library).intersection(copies)
-            assert {each.path for each in library.annotations.export()} >= held
+        for path in shards.paths:
+            with cbir.Library(path) as library:
+                held = everything(library).intersection(copies)
+                assert {each.path for each in library.annotations.export()} >= held
 
 
 def test_scores_have_no_confidence_to_accept_by(indexed, photos):

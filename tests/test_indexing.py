@@ -7,8 +7,8 @@ import pytest
 from PIL import PngImagePlugin
 
 import cbir
-from cbir.library.index import extractors
-from cbir.store import files
+from cbir.spaces import appearance
+from cbir.store import files, filters
 from cbir.store.connect import driver
 from cbir.util import processes
 from tests.helpers import (
@@ -273,8 +273,8 @@ def test_jobs_limits_the_processes_that_compute_features_too(library, photos, mo
         asked.append(jobs)
         yield from map(function, tasks)
 
-    monkeypatch.setattr(extractors, "_BATCHES_WORTH_WORKERS", 1)
-    monkeypatch.setattr(extractors, "run_all", run_all)
+    monkeypatch.setattr(appearance, "_BATCHES_WORTH_WORKERS", 1)
+    monkeypatch.setattr(processes, "run_all", run_all)
     library.index(photos, space="appearance", jobs=3)
     assert asked == [3]
 
@@ -283,16 +283,16 @@ def test_finding_a_path_takes_no_longer_in_a_large_library(library, photos):
     library.index(photos)
 
     def steps():
-        with library._database.reading() as connection:
+        with library._shards[0].database.reading() as connection:
             taken = []
             driver(connection).set_progress_handler(lambda: taken.append(1), 10)
             assert len(files.inside(connection, [bytes(photos / "1.png")])) == 1
-            assert len(files.searchable(connection, bytes(photos))) == 6
+            assert len(filters.picture_ids(connection, filters.in_folder(photos))) == 6
             driver(connection).set_progress_handler(None, 0)
             return len(taken)
 
     small = steps()
-    with library._database.writing() as connection:
+    with library._shards[0].database.writing() as connection:
         record = files.load(connection)[0]
         for number in range(2000):
             files.save(connection, record._replace(id=None, path=b"/elsewhere/%d" % number))

@@ -226,7 +226,7 @@ def test_meeting_the_library_among_the_photos_does_not_drop_its_locks(photos):
         rival = subprocess.run([sys.executable, "-c", script, library.path], capture_output=True)
         return rival.returncode == 0
 
-    with cbir.Library(photos / "library") as library, library._database.writing():
+    with cbir.Library(photos / "library") as library, library._shards.writing():
         assert len(walk.walk([bytes(photos)], walk.Excludes([]), lambda *_: None).files) == 6
         for read in (cbir.load_image, library.annotations.from_table):
             with pytest.raises(cbir.CbirError, match="the library itself"):

@@ -7,7 +7,6 @@ import socket
 import pytest
 
 import cbir
-from cbir.library.index.models import reconcile_models
 from cbir.spaces import semantic
 from tests.helpers import answer, photo, sql, write_photos
 
@@ -101,13 +100,11 @@ def test_an_old_library_is_joined_by_a_new_one_only_under_the_same_weights(
     tiny_model(tmp_path / "model", 1 if same_weights else 2)
     make_library(tmp_path / "b.db", tmp_path / "b", model if second_has_the_space else None)
     with cbir.Shards(tmp_path / "a.db", tmp_path / "b.db") as shards:
-        builders = [shard.builder for shard in shards._corpus.searchers]
         if same_weights:
-            reconcile_models(builders)
             assert len(shards.query(photo(99), space="semantic").matches) == 6
         else:
             with pytest.raises(cbir.ArgumentError, match="not the one"):
-                reconcile_models(builders)
+                shards.query(photo(99), space="semantic")
             assert fingerprint(tmp_path / "a.db") == OLD
 
 

@@ -10,7 +10,7 @@ import pytest
 import cbir
 from benchmarks.cluster import dask_cluster
 from cbir.library.cluster import dask
-from tests.helpers import SMALL, answer, counts, everything, photo, write_photos
+from tests.helpers import SMALL, answer, counts, everything, photo, sql, write_photos
 from tests.test_faults import wait_for
 
 
@@ -66,7 +66,44 @@ def test_shards_give_exactly_the_answers_of_one_library(twins):
     folder, one, many = twins
     assert_same_answers(folder, one, many)
     assert many.annotations.export() == one.annotations.export()
-    assert min(library.info().images for library in many.libraries) > 0
+    assert min(sql(path, "SELECT count(*) FROM files")[0][0] for path in many.paths) > 0
+
+
+@pytest.mark.parametrize("field", ["label", "score"])
+def test_shards_are_tuned_and_audited_as_one_library_is(twins, tmp_path, field):
+    folder, one, _ = twins
+    with cbir.Shards(shutil.copytree(folder / "shards", tmp_path / "shards")) as many:
+        assert many.audit(field) == one.audit(field)
+        tuned = many.tune(field)
+        assert tuned == one.tune(field, save=False)
+    best = "SELECT json_extract(tuned, '$.best') FROM fields WHERE name = ?"
+    assert [sql(path, best, field) for path in many.paths] == [[(tuned.settings.space,)]] * 5
+
+
+def test_shards_list_and_show_their_images_as_one_library_does(twins):
+    folder, one, many = twins
+    for how in ({}, {"label": "x", "offset": 5, "limit": 9}, {"within": folder / "photos/b"}):
+        ours, theirs = many.images.page(**how), one.images.page(**how)
+        assert ours.total == theirs.total
+        assert [(i.path, i.annotations) for i in ours.images] == [
+            (i.path, i.annotations) for i in theirs.images
+        ]
+    for match in many.query(photo(900)).matches:
+        assert many.images.thumbnail(match.id) == one.images.thumbnail(match.path)
+
+
+def test_a_space_is_scaled_on_the_photos_that_the_same_run_adds(either, photos):
+    either.index(photos)
+    write_photos(photos, 4, first=10)
+    either.index(space="appearance")
+    assert either.info().spaces["appearance"]["scaled_on"] == 10
+
+
+def test_a_collection_is_relocated_in_every_shard(either, photos, tmp_path):
+    either.index(photos)
+    new = photos.rename(tmp_path / "new")
+    assert either.relocate(photos, new) == 6
+    assert (everything(either), counts(either.index())) == (set(new.iterdir()), {"unchanged": 6})
 
 
 def test_so_they_do_on_a_cluster(twins, address):
@@ -80,7 +117,10 @@ def test_sharing_the_radius_saves_full_comparisons(twins):
     together = sum(
         many.query(photo(seed), 5).cost.stages[-1].candidates for seed in range(900, 910)
     )
-    apart = [each.query(photo(seed), 5) for each in many.libraries for seed in range(900, 910)]
+    apart = []
+    for path in many.paths:
+        with cbir.Library(path) as shard:
+            apart += [shard.query(photo(seed), 5) for seed in range(900, 910)]
     assert together < 0.6 * sum(result.cost.stages[-1].candidates for result in apart)
 
 
@@ -108,8 +148,6 @@ def test_db_may_repeat_and_overlap_and_unlike_libraries_are_refused(run, photos,
 def test_commands_that_do_not_work_on_shards_say_so(run, twins):
     for arguments in (
         "duplicates",
-        "tune",
-        "audit",
         "serve",
         "report cost --out x",
         "query x --copies",
@@ -165,7 +203,7 @@ def test_workers_that_cannot_see_the_photos_are_refused_before_any_work(
     address, photos, tmp_path, monkeypatch
 ):
     with cbir.Shards(tmp_path / "shards", create=2, cluster=address) as many:
-        client = many._corpus.runner._client
+        client = many._shards.runner._client
         real = client.run
         monkeypatch.setattr(
             client,
@@ -223,7 +261,7 @@ def test_a_local_cluster_has_its_own_keys_and_stays_on_loopback(twins):
     folder, one, _ = twins
     with cbir.Shards(folder / "shards", cluster="local") as many:
         assert answer(many.query(photo(900))) == answer(one.query(photo(900)))
-        assert many._corpus.runner._client.scheduler.address.startswith("tls://")
+        assert many._shards.runner._client.scheduler.address.startswith("tls://")
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         listening = {
             c.laddr.ip for each in family for c in each.net_connections() if c.status == "LISTEN"

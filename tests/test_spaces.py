@@ -12,7 +12,7 @@ from cbir.search.batch import search_many
 from cbir.search.engine import search
 from cbir.search.ladder import InMemory
 from cbir.spaces import appearance, semantic
-from cbir.spaces.vectors import VectorSpace, fit_scaling
+from cbir.spaces.vectors import VectorGeometry, fit_scaling
 from tests.helpers import answer, photo, sql, write_photos
 
 GROUPS = {"a": 40, "b": 17, "c": 1}
@@ -46,7 +46,7 @@ def test_search_equals_a_scan_however_stale_the_levels(fitted_on, weights):
     features[350:380], features[380:] = features[:30], 1000 * features[380:]
     sample, rows = features[:fitted_on], np.arange(400)
     scaling = fit_scaling(sample, GROUPS)
-    space = VectorSpace.fit("test", GROUPS, sample, scaling)
+    space = VectorGeometry.fit("test", GROUPS, sample, scaling)
     space = replace(space, fitted={**space.fitted, "useful": np.array([3, 2, 1])})
     space = space.weighted(dict(zip(GROUPS, weights, strict=True)))
     levels = space.rederive(features.view(space.layouts[0]).ravel())
@@ -70,7 +70,7 @@ def test_a_batch_equals_single_searches(fitted_on, weights):
     features = clustered(np.random.default_rng(1), 5000)
     features[4000:4500], features[4990:] = features[:500], 1000 * features[4990:]
     features[3000:3040] = features[7] * np.linspace(1, 1.00001, 40, dtype="f4")[:, None]
-    space = VectorSpace.fit("test", GROUPS, features[:fitted_on], {})
+    space = VectorGeometry.fit("test", GROUPS, features[:fitted_on], {})
     space = replace(space, fitted={**space.fitted, "useful": np.array([3, 1])})
     space = space.weighted(dict(zip(GROUPS, weights, strict=True)))
     source = InMemory(space.rederive(features.view(space.layouts[0]).ravel()))
@@ -87,11 +87,11 @@ def test_a_batch_equals_single_searches(fitted_on, weights):
 
 def test_structure_is_pruned_and_noise_is_scanned():
     rng = np.random.default_rng(0)
-    space = VectorSpace.fit("test", GROUPS, features := clustered(rng, 2000), {})
+    space = VectorGeometry.fit("test", GROUPS, features := clustered(rng, 2000), {})
     source = InMemory(space.rederive(features.view(space.layouts[0]).ravel()))
     found = search(space.ladder("l2"), source, np.arange(2000), space.encode(features[0]), 5)
     assert sum(found.compared) < features.size / 2
-    noise = VectorSpace.fit("test", {"x": 400}, rng.normal(size=(500, 400)).astype("f4"), {})
+    noise = VectorGeometry.fit("test", {"x": 400}, rng.normal(size=(500, 400)).astype("f4"), {})
     assert [rung.coordinates for rung in noise.ladder("l2")] == [400, 400]
 
 

@@ -55,10 +55,15 @@ class Decoded(Rendered):
 
 
 def load_image(image: ImageLike, size: tuple[int, int] = FULL_SIZE) -> Pixels:
-    """Return what `index` stores for an image: upright sRGB, stretched to (width, height).
+    """Return what `index` stores for an image: upright sRGB, stretched to one size.
 
-    `image` is a path, a file's bytes, a Pillow image or a uint8 array. An RGB array of the
-    right size is returned as it is.
+    Args:
+        image: A path, a file's bytes, a Pillow image or a uint8 array. An RGB array of the right
+            size is returned as it is.
+        size: The width and height: the top level of the library's pyramid.
+
+    Example:
+        pixels = cbir.load_image("beach.jpg")  # uint8, shaped (180, 240, 3)
     """
     size = Size(*size)
     if isinstance(image, np.ndarray):

@@ -31,7 +31,7 @@ class Trial:
 def leave_out(
     indices: Indices, distances: Floats, barred: NDArray[np.bool_], k: int
 ) -> tuple[Indices, Floats]:
-    """Keep each row's first `k` neighbours that are not `barred`. Empty places are infinitely far."""
+    """Keep each row's first `k` neighbours that are not `barred`. Empty places are at infinity."""
     distances = np.where(barred, np.inf, distances)
     order = np.isinf(distances).argsort(axis=1, kind="stable")[:, :k]
     return np.take_along_axis(indices, order, 1), np.take_along_axis(distances, order, 1)

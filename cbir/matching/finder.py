@@ -41,7 +41,7 @@ class CopyFinder:
         """Work on the pictures `ids`, which are sorted.
 
         Args:
-            sketches: Gives one for each of `ids`. It is called only if there is anything to compare.
+            sketches: Gives one for each of `ids`. It is called only if anything is compared.
             images: Gives the stored images of some ids, from any thread.
             known: The verdicts of earlier runs.
         """

@@ -1,4 +1,4 @@
-"""What a space is. Each is a module of this package, with an instance of one of these as `SPACE`."""
+"""What a space is. Each is a module of this package, with one of these as its `SPACE`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable

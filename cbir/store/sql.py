@@ -51,7 +51,7 @@ def id_array(connection: Connection, ids: Select[Any]) -> Rows:
 
 
 def run_prepared(connection: Connection, statement: ClauseElement, **values: Any) -> sqlite3.Cursor:
-    """Run a statement that is used again and again straight on the driver, where microseconds count."""
+    """Run a much-used statement straight on the driver, where microseconds count."""
     sql, constants = _compiled(statement)
     return driver(connection).execute(sql, constants | values)
 

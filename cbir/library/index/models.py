@@ -38,7 +38,7 @@ def extractor_for(
         if not _could_have_made(extractor, shard, stored):
             raise ArgumentError(
                 f"the model {model or name} is not the one that made this library's {space.name} "
-                f"space. `cbir refit --space {space.name} --model {model or name}` computes it again."
+                f"space. `cbir refit --model {model or name}` computes it again."
             )
         shard.extractors[space.name, recorded] = extractor
     return shard.extractors[space.name, recorded]

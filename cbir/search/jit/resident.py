@@ -27,7 +27,7 @@ class Tables(NamedTuple):
 
 
 def resident_meter(meter: LadderMeter) -> "Resident | None":
-    """Return `meter` in a form for compiled code, if it is a pyramid's with all levels in memory."""
+    """Return `meter` in a form for compiled code, if all of a pyramid's levels are in memory."""
     ladder, true = meter.ladder, meter.ladder[-1]
     if not (isinstance(true, TrueDistance) and true.guide and len(ladder) <= DEPTH):
         return None
