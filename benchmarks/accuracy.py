@@ -10,10 +10,11 @@ import numpy as np
 from PIL import Image
 
 import cbir
-from benchmarks import edits, harness, interfaces, spaces
+from benchmarks import harness, interfaces, spaces
 from benchmarks.learning import teach
 from benchmarks.table import Row
 from cbir.spaces import semantic
+from support import edits
 
 Pairs = set[frozenset[str]]
 _COREL_TWINS = ("981", "924")  # these repeat 935 and 918, so they are left out

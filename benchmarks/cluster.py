@@ -1,54 +1,17 @@
 """Shards, here and on a real Dask scheduler with worker processes."""
 
 import shutil
-import socket
-import subprocess
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-
-import psutil
 
 import cbir
 from benchmarks.harness import CORES, Corpus, load_all, require, time_each, timed
 from benchmarks.indexing import camera_roll
 from benchmarks.table import Row
+from support.cluster import dask_cluster
 
 SHARDS = 8
-
-
-@contextmanager
-def dask_cluster(workers: int, pinned: bool = False) -> Iterator[tuple[str, list[psutil.Popen]]]:
-    """Yield a scheduler's address, and its process followed by its workers'."""
-    from distributed import Client
-
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
-    private = "--no-dashboard", "--dashboard-address=127.0.0.1:0"
-    commands = [["scheduler", "--host", address, *private]]
-    commands += [
-        ["worker", address, "--host=127.0.0.1", "--nthreads=1", "--no-nanny", *private]
-    ] * workers
-    with ExitStack() as running:
-        processes = []
-        for number, command in enumerate(commands):
-            process = psutil.Popen(
-                [sys.executable, "-m", "dask", *command], stderr=subprocess.DEVNULL
-            )
-            running.callback(_end, running.enter_context(process))
-            if pinned and number and sys.platform == "linux":
-                process.cpu_affinity([psutil.Process().cpu_affinity()[(number - 1) % CORES]])
-            processes.append(process)
-        with Client(address, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(workers, 60)
-        yield address, processes
-
-
-def _end(process: psutil.Popen) -> None:
-    if process.poll() is None:
-        process.kill()
 
 
 def run(corpus: Corpus) -> Iterator[Row]:

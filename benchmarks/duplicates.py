@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 import cbir
-from benchmarks.gallery import client
-from benchmarks.harness import Corpus, cost_of, printed, require, serving, time_each, timed
+from benchmarks.harness import Corpus, cost_of, printed, require, time_each, timed
 from benchmarks.table import Row
+from support.gallery import client, serving
 
 
 def run(corpus: Corpus) -> Iterator[Row]:

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-import httpx
 
 import cbir
 from benchmarks import harness
-from benchmarks.harness import CBIR, Corpus, require, time_each, timed
+from benchmarks.harness import Corpus, require, time_each, timed
 from benchmarks.table import Row
+from support import CBIR
+from support.gallery import CHROMIUM, browser, click, client, serving
 
 _LOADED = """() => {
     const seen = [...document.querySelectorAll(".tile img")].filter(
@@ -22,26 +21,14 @@ _LOADED = """() => {
 }"""
 
 
-def client(address: str) -> httpx.Client:
-    base, token = address.split("/?token=")
-    return httpx.Client(
-        base_url=f"{base}/api", headers={"Authorization": f"Bearer {token}"}, timeout=600
-    )
-
-
-def click(http: httpx.Client, image: int) -> list[tuple[int, float]]:
-    found: Any = http.get("search", params={"id": image}).raise_for_status().json()
-    return [(match["photo"]["id"], match["distance"]) for match in found["matches"]]
-
-
 def run(corpus: Corpus) -> Iterator[Row]:
     with cbir.Library(corpus.db) as library:
         ids = list(range(1, len(corpus.photos), max(1, len(corpus.photos) // 100)))[:100]
         images = list(map(library.images.pixels, ids))
         results = library.query_many(images)
     expected = [[(match.id, match.distance) for match in each.matches] for each in results]
-    with harness.serving(corpus.db) as address, client(address) as http:
-        if harness.CHROMIUM:
+    with serving(corpus.db) as address, client(address) as http:
+        if CHROMIUM:
             yield Row(
                 "First screen of the gallery, with its pictures", "s", [first_screen(address)]
             )
@@ -50,8 +37,8 @@ def run(corpus: Corpus) -> Iterator[Row]:
 
 
 def first_screen(address: str) -> float:
-    with harness.browser() as browser:
-        page = browser.new_page(bypass_csp=True)
+    with browser() as chromium:
+        page = chromium.new_page(bypass_csp=True)
         return timed(lambda: (page.goto(address), page.wait_for_function(_LOADED)))[0]
 
 

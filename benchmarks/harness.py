@@ -5,13 +5,9 @@ import hashlib
 import json
 import os
 import random
-import shutil
-import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,7 +15,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import psutil
-from playwright.sync_api import Browser, sync_playwright
 
 import cbir
 from benchmarks.table import Row
@@ -27,12 +22,9 @@ from cbir.imaging.formats import IMAGE_SUFFIXES
 from cbir.imaging.types import Pixels
 from cbir.util.batching import batched
 from cbir.util.threads import core_count
+from support import CBIR
 
 T = TypeVar("T")
-CBIR = str(Path(sys.executable).with_name("cbir"))
-CHROMIUM = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
 CORES = core_count()
 _MOST_FOR_PEERS = 12_000
 
@@ -167,29 +159,6 @@ def peak_megabytes(*command: object) -> float:
             time.sleep(0.01)  # more often would take a share of the cores from the command
     require(process.returncode == 0, f"{command} failed")
     return peak / 1e6
-
-
-@contextmanager
-def serving(db: Path) -> Iterator[str]:
-    """Run `cbir serve`, and yield its address."""
-    command = [CBIR, "serve", "--no-browser", "--db", str(db)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        assert server.stdout
-        try:
-            yield server.stdout.readline().strip()
-        finally:
-            server.send_signal(signal.SIGINT)
-
-
-@contextmanager
-def browser() -> Iterator[Browser]:
-    with sync_playwright() as playwright:
-        offline = [
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-quic",
-        ]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=offline)
 
 
 def require(condition: object, complaint: str) -> None:

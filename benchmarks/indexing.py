@@ -11,8 +11,9 @@ from PIL import Image
 
 import cbir
 from benchmarks import harness
-from benchmarks.harness import CBIR, CORES, Corpus, cost_of, peak_megabytes, printed, require, timed
+from benchmarks.harness import CORES, Corpus, cost_of, peak_megabytes, printed, require, timed
 from benchmarks.table import Row
+from support import CBIR
 
 _PEERS = {"phash": "ImageHash pHash", "bare": "a bare `draft` and `resize` loop"}
 _LARGE = [("png", "RGBA"), ("tif", "RGB"), ("heic", "RGB"), ("avif", "RGB"), ("webp", "RGB")]

@@ -8,9 +8,9 @@ from typing import Any
 import httpx
 
 import cbir
-from benchmarks.gallery import client
-from benchmarks.harness import Corpus, printed, require, serving, time_each, timed
+from benchmarks.harness import Corpus, printed, require, time_each, timed
 from benchmarks.table import Row
+from support.gallery import client, serving
 
 _PROCESSES = 10
 _Answer = list[tuple[str, float]]

@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import cbir
-from benchmarks.gallery import client
-from benchmarks.harness import Corpus, cost_of, load_all, printed, require, serving, timed
+from benchmarks.harness import Corpus, cost_of, load_all, printed, require, timed
 from benchmarks.table import Row
+from support.gallery import client, serving
 
 _MOST_ASKED, _MOST_KNOWN = 1000, 8000
 

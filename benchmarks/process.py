@@ -6,9 +6,10 @@ from functools import partial
 
 import cbir
 from benchmarks import harness
-from benchmarks.harness import CBIR, Corpus, peak_megabytes, printed, require, timed
+from benchmarks.harness import Corpus, peak_megabytes, printed, require, timed
 from benchmarks.interfaces import of_api, of_cli
 from benchmarks.table import Row
+from support import CBIR
 
 IMPORTS = "import numpy, PIL.Image, sqlalchemy, click"
 

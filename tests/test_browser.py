@@ -5,24 +5,24 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks import harness
+from support import gallery
 from tests.helpers import photo
-from tests.test_duplicates import CAT, fill
+from tests.pictures import CAT, fill
 
-pytestmark = pytest.mark.skipif(not harness.CHROMIUM, reason="Chromium is not installed")
+pytestmark = pytest.mark.skipif(not gallery.CHROMIUM, reason="Chromium is not installed")
 MARKUP = "<img src=x onerror=alert(1)>"
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with harness.browser() as browser:
+    with gallery.browser() as browser:
         yield browser
 
 
 @pytest.fixture
 def page(browser, library):
-    with harness.serving(library.path) as address, browser.new_context() as context:
+    with gallery.serving(library.path) as address, browser.new_context() as context:
         page, faults, origin = context.new_page(), [], address.partition("?")[0]
         context.on("weberror", lambda raised: faults.append(raised.error.message))
         page.on("request", lambda request: request.url.startswith(origin) or faults.append(request))

@@ -22,7 +22,7 @@ from cbir.search.ladder import HOT_ROWS
 from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
 from cbir.util.threads import on_all_cores
 from tests.helpers import photo, write_photos
-from tests.test_engine import SMALL_CHAINS, awkward_images
+from tests.pictures import SMALL_CHAINS, awkward_images
 
 
 def test_gap_sums_equal_integer_arithmetic_in_both_forms():

@@ -17,14 +17,13 @@ import pytest
 import skimage.data
 from PIL import Image
 
-from benchmarks.gallery import client
-from benchmarks.harness import serving
 from cbir.library.duplicates import deletion, extras, mounts
 from cbir.library.duplicates.deletion import Withheld
 from cbir.library.duplicates.keeper import Judge, Reason, standing
 from cbir.matching.copy_pair import CopyPair, Side
 from cbir.store.files import File
 from cbir.util.places import in_trash
+from support.gallery import client, serving
 from tests.helpers import ROOT, command, encoded, needs_linux, photo
 
 CAT = Image.fromarray(skimage.data.chelsea())

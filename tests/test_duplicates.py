@@ -6,15 +6,14 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-import skimage.data
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import cbir
-from benchmarks import edits
 from cbir.library.duplicates import finder
 from cbir.library.duplicates.finder import Finder
 from cbir.matching.copy_pair import CopyPair, Side
 from cbir.search.products import UnitVectors
+from support import edits
 from tests.helpers import (
     answer,
     distance,
@@ -26,21 +25,9 @@ from tests.helpers import (
     sql,
     write_photos,
 )
-from tests.test_imaging import dng
+from tests.pictures import CAT, SCENES, dng, fill
 
-SCENES = {
-    name: Image.fromarray(getattr(skimage.data, name)()).resize((480, 360))
-    for name in ("astronaut", "chelsea", "coffee", "rocket", "immunohistochemistry")
-}
-CAT = SCENES["chelsea"]
 RNG = random.Random
-
-
-def fill(folder, **images):
-    folder.mkdir(exist_ok=True)
-    for name, image in images.items():
-        image.save(folder / f"{name}.jpg", quality=90)
-    return folder
 
 
 def grouped(groups):

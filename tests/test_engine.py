@@ -12,8 +12,7 @@ from cbir.search.engine import search
 from cbir.search.ladder import InMemory
 from cbir.spaces.pyramid import CLASSIC_PYRAMID, DEFAULT_PYRAMID, Pyramid
 from tests.helpers import distance, photo
-
-SMALL_CHAINS = ["24x18,12x9,4x3", "24x18,8x6,4x3,1x1", "24x18,24x1", "24x18", "16x16,8x4,2x2"]
+from tests.pictures import SMALL_CHAINS, awkward_images
 
 
 class Streamed(InMemory):
@@ -25,26 +24,6 @@ class Streamed(InMemory):
     def read(self, level, rows):
         for some in np.array_split(rows, min(3, len(rows))):
             yield self.levels[level][some], np.arange(len(some))
-
-
-def awkward_images(rng, count, size):
-    """Smooth, flat, extreme, noisy, repeated and barely changed images: full of ties."""
-    shape = (size.height, size.width, 3)
-    images = [np.zeros(shape, np.uint8), np.full(shape, 255, np.uint8)]
-    while len(images) < count:
-        earlier = images[rng.integers(len(images))]
-        images.append(
-            [
-                np.asarray(photo(rng.integers(1 << 30), size)),
-                np.full(shape, rng.integers(0, 18) * 15, np.uint8),
-                np.broadcast_to(rng.integers(0, 256, 3, np.uint8), shape),
-                rng.integers(0, 256, shape, np.uint8),
-                255 * rng.integers(0, 2, (*shape[:2], 1), np.uint8).repeat(3, axis=2),
-                earlier,
-                earlier ^ (rng.random(shape) < 0.01),
-            ][rng.integers(7)]
-        )
-    return np.stack(images)
 
 
 @pytest.mark.parametrize("metric", ["l2", "l1"])

@@ -24,6 +24,7 @@ from tests.helpers import (
     photo,
     run_process,
     sql,
+    wait_for,
     write_photos,
 )
 
@@ -52,13 +53,6 @@ def truth(roll):
 def start_indexing(folder, db, script=EAGER):
     arguments = [sys.executable, "-c", script, "index", folder, "--db", db]
     return psutil.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 def size(path):

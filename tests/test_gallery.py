@@ -14,10 +14,9 @@ import pytest
 from PIL import Image
 
 import cbir
-from benchmarks.gallery import click, client
-from benchmarks.harness import serving
+from support.gallery import click, client, serving
 from tests.helpers import command, encoded, needs_linux, photo, sql, write_photos
-from tests.test_imaging import SCENE
+from tests.pictures import SCENE
 
 
 @pytest.fixture(scope="module")

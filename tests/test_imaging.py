@@ -10,15 +10,14 @@ import zlib
 import numpy as np
 import pillow_heif
 import pytest
-import tifffile
 from PIL import Image, ImageCms, ImageFile
 
 import cbir
 from cbir.imaging.load import FULL_SIZE, decode
-from tests.helpers import SHARED, encoded, needs_linux, needs_shared, photo, rms
+from tests.helpers import SHARED, encoded, needs_linux, needs_shared, rms
+from tests.pictures import SCENE, dng, tiff
 
 pillow_heif.register_heif_opener()
-SCENE = photo(5, (480, 320))
 GREY = SCENE.convert("L")
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF"]
 T = Image.Transpose
@@ -31,12 +30,6 @@ def assert_shows(data, expected, tolerance=3):
         rms(cbir.load_image(data), np.asarray(expected.convert("RGB").resize(FULL_SIZE)))
         < tolerance
     )
-
-
-def tiff(samples, **options):
-    buffer = io.BytesIO()
-    tifffile.imwrite(buffer, samples, **options)
-    return buffer.getvalue()
 
 
 def png(width, height, depth, colour_type, rows, *extra):
@@ -184,22 +177,6 @@ def test_jpeg_quality_is_recovered(quality):
         decode(io.BytesIO(encoded(SCENE, "JPEG", quality=quality)), "", FULL_SIZE).quality
         == quality
     )
-
-
-def dng(scene):
-    """Return a Bayer-mosaic DNG from a camera that sees linear sRGB."""
-    linear = ((np.asarray(scene) / 255 + 0.055) / 1.055) ** 2.4 * 65535
-    rows, columns = np.indices(linear.shape[:2])
-    mosaic = linear[rows, columns, rows % 2 + columns % 2].astype(np.uint16)
-    from_xyz = [32406, -15372, -4986, -9689, 18758, 415, 557, -2040, 10570]
-    tags = [
-        (33421, "H", 2, (2, 2)),
-        (33422, "B", 4, (0, 1, 1, 2)),
-        (50706, "B", 4, (1, 4, 0, 0)),
-        (50721, "2i", 9, [part for value in from_xyz for part in (value, 10000)]),
-        (50728, "2I", 3, (1, 1) * 3),
-    ]
-    return tiff(mosaic, photometric="cfa", extratags=tags, metadata=None)
 
 
 def test_raw_files_are_developed(tmp_path):

@@ -15,7 +15,7 @@ from PIL import Image
 import cbir
 from cbir.store.levels import StoredLevel
 from tests.helpers import answer, brute_force, everything, photo, run_process, write_photos
-from tests.test_engine import awkward_images
+from tests.pictures import awkward_images
 
 
 @pytest.fixture(scope="module", params=[None, "48x36,8x6,4x3"])

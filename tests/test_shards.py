@@ -8,10 +8,9 @@ import psutil
 import pytest
 
 import cbir
-from benchmarks.cluster import dask_cluster
 from cbir.library.cluster import dask
-from tests.helpers import SMALL, answer, counts, everything, photo, write_photos
-from tests.test_faults import wait_for
+from support.cluster import dask_cluster
+from tests.helpers import SMALL, answer, counts, everything, photo, wait_for, write_photos
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,67 @@
+"""Pictures, and files of pictures, that several test files use."""
+
+import io
+
+import numpy as np
+import skimage.data
+import tifffile
+from PIL import Image
+
+from tests.helpers import photo
+
+SMALL_CHAINS = ["24x18,12x9,4x3", "24x18,8x6,4x3,1x1", "24x18,24x1", "24x18", "16x16,8x4,2x2"]
+SCENE = photo(5, (480, 320))
+SCENES = {
+    name: Image.fromarray(getattr(skimage.data, name)()).resize((480, 360))
+    for name in ("astronaut", "chelsea", "coffee", "rocket", "immunohistochemistry")
+}
+CAT = SCENES["chelsea"]
+
+
+def fill(folder, **images):
+    folder.mkdir(exist_ok=True)
+    for name, image in images.items():
+        image.save(folder / f"{name}.jpg", quality=90)
+    return folder
+
+
+def awkward_images(rng, count, size):
+    """Smooth, flat, extreme, noisy, repeated and barely changed images: full of ties."""
+    shape = (size.height, size.width, 3)
+    images = [np.zeros(shape, np.uint8), np.full(shape, 255, np.uint8)]
+    while len(images) < count:
+        earlier = images[rng.integers(len(images))]
+        images.append(
+            [
+                np.asarray(photo(rng.integers(1 << 30), size)),
+                np.full(shape, rng.integers(0, 18) * 15, np.uint8),
+                np.broadcast_to(rng.integers(0, 256, 3, np.uint8), shape),
+                rng.integers(0, 256, shape, np.uint8),
+                255 * rng.integers(0, 2, (*shape[:2], 1), np.uint8).repeat(3, axis=2),
+                earlier,
+                earlier ^ (rng.random(shape) < 0.01),
+            ][rng.integers(7)]
+        )
+    return np.stack(images)
+
+
+def tiff(samples, **options):
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, samples, **options)
+    return buffer.getvalue()
+
+
+def dng(scene):
+    """Return a Bayer-mosaic DNG from a camera that sees linear sRGB."""
+    linear = ((np.asarray(scene) / 255 + 0.055) / 1.055) ** 2.4 * 65535
+    rows, columns = np.indices(linear.shape[:2])
+    mosaic = linear[rows, columns, rows % 2 + columns % 2].astype(np.uint16)
+    from_xyz = [32406, -15372, -4986, -9689, 18758, 415, 557, -2040, 10570]
+    tags = [
+        (33421, "H", 2, (2, 2)),
+        (33422, "B", 4, (0, 1, 1, 2)),
+        (50706, "B", 4, (1, 4, 0, 0)),
+        (50721, "2i", 9, [part for value in from_xyz for part in (value, 10000)]),
+        (50728, "2I", 3, (1, 1) * 3),
+    ]
+    return tiff(mosaic, photometric="cfa", extratags=tags, metadata=None)
