@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
-_MARGIN = 0.94  # edges are where tilts, borders and rounding leave their marks
+# The share of each side that is sampled. More sees more of the picture, but its edges are where
+# tilts, borders and rounding leave their marks.
+_MARGIN = 0.94
+# A squared error of this many times the mean gets half the weight. Less ignores a watermark
+# better, but also ignores the errors that show which way to move.
+_OUTLIER_SCALE = 4
+# These two keep a fit on a plain picture from running away, at the price of slower progress.
+_DAMPING = 0.01
+_LARGEST_STEP = 0.1
 
 
 @cache
@@ -29,13 +37,16 @@ def sample(planes: Floats, placements: Floats, side: int) -> Floats:
     x -= left
     y -= top
     corner = (np.arange(count)[:, None] * height + top) * width + left
-    a, b, c, d = (planes.take(corner + step) for step in (0, 1, width, width + 1))
-    upper, lower = a + (b - a) * x, c + (d - c) * x
+    top_left, top_right = planes.take(corner), planes.take(corner + 1)
+    bottom_left, bottom_right = planes.take(corner + width), planes.take(corner + (width + 1))
+    upper = top_left + (top_right - top_left) * x
+    lower = bottom_left + (bottom_right - bottom_left) * x
     samples: Floats = upper + (lower - upper) * y
     return samples.reshape(count, side, side)
 
 
 def standardised(samples: Floats) -> Floats:
+    """Give each plane a mean of 0 and a standard deviation of 1."""
     centred: Floats = samples - samples.mean(axis=(1, 2), keepdims=True)
     centred /= np.sqrt(np.square(centred).mean(axis=(1, 2), keepdims=True)) + 1e-3
     return centred
@@ -54,9 +65,12 @@ def align(sources: Floats, placements: Floats, templates: Floats, steps: int) ->
         errors = (standardised(sample(sources, placements, side)) - templates).reshape(count, 1, -1)
         # Cauchy weights keep a watermark from dragging the fit.
         squares = np.square(errors)
-        weighted = slopes / (1 + squares / (4 * squares.mean(axis=2, keepdims=True) + 1e-6))
-        curvature = weighted @ slopes.swapaxes(1, 2) + np.eye(6, dtype="f4") * side**2 * 0.01
+        weighted = slopes / (
+            1 + squares / (_OUTLIER_SCALE * squares.mean(axis=2, keepdims=True) + 1e-6)
+        )
+        curvature = weighted @ slopes.swapaxes(1, 2) + np.eye(6, dtype="f4") * side**2 * _DAMPING
         change = np.linalg.solve(curvature, weighted @ errors.swapaxes(1, 2)).reshape(count, 2, 3)
-        step = np.concatenate([np.eye(2, 3, dtype="f4") + change.clip(-0.1, 0.1), last_row], axis=1)
+        change = change.clip(-_LARGEST_STEP, _LARGEST_STEP)
+        step = np.concatenate([np.eye(2, 3, dtype="f4") + change, last_row], axis=1)
         placements = placements @ np.linalg.inv(step)
     return placements

@@ -22,28 +22,41 @@ from cbir.search.products import UnitVectors
 Floats = NDArray[np.float32]
 
 WHOLE, INNER = 0, 1
-# Any crop of up to a fifth of each side is within 5% of one of these.
-_CUTS = [(0,) * 4, (0,) * 4, (0.03,) * 4, (0.1,) * 4, *product((0.05, 0.15), repeat=4)]
+# How much each view cuts from the left, top, right and bottom. Any crop of up to a fifth of each
+# side is within 5% of one of these. More views would find deeper crops, and cost time.
+_CUTS = [
+    (0, 0, 0, 0),  # WHOLE
+    (0, 0, 0, 0),  # a place for INNER, which is each picture's own
+    (0.03, 0.03, 0.03, 0.03),
+    (0.1, 0.1, 0.1, 0.1),
+    *product((0.05, 0.15), repeat=4),
+]
 _BOXES = np.array([(left, top, 1 - right, 1 - bottom) for left, top, right, bottom in _CUTS], "f4")
-_TURNS = list(product((False, True), (1, -1), (1, -1)))
-_MATRICES = np.array([np.diag([x, y])[:: -1 if swap else 1] for swap, x, y in _TURNS], "f4")
 
-_FREQUENCIES = 8
-_RADIUS = np.hypot(*np.indices((_FREQUENCIES,) * 2))
+# The eight turns: whether the axes are swapped, and the sign of each.
+_TURNS = list(product((False, True), (1, -1), (1, -1)))
+_MATRICES = np.array(
+    [[[0, y], [x, 0]] if swap else [[x, 0], [0, y]] for swap, x, y in _TURNS], "f4"
+)
+
+_FREQUENCIES = 8  # each way; more tell pictures apart better, and forgive less misalignment
+_RADIUS = np.hypot(*np.indices((_FREQUENCIES, _FREQUENCIES)))
 _USED = (_RADIUS > 0) & (_RADIUS < _FREQUENCIES - 0.5)
 # Photos' amplitudes fall as 1/f, so this evens them out, until misalignment takes over.
 _EMPHASIS = (_RADIUS * np.exp(-((_RADIUS / 6) ** 2)))[_USED].astype("f4")
+# How far a turn's merit may fall short of the best. More finds copies whose standard turn an edit
+# has changed, and asks more questions.
 _NEARLY_STANDARD = 0.15
+# The least cosine for a guess. Lower finds harder edits, and leaves more guesses to be screened.
 _LEAST_LIKENESS = 0.75
-_FULL_SCALE = 127
+_FULL_SCALE = 127  # the length of a description, so that its coefficients fit in signed bytes
+_PICTURES_AT_ONCE = 512  # more take more memory, and fewer take more calls
+
 # For each turn: where each coefficient comes from, and its sign and weight.
 _DOWN, _ACROSS = np.nonzero(_USED)
-_ORDERS = np.array(
-    [
-        np.ravel_multi_index((_DOWN, _ACROSS)[:: -1 if swap else 1], _USED.shape)
-        for swap, _, _ in _TURNS
-    ]
-)
+_PLAIN_ORDER = np.ravel_multi_index((_DOWN, _ACROSS), _USED.shape)
+_SWAPPED_ORDER = np.ravel_multi_index((_ACROSS, _DOWN), _USED.shape)
+_ORDERS = np.array([_SWAPPED_ORDER if swap else _PLAIN_ORDER for swap, _, _ in _TURNS])
 _GAINS = np.array([y**_DOWN * x**_ACROSS * _EMPHASIS * _FULL_SCALE for _, x, y in _TURNS], "f4")
 
 GUESS = np.dtype([
@@ -53,6 +66,8 @@ GUESS = np.dtype([
 
 
 class Views(NamedTuple):
+    """Descriptions, and for each the picture, view and turn that it describes."""
+
     vectors: NDArray[np.int8]
     picture: Rows
     view: Rows
@@ -60,9 +75,10 @@ class Views(NamedTuple):
 
 
 class Targets:
+    """An index of the pictures at `places` in `sketches`, in their target views."""
+
     def __init__(self, sketches: Records, places: Rows) -> None:
-        parts = (_as_targets(sketches, some) for some in pieces(places))
-        self.views = Views(*map(np.concatenate, zip(*parts, strict=True)))
+        self.views = _joined([_as_targets(sketches, some) for some in pieces(places)])
         self._index = UnitVectors(self.views.vectors)
         self._own = np.full((len(sketches), INNER + 1), -1)
         self._own[self.views.picture, self.views.view] = np.arange(len(self.views.picture))
@@ -95,9 +111,11 @@ def guess_between(sketches: Records, one: int, others: Rows) -> Records:
 
 
 def best_of_each_pair(guesses: Records) -> Records:
+    """Keep the likeliest guess for each pair of pictures, and sort them likeliest first."""
     guesses = guesses[np.argsort(-guesses["likeness"], kind="stable")]
     low, high = np.sort([guesses["source"], guesses["target"]], axis=0).astype(np.int64)
-    return guesses[np.sort(np.unique(low << 32 | high, return_index=True)[1])]
+    _, first_of_pair = np.unique(low << 32 | high, return_index=True)
+    return guesses[np.sort(first_of_pair)]
 
 
 def shortlist(guesses: Records, each: int) -> Records:
@@ -107,7 +125,8 @@ def shortlist(guesses: Records, each: int) -> Records:
     for role in ("source", "target"):
         order = np.argsort(guesses[role], kind="stable")
         pictures = guesses[role][order]
-        kept[order] |= np.arange(len(order)) - pictures.searchsorted(pictures) < each
+        rank_in_picture = np.arange(len(order)) - pictures.searchsorted(pictures)
+        kept[order] |= rank_in_picture < each
     return guesses[kept]
 
 
@@ -123,7 +142,14 @@ def placements(sketches: Records, guesses: Records) -> tuple[Floats, Floats]:
 
 
 def pieces(places: Rows) -> Iterator[Rows]:
-    return (places[start : start + 512] for start in range(0, max(1, len(places)), 512))
+    """Cut `places` into batches. There is always at least one, though it may be empty."""
+    for start in range(0, max(1, len(places)), _PICTURES_AT_ONCE):
+        yield places[start : start + _PICTURES_AT_ONCE]
+
+
+def _joined(parts: list[Views]) -> Views:
+    columns = zip(*parts, strict=True)
+    return Views(*(np.concatenate(column) for column in columns))
 
 
 def _as_targets(sketches: Records, places: Rows) -> Views:
@@ -151,7 +177,7 @@ def _views(sketches: Records, places: Rows, count: int, leeway: float) -> Views:
     slopes = np.stack([spectra[..., 0, 1], spectra[..., 1, 0]], axis=-1)
     merit = slopes @ (_MATRICES @ np.array([2, 1], "f4")).T
     near = merit >= merit.max(axis=-1, keepdims=True) - leeway
-    if not leeway:
+    if not leeway:  # of several equally standard turns, take the first
         near &= near.cumsum(axis=-1) == 1
     picture, view, turn = np.nonzero(near & wanted[..., None])
     vectors = np.zeros((len(turn), 64), np.int8)

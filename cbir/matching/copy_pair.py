@@ -5,26 +5,37 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cbir.store.files import File
-
 _WHOLE = [0.0, 0.0, 1.0, 1.0]
+
+# When a difference gets a name. A tighter limit names slighter edits, but also mistakes the
+# error of alignment and compression for an edit.
+_LEAST_UNCROPPED_AREA = 0.955  # as a share of the other picture's
+_MOST_UNTILTED_DEGREES = 0.4
+_SAME_BRIGHTNESS = 3  # grey levels, either way
+_SAME_CONTRAST = (0.92, 1.08)  # the ratio of the standard deviations
 
 
 class Side(NamedTuple):
+    """One picture of a copy pair."""
+
     placement: list[list[float]]
     """Where the shared part lies in this picture."""
     inside_border: list[float] | None
     """The box inside a border that the other picture lacks."""
     marked: bool
+    """Whether it has a watermark that the other picture lacks."""
     grey: bool
     brightness: float
     contrast: float
 
 
 class CopyPair(NamedTuple):
+    """Two pictures that were aligned, and found to show the same scene."""
+
     copy: bool
     """False for shots that are merely similar."""
     disagreement: float
+    """From 0 if they have the same edges, to 1 if their edges are unrelated."""
     touched: bool
     """Whether some small part plainly differs."""
     first: Side
@@ -44,78 +55,65 @@ class CopyPair(NamedTuple):
 
     def flaws(self) -> list[str]:
         """Name what the second picture has lost or gained, compared with the first."""
-        mine, theirs = self.second, self.first
-        areas = (_area(side.inside_border or _WHOLE) for side in (mine, theirs))
-        return [
-            name
-            for name, present in (
-                ("cropped", self.geometry.area * next(areas) < 0.955 * next(areas)),
-                ("watermarked", mine.marked),
-                ("greyscale", mine.grey and not theirs.grey),
-                ("bordered", mine.inside_border),
-            )
-            if present
-        ]
+        first, second = self.first, self.second
+        first_area = _area(first.inside_border or _WHOLE)
+        second_area = self.geometry.area * _area(second.inside_border or _WHOLE)
+        flaws = {
+            "cropped": second_area < _LEAST_UNCROPPED_AREA * first_area,
+            "watermarked": second.marked,
+            "greyscale": second.grey and not first.grey,
+            "bordered": second.inside_border is not None,
+        }
+        return [name for name, present in flaws.items() if present]
 
     def edits(self) -> list[str]:
         """Name the differences that could have been made in either direction."""
-        geometry, brighter = self.geometry, self.second.brightness - self.first.brightness
-        starker = self.second.contrast / max(self.first.contrast, 1e-6)
-        return [
-            name
-            for name, present in (
-                ("mirrored", geometry.mirrored),
-                ("rotated", geometry.rotated),
-                ("tilted", geometry.tilt > 0.4),
-                ("brightened", brighter > 3),
-                ("darkened", brighter < -3),
-                ("contrast changed", abs(brighter) <= 3 and not 0.92 < starker < 1.08),
-                ("retouched", self.touched and not (self.first.marked or self.second.marked)),
-            )
-            if present
-        ]
+        geometry = self.geometry
+        brighter = self.second.brightness - self.first.brightness
+        contrast_ratio = self.second.contrast / max(self.first.contrast, 1e-6)
+        same_contrast = _SAME_CONTRAST[0] < contrast_ratio < _SAME_CONTRAST[1]
+        edits = {
+            "mirrored": geometry.mirrored,
+            "rotated": geometry.rotated,
+            "tilted": geometry.tilt > _MOST_UNTILTED_DEGREES,
+            "brightened": brighter > _SAME_BRIGHTNESS,
+            "darkened": brighter < -_SAME_BRIGHTNESS,
+            "contrast changed": abs(brighter) <= _SAME_BRIGHTNESS and not same_contrast,
+            "retouched": self.touched and not (self.first.marked or self.second.marked),
+        }
+        return [name for name, present in edits.items() if present]
+
+    def changes(self) -> list[str]:
+        """Name every visible difference from the first picture to the second."""
+        undone = [f"not {flaw}" for flaw in self.reversed().flaws()]
+        return [*self.flaws(), *undone, *self.edits()]
+
+    def describe(self) -> str:
+        """Say what was done to the first picture to make the second."""
+        if not self.copy:
+            return "similar"
+        return ", ".join(self.changes()) or "the same picture"
 
 
 class Geometry(NamedTuple):
     area: float
+    """The area of the second picture's frame, if the first's is 1."""
     mirrored: bool
     rotated: bool
     tilt: float
+    """In degrees, either way."""
 
 
 def _geometry(first: list[list[float]], second: list[list[float]]) -> Geometry:
     (a, b), (c, d) = (np.array(first)[:, :2] @ np.linalg.inv(np.array(second)[:, :2])).tolist()
-    mirrored, sideways = a * d < b * c, abs(b * c) > abs(a * d)
+    mirrored = a * d < b * c
+    sideways = abs(b * c) > abs(a * d)
+    upside_down = a < 0 and d < 0
     small, large = sorted((a * d, b * c), key=abs)
     # A tilt shears both axes in opposite senses, whatever the picture's proportions.
     tilt = math.degrees(math.atan(math.sqrt(max(0, -small / large))))
-    return Geometry(abs(a * d - b * c), mirrored, sideways or (a < 0 and d < 0), tilt)
+    return Geometry(abs(a * d - b * c), mirrored, sideways or upside_down, tilt)
 
 
 def _area(box: list[float]) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
-
-
-def describe(
-    link: CopyPair,
-    original: File | None = None,
-    copy: File | None = None,
-    same_pixels: bool = False,
-) -> str:
-    """Name what was done to the first of `link` to make the second."""
-    if not link.copy:
-        return "similar"
-    undone = [f"not {flaw}" for flaw in link.reversed().flaws()]
-    changes = [*link.flaws(), *undone, *link.edits()]
-    if not (original and copy):
-        return ", ".join(changes) or "the same picture"
-    if not 0.93 < resolution(link, original, copy) < 1.07:
-        changes.append("resized")
-    if original.format != copy.format:
-        changes.append("converted")
-    return ", ".join(changes) or ("other metadata" if same_pixels else "recompressed")
-
-
-def resolution(link: CopyPair, first: File, second: File) -> float:
-    """Return how many times more pixels the second spends on the same part of the scene."""
-    return second.width * second.height / (first.width * first.height * link.geometry.area)

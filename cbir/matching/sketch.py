@@ -11,11 +11,11 @@ from cbir.imaging.types import Pixels
 from cbir.search.arrays import Records
 
 NAME = "sketches"
-SIDE = 48
+SIDE = 48  # larger aligns more finely, but every sketch is held in memory during a search
 LAYOUT = np.dtype([("inner", "<f4", 4), ("grey", "u1", (SIDE, SIDE))])
 
 _FLAT = 14  # grey levels that JPEG ringing may add to a plain border
-_WIDEST_BORDER = 0.4
+_WIDEST_BORDER = 0.4  # of a side; more could leave nothing of a picture with a plain background
 
 
 def sketch(images: Pixels) -> Records:
@@ -41,5 +41,7 @@ def _border(lines: Pixels) -> float:
         return 0
     outer = lines[: int(_WIDEST_BORDER * len(lines)) + 1]
     plain = (outer.min(axis=1) >= low) & (outer.max(axis=1) <= high)
+    if plain.all():
+        return _WIDEST_BORDER
     # One more line, where the border blends into the picture.
-    return _WIDEST_BORDER if plain.all() else (int(plain.argmin()) + 1) / len(lines)
+    return (int(plain.argmin()) + 1) / len(lines)

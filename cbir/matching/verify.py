@@ -18,20 +18,39 @@ from cbir.matching.candidates import INNER, placements
 from cbir.matching.copy_pair import CopyPair, Side
 from cbir.search.arrays import Records
 
-_COARSE, _FINE, _TILE = 24, 96, 8
-_PLANE = (128, 128)
-_LEAST_COARSE_AGREEMENT = 0.8
-_FAINT = 1.0  # grey levels from one sample to the next that compression alone can cause
-_LEAST_DETAIL = 0.06
+# Samples along a side, for screening and for the verdict. More see finer detail, and take longer.
+_COARSE, _FINE = 24, 96
+_PLANE = (128, 128)  # what a picture is shrunk to before it is sampled
+_TILE = 8  # samples along a tile's side; smaller tiles notice smaller changes, and more noise
+
+# Screening. Looser limits lose fewer copies, but more pairs must then be read and verified.
+_LEAST_COARSE_AGREEMENT = 0.8  # the cosine between the two pictures' edges
+_FARTHEST_FIT = 0.25  # a fit that had to go farther has found something else
+
+# The verdict. Looser limits accept harder edits, but also more pictures that are not copies.
+_LEAST_DETAIL = 0.06  # the share of tiles with edges; with fewer, two skies would match
 _MOST_DISAGREEMENT = 0.14
-_MOST_FOR_SIMILAR = 0.7
-_MOST_MARKED = 0.125
+_MOST_FOR_SIMILAR = 0.7  # the disagreement of shots that are similar, but not copies
+_MOST_DRIFT_IF_EQUALLY_SHARP = 0.033
+_MOST_DRIFT_IF_BLURRED = 0.08
+_SPECKS = 0.03  # the share of tiles that may plainly differ in any copy
+_MOST_MARKED = 0.125  # the share that may differ under a watermark
+_LEAST_ONE_SIDED = 0.4  # how much of that difference must be edges of one picture alone
+
+_FAINT = 1.0  # grey levels from one sample to the next that compression alone can cause
+# The blurs that are tried, in samples. More blur forgives more shrinking, and hides more changes.
 _BLURS = (0.7, 1.2, 2.0)
-_MOST_DRIFT = (0.033, 0.08)  # between equally sharp pictures, and otherwise
-_SPECKS = 0.03
-_LEAST_ONE_SIDED = 0.4
+_EQUALLY_SHARP = 0.6  # the least ratio between the energies of the two pictures' edges
+# The share of a tile's edge energy that must differ. Less notices fainter changes, and more noise.
+_STRAY_SHARE = 0.3
+_TOUCHED_SHARE = 0.15
+
+# Standard deviations of the tints, in levels of 255. Between the two, a picture has too little
+# colour for its colours to be compared, and too much to be called grey.
 _COLOURFUL = 6.0
 _COLOURLESS = 1.5
+# Lower accepts stronger colour filters as edits, but also one product in two colours.
+_LEAST_TINT_CORRELATION = 0.3
 
 
 class _Comparison(NamedTuple):
@@ -50,6 +69,8 @@ class _Comparison(NamedTuple):
 
 
 class Screened(NamedTuple):
+    """A guess that passed screening, with the placement of the shared part in each picture."""
+
     guess: np.void
     source: Floats
     target: Floats
@@ -59,22 +80,15 @@ def screen(sketches: Records, guesses: Records) -> list[Screened]:
     """Align many guesses on their sketches, and return those that still look alike."""
     if not len(guesses):
         return []
-    sources, targets = (
-        gaussian_filter(
-            sketches["grey"][guesses[role]].astype("f4"), (0, 0.7, 0.7), radius=(0, 1, 1)
-        )
-        for role in ("source", "target")
-    )
+    sources = _smoothed(sketches["grey"][guesses["source"]])
+    targets = _smoothed(sketches["grey"][guesses["target"]])
     start, fixed = placements(sketches, guesses)
     templates = sample(targets, fixed, _COARSE)
     fitted = align(sources, start, templates, steps=5)
-    a, b = (
-        _edges(each).reshape(len(guesses), -1)
-        for each in (sample(sources, fitted, _COARSE), templates)
-    )
+    a = _edges(sample(sources, fitted, _COARSE)).reshape(len(guesses), -1)
+    b = _edges(templates).reshape(len(guesses), -1)
     agreement = (a * b).sum(axis=1) / (np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1) + 1e-6)
-    # A fit that had to go far has found something else.
-    near = np.abs(fitted - start).max(axis=(1, 2)) < 0.25
+    near = np.abs(fitted - start).max(axis=(1, 2)) < _FARTHEST_FIT
     kept = np.flatnonzero(near & (agreement >= _LEAST_COARSE_AGREEMENT))
     return [Screened(guesses[place], fitted[place], fixed[place]) for place in kept]
 
@@ -84,35 +98,55 @@ def verify(
 ) -> CopyPair | None:
     """Align one pair at full detail, and judge it."""
     guess, start, fixed = screened
-    images = Image.fromarray(source), Image.fromarray(target)
-    planes = [
-        np.asarray(i.convert("L").resize(_PLANE, Image.Resampling.BILINEAR), "f4")[None]
-        for i in images
-    ]
-    fitted = align(planes[0], start[None], sample(planes[1], fixed[None], _FINE // 2), steps=3)
-    a, b = sample(planes[0], fitted, _FINE), sample(planes[1], fixed[None], _FINE)
+    source_plane, target_plane = _plane(source), _plane(target)
+    template = sample(target_plane, fixed[None], _FINE // 2)
+    fitted = align(source_plane, start[None], template, steps=3)
+    a, b = sample(source_plane, fitted, _FINE), sample(target_plane, fixed[None], _FINE)
     found = _compare(a, b)
     if found.detail < _LEAST_DETAIL or found.disagreement > _MOST_FOR_SIMILAR:
         return None
-    tints = _tints(source, fitted[0]), _tints(target, fixed)
+    a_tints, b_tints = _tints(source, fitted[0]), _tints(target, fixed)
     # A watermark adds edges to one picture. Something that moved has other edges in each.
     marked = found.stray <= _MOST_MARKED and abs(found.surplus) >= _LEAST_ONE_SIDED
     same = found.disagreement <= _MOST_DISAGREEMENT and found.drift <= 1
-    copy = same and (marked or found.stray <= _SPECKS) and not _recoloured(*tints)
-    inner = [sketches["inner"][guess[role]].tolist() for role in ("source", "target")]
-    trimmed = guess["source_view"] == INNER, guess["target_view"] == INNER
-    sides = [
-        Side(
-            placement=placement.tolist(),
-            inside_border=inner[n] if trimmed[n] and not trimmed[1 - n] else None,
-            marked=marked and found.surplus * (1, -1)[n] > 0,
-            grey=bool(tints[n].std() < _COLOURLESS),
-            brightness=float(samples.mean()),
-            contrast=float(samples.std()),
-        )
-        for n, (placement, samples) in enumerate(((fitted[0], a), (fixed, b)))
-    ]
-    return CopyPair(copy, found.disagreement, found.touched > 0, *sides)
+    copy = same and (marked or found.stray <= _SPECKS) and not _recoloured(a_tints, b_tints)
+
+    a_border = b_border = None
+    if guess["source_view"] == INNER and guess["target_view"] != INNER:
+        a_border = sketches["inner"][guess["source"]].tolist()
+    if guess["target_view"] == INNER and guess["source_view"] != INNER:
+        b_border = sketches["inner"][guess["target"]].tolist()
+    first = _side(fitted[0], a, a_tints, a_border, marked=marked and found.surplus > 0)
+    second = _side(fixed, b, b_tints, b_border, marked=marked and found.surplus < 0)
+    return CopyPair(copy, found.disagreement, found.touched > 0, first, second)
+
+
+def _smoothed(greys: Pixels) -> Floats:
+    smoothed: Floats = gaussian_filter(greys.astype("f4"), (0, 0.7, 0.7), radius=(0, 1, 1))
+    return smoothed
+
+
+def _plane(pixels: Pixels) -> Floats:
+    """Return the picture's brightness, as a stack of one plane."""
+    grey = Image.fromarray(pixels).convert("L").resize(_PLANE, Image.Resampling.BILINEAR)
+    return np.asarray(grey, "f4")[None]
+
+
+def _side(
+    placement: Floats,
+    samples: Floats,
+    tints: Floats,
+    inside_border: list[float] | None,
+    marked: bool,
+) -> Side:
+    return Side(
+        placement=placement.tolist(),
+        inside_border=inside_border,
+        marked=marked,
+        grey=bool(tints.std() < _COLOURLESS),
+        brightness=float(samples.mean()),
+        contrast=float(samples.std()),
+    )
 
 
 def _edges(samples: Floats) -> Floats:
@@ -120,42 +154,59 @@ def _edges(samples: Floats) -> Floats:
     return np.stack([np.gradient(samples, axis=axis) for axis in (1, 2)], axis=1)
 
 
-def _compare(a: Floats, b: Floats) -> _Comparison:
+def _matched_edges(a: Floats, b: Floats) -> tuple[Floats, float]:
+    """Return the edges of both pictures at the same strength, and the blur that this took."""
     pair = np.concatenate([standardised(a), standardised(b)]) * np.sqrt(a.std() * b.std())
     # A copy that was shrunk has lost fine detail: blur both until neither is much the sharper.
     for blur in _BLURS:
         edges = _edges(gaussian_filter(pair, (0, blur, blur)))
         energies = _tiles(np.square(edges))
         busy = energies.sum(axis=0) > 2 * _FAINT**2
-        ratio = (
-            float(np.median(energies[0][busy] / (energies[1][busy] + 1e-6))) if busy.any() else 1
-        )
-        if 0.6 < ratio < 1 / 0.6:
+        ratio = 1.0
+        if busy.any():
+            ratio = float(np.median(energies[0][busy] / (energies[1][busy] + 1e-6)))
+        if _EQUALLY_SHARP < ratio < 1 / _EQUALLY_SHARP:
             break
     gain = max(ratio, 1e-6) ** 0.25
     edges *= np.array([1 / gain, gain], "f4")[:, None, None, None]
-    energies, gaps = _tiles(np.square(edges)), _tiles(np.square(edges[0] - edges[1]))
+    return edges, blur
+
+
+def _compare(a: Floats, b: Floats) -> _Comparison:
+    edges, blur = _matched_edges(a, b)
+    energies = _tiles(np.square(edges))  # by picture, direction and tile
+    gaps = _tiles(np.square(edges[0] - edges[1]))  # by direction and tile
     total = energies.sum(axis=0)
-    say = total / (total + 2 * _FAINT**2)
-    say *= total > _FAINT**2 / 2
-    disagreement = (say * (gaps / (total + 1e-6)).clip(0, 1)).sum() / (say.sum() + 1e-6)
-    mine, theirs = energies.sum(axis=1)
-    stray = gaps.sum(axis=0) > np.maximum(0.3 * (mine + theirs), 12 * _FAINT**2)
-    clear = (total > 16 * _FAINT**2) & ~stray
-    drift = (gaps / (total + 1e-6))[clear].mean() if clear.any() else disagreement
-    drift /= _MOST_DRIFT[blur != _BLURS[0]]
-    touched = gaps.sum(axis=0) > np.maximum(0.15 * (mine + theirs), 12 * _FAINT**2)
-    surplus = (mine - theirs)[stray].sum() / (gaps.sum(axis=0)[stray].sum() + 1e-6)
+    relative_gaps = gaps / (total + 1e-6)
+
+    # A tile's weight rises to 1 once its edges are more than faint.
+    weights = total / (total + 2 * _FAINT**2)
+    weights[total <= _FAINT**2 / 2] = 0
+    disagreement = (weights * relative_gaps.clip(0, 1)).sum() / (weights.sum() + 1e-6)
     # Stripes and horizons have detail in one direction only, and are alike in many pictures.
+    detail = weights.min(axis=0).mean()
+
+    a_energy, b_energy = energies.sum(axis=1)
+    tile_gaps, noise = gaps.sum(axis=0), 12 * _FAINT**2
+    stray = tile_gaps > np.maximum(_STRAY_SHARE * (a_energy + b_energy), noise)
+    touched = tile_gaps > np.maximum(_TOUCHED_SHARE * (a_energy + b_energy), noise)
+    surplus = (a_energy - b_energy)[stray].sum() / (tile_gaps[stray].sum() + 1e-6)
+
+    strong = (total > 16 * _FAINT**2) & ~stray
+    drift = relative_gaps[strong].mean() if strong.any() else disagreement
+    most_drift = _MOST_DRIFT_IF_EQUALLY_SHARP if blur == _BLURS[0] else _MOST_DRIFT_IF_BLURRED
     return _Comparison(
-        *map(
-            float,
-            (disagreement, say.min(axis=0).mean(), stray.mean(), touched.mean(), surplus, drift),
-        )
+        disagreement=float(disagreement),
+        detail=float(detail),
+        stray=float(stray.mean()),
+        touched=float(touched.mean()),
+        surplus=float(surplus),
+        drift=float(drift / most_drift),
     )
 
 
 def _tiles(values: Floats) -> NDArray[np.float32]:
+    """Return the mean of each tile, over the last two axes."""
     count = _FINE // _TILE
     rows = values.reshape(*values.shape[:-2], count, _TILE, _FINE).sum(axis=-2)
     means: Floats = rows.reshape(*rows.shape[:-1], count, _TILE).sum(axis=-1) / _TILE**2
@@ -171,6 +222,11 @@ def _tints(pixels: Pixels, placement: Floats) -> Floats:
 
 
 def _recoloured(a: Floats, b: Floats) -> bool:
-    """The same product in red and in blue is two pictures. A cast over everything is an edit."""
-    a, b = (tints - tints.mean(axis=(1, 2), keepdims=True) for tints in (a, b))
-    return bool(min(a.std(), b.std()) > _COLOURFUL and (a * b).mean() < 0.3 * a.std() * b.std())
+    """Say whether the colours differ as those of one product in red and in blue do.
+
+    A cast over everything is only an edit, so the mean tint is ignored.
+    """
+    a = a - a.mean(axis=(1, 2), keepdims=True)
+    b = b - b.mean(axis=(1, 2), keepdims=True)
+    both_colourful = min(a.std(), b.std()) > _COLOURFUL
+    return bool(both_colourful and (a * b).mean() < _LEAST_TINT_CORRELATION * a.std() * b.std())

@@ -32,7 +32,7 @@ class Folder:
         self.readable = True
         self._names: set[str] = set()
         self._sidecars: dict[str, set[str]] = defaultdict(set)  # by the name of their photo
-        self._cut_owners: set[str] = set()
+        self._cut_owners: set[str] = set()  # starts of photos' names, as Takeout cut them
         try:
             self._list(path)
         except OSError:
@@ -75,7 +75,7 @@ class Folder:
 
 
 class Folders:
-    """Lists each folder once. It remembers, so it serves for one answer only."""
+    """Lists each folder once. The listings go stale, so make a new one for each task."""
 
     def __init__(self) -> None:
         self._listing = cache(Folder)

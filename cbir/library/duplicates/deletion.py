@@ -81,7 +81,10 @@ class DeletionList:
 def decide(
     groups: Sequence[Candidates], records: Sequence[File], against: bytes | None, progress: Progress
 ) -> DeletionList:
-    """Sort the copies in `groups`. `records` are all the library's files, grouped or not."""
+    """Divide the copies in `groups` into those that can go and those that must stay.
+
+    `records` are all the library's files, grouped or not.
+    """
     checker, decided = _Checker(records, against), DeletionList()
     allowed: dict[File, Surplus] = {}
     for done, group in enumerate(groups):
@@ -147,7 +150,9 @@ class _Checker:
         file = copy.file
         if not is_unchanged(file):
             return Withheld.CHANGED
-        if objection := self.of_place(file, survivor) or self.of_companions(file, survivor):
+        if objection := self.of_place(file, survivor):
+            return objection
+        if objection := self.of_companions(file, survivor):
             return objection
         if copy.better and any(map(in_trash, _names(file))):
             return Withheld.BETTER
@@ -198,6 +203,7 @@ def _of_content(file: File, survivor: File) -> Withheld | None:
 
 
 def _names(file: File) -> set[bytes]:
+    """Return the file's path, both as it was indexed and with its links followed."""
     return {file.path, os.path.realpath(file.path)}
 
 

@@ -27,7 +27,8 @@ def has_other_video(file: File, keeper: File) -> bool:
 def has_other_frames(file: File, keeper: File) -> bool:
     with strict_pillow():
         kept = chain(_later_frames(keeper), repeat(None))
-        return any(frame != next(kept) for frame in _later_frames(file))
+        pairs = zip(_later_frames(file), kept, strict=False)
+        return any(frame != kept_frame for frame, kept_frame in pairs)
 
 
 def _video(file: File) -> bytes | None:
@@ -66,7 +67,7 @@ def _later_pillow_frames(path: bytes, kind: str) -> Iterator[bytes]:
 
 
 def _is_camera_preview(image: Image.Image, number: int) -> bool:
-    """Many cameras' plain JPEGs are MPO files, whose second frame is the first made smaller."""
+    """Say whether a frame of an MPO is only a preview, as in many cameras' plain JPEGs."""
     entries = getattr(image, "mpinfo", {}).get(_MPO_ENTRIES, ())
     return bool(entries) and "Thumbnail" in entries[number]["Attribute"]["MPType"]
 
@@ -80,7 +81,8 @@ def _later_tiff_pages(path: bytes) -> Iterator[bytes]:
             stream.seek(layers.valueoffset)
             yield _digest(stream.read(layers.valuebytecount))
         for each in chain(first.pages or (), tiff.pages[1:]):
-            if not (page := each.aspage()).is_reduced:
+            page = each.aspage()
+            if not page.is_reduced:
                 yield _digest(page.asarray().tobytes())
 
 

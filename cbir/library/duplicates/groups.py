@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import get_args
 
 from cbir.errors import ArgumentError
+from cbir.library.duplicates.changes import describe
 from cbir.library.duplicates.deletion import Candidate, Candidates
 from cbir.library.duplicates.finder import Finder
 from cbir.library.duplicates.keeper import Judge, Reason, is_fleeting, standing
 from cbir.library.duplicates.results import Duplicates, Strictness
 from cbir.library.query.searcher import Searcher
-from cbir.matching.copy_pair import CopyPair, describe
+from cbir.matching.copy_pair import CopyPair
 from cbir.store import copy_pairs, files, pictures
 from cbir.store.database import Database
 from cbir.store.files import File

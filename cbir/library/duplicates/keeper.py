@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from cbir.library.duplicates.changes import is_resized, resolution
 from cbir.library.duplicates.companions import Folders
-from cbir.matching.copy_pair import CopyPair, resolution
+from cbir.matching.copy_pair import CopyPair
 from cbir.store.files import File
 from cbir.util.places import in_other_library, in_trash, is_derivative
 
@@ -47,6 +48,8 @@ _VIRTUES = {
 }
 # What cameras and scanners write comes before what programs export.
 _FORMATS = ["RAW", "HEIF", "TIFF", "JPEG", "PNG", "poor JPEG", "JXL", "AVIF", "WEBP", "BMP", "GIF"]
+# A JPEG below this quality is taken for an export, and loses to a PNG. Higher would make more
+# originals lose to their own conversions.
 _POOR_QUALITY = 70
 _NAMED_AS_COPY = re.compile(rb"(?i)(copy( \d+)?|\(\d+\))\.\w+$|/copy of [^/]*$")
 _PIXEL_DIGEST_BYTES = 32  # the start of a picture's digest covers its stored pixels alone
@@ -54,8 +57,14 @@ _PIXEL_DIGEST_BYTES = 32  # the start of a picture's digest covers its stored pi
 
 def standing(file: File) -> tuple[Any, ...]:
     """Order files, best first, by what can be known without comparing them."""
-    picture = -file.width * file.height, _format_rank(file), -(file.quality or 100)
-    return *_transience(file).values(), *picture, file.symlink, *_seniority(file).values()
+    return (
+        *_transience(file).values(),
+        -file.width * file.height,
+        _format_rank(file),
+        -_quality(file),
+        file.symlink,
+        *_seniority(file).values(),
+    )
 
 
 class Judge:
@@ -65,25 +74,26 @@ class Judge:
         self._digests = digests
         self._folders = Folders()
 
-    def verdict(self, first: File, second: File, link: CopyPair | None) -> Verdict:
+    def verdict(self, first: File, second: File, pair: CopyPair | None) -> Verdict:
+        """Say which file to keep, by the first `Reason` that tells them apart."""
         return (
             _lower_wins(_transience(first), _transience(second))
-            or self.on_quality(first, second, link)
+            or self.on_quality(first, second, pair)
             or _lower_wins(self._attachment(first), self._attachment(second))
             or _lower_wins(_seniority(first), _seniority(second))
             or Verdict(True, Reason.FIRST_BY_NAME)
         )
 
-    def on_quality(self, first: File, second: File, link: CopyPair | None) -> Verdict | None:
+    def on_quality(self, first: File, second: File, pair: CopyPair | None) -> Verdict | None:
         """Say which is the better picture, wherever they lie; None if they are equals."""
-        if not link or first.digest == second.digest:
+        if pair is None or first.digest == second.digest:
             return None
-        mine, theirs = link.reversed().flaws(), link.flaws()
+        first_flaws, second_flaws = pair.reversed().flaws(), pair.flaws()
         for flaw, virtue in _VIRTUES.items():
-            if link.copy and (flaw in mine) != (flaw in theirs):
-                return Verdict(flaw in theirs, virtue)
-        if not 0.93 < (ratio := resolution(link, first, second)) < 1.07:
-            return Verdict(ratio < 1, Reason.MORE_PIXELS)
+            if pair.copy and (flaw in first_flaws) != (flaw in second_flaws):
+                return Verdict(flaw in second_flaws, virtue)
+        if is_resized(pair, first, second):
+            return Verdict(resolution(pair, first, second) < 1, Reason.MORE_PIXELS)
         if first.format != second.format:
             # Lossless pixels that equal a JPEG's were made from it.
             if "JPEG" in (first.format, second.format) and self.same_pixels(first, second):
@@ -91,19 +101,21 @@ class Judge:
             if _format_rank(first) != _format_rank(second):
                 return Verdict(_format_rank(first) < _format_rank(second), Reason.ORIGINAL_FORMAT)
         # An editor saves at whatever quality it likes, so after an edit that tells nothing.
-        if first.quality != second.quality and not link.edits():
-            return Verdict((first.quality or 100) > (second.quality or 100), Reason.LESS_COMPRESSED)
+        if first.quality != second.quality and not pair.edits():
+            return Verdict(_quality(first) > _quality(second), Reason.LESS_COMPRESSED)
         return None
 
     def same_pixels(self, first: File, second: File) -> bool:
         """Whether the stored pixels are equal, as they may be for two different pictures."""
         if first.picture_id == second.picture_id:
             return True
-        one, other = (self._digests.get(file.picture_id) for file in (first, second))
-        return bool(one and other and one[:_PIXEL_DIGEST_BYTES] == other[:_PIXEL_DIGEST_BYTES])
+        one, other = self._digests.get(first.picture_id), self._digests.get(second.picture_id)
+        if not one or not other:
+            return False
+        return one[:_PIXEL_DIGEST_BYTES] == other[:_PIXEL_DIGEST_BYTES]
 
     def _attachment(self, file: File) -> dict[Reason, Any]:
-        """Among equals, keep the one that could not be deleted anyway."""
+        """Rank a file lower, and so better, if it could not be deleted anyway."""
         return {
             Reason.NOT_A_LINK: file.symlink,
             Reason.IN_LIBRARY: not in_other_library(file.path),
@@ -117,6 +129,7 @@ def is_fleeting(path: bytes) -> bool:
 
 
 def _transience(file: File) -> dict[Reason, Any]:
+    """Rank a file by how likely it is to be cleared away. Lower is better."""
     return {
         Reason.NOT_IN_TRASH: in_trash(file.path),
         Reason.NOT_A_PREVIEW: is_derivative(file.path),
@@ -124,6 +137,7 @@ def _transience(file: File) -> dict[Reason, Any]:
 
 
 def _seniority(file: File) -> dict[Reason, Any]:
+    """Rank a file by the signs that it came first. Lower is better."""
     return {
         Reason.ORIGINAL_NAME: bool(_NAMED_AS_COPY.search(file.path)),
         Reason.OLDER: file.modified,
@@ -139,7 +153,12 @@ def _lower_wins(first: dict[Reason, Any], second: dict[Reason, Any]) -> Verdict 
     return None
 
 
+def _quality(file: File) -> int:
+    """Return a JPEG's quality. A file that states none counts as the best."""
+    return file.quality or 100
+
+
 def _format_rank(file: File) -> int:
-    poor = file.format == "JPEG" and (file.quality or 100) < _POOR_QUALITY
+    poor = file.format == "JPEG" and _quality(file) < _POOR_QUALITY
     name = "poor JPEG" if poor else file.format
     return _FORMATS.index(name) if name in _FORMATS else len(_FORMATS)

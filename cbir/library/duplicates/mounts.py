@@ -36,16 +36,18 @@ class StayingFiles:
         self._by_name[digest, comparable_name(real)][status.st_dev].append(status)
 
     def may_include(self, path: bytes, digest: bytes) -> bool:
+        """Say whether `path` may be one of these files under another name."""
         real = os.path.realpath(path)
         status = os.stat(real)
+        if _entry(real) in self._entries:
+            return True
         namesakes = self._by_name.get((digest, comparable_name(real)), {})
-        return _entry(real) in self._entries or any(
-            self._look_alike(status, other)
-            for device, others in namesakes.items()
-            # On one device, the inode numbers have settled it, if there are any.
-            if device != status.st_dev or not status.st_ino
-            for other in others
-        )
+        for device, others in namesakes.items():
+            if device == status.st_dev and status.st_ino:
+                continue  # on one device, the inode numbers have settled it
+            if any(self._look_alike(status, other) for other in others):
+                return True
+        return False
 
     def _look_alike(self, one: os.stat_result, other: os.stat_result) -> bool:
         if not _same_time(one.st_mtime_ns, other.st_mtime_ns):
@@ -59,6 +61,7 @@ class StayingFiles:
 
     @cached_property
     def _doubtful_devices(self) -> set[int]:
+        """The devices whose file systems may make change times up."""
         if not _MOUNT_TABLE.exists():
             return set()
         devices = set()
@@ -74,7 +77,9 @@ class StayingFiles:
 def _entry(path: bytes) -> tuple[int, int, bytes]:
     """Identify what `rm` removes: a name in a folder. A hard link is another entry."""
     folder = os.stat(os.path.dirname(path))
-    return folder.st_dev, folder.st_ino, os.path.basename(path) if folder.st_ino else path
+    # Without inode numbers, only the whole path tells folders apart.
+    name = os.path.basename(path) if folder.st_ino else path
+    return folder.st_dev, folder.st_ino, name
 
 
 def _same_time(one: int, other: int) -> bool:

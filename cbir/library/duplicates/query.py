@@ -11,7 +11,7 @@ from cbir.library.query.query import without
 from cbir.library.query.searcher import Searcher
 from cbir.library.results import Match
 from cbir.matching.candidates import guess_between
-from cbir.matching.copy_pair import CopyPair, describe
+from cbir.matching.copy_pair import CopyPair
 from cbir.matching.sketch import sketch
 from cbir.matching.verify import screen, verify
 from cbir.store import files
@@ -46,7 +46,7 @@ def copies_of(
     if exclude_self and isinstance(image, str | os.PathLike):
         names = without(names, image)
     matches = (
-        Match(name.shown, round(link.disagreement, 6), name.id, describe(link))
+        Match(name.shown, round(link.disagreement, 6), name.id, link.describe())
         for name in names
         for link in [found[name.picture_id]]
     )

@@ -15,6 +15,8 @@ Strictness = Literal["identical", "copies", "similar"]
 
 @dataclass(frozen=True)
 class Copy:
+    """A file in a group, and what was done to the keeper to make it."""
+
     path: Path
     change: str
     size: int
@@ -23,6 +25,8 @@ class Copy:
 
 @dataclass(frozen=True)
 class Group:
+    """The file to keep, the reason for keeping that one, and its copies."""
+
     keep: Path
     reason: str
     copies: list[Copy]
@@ -42,6 +46,7 @@ class Duplicates(list[Group]):
 
     @property
     def size(self) -> int:
+        """The bytes that all the copies take together."""
         return sum(copy.size for group in self for copy in group.copies)
 
     def deletion_list(self, progress: Progress = silent) -> DeletionList:
