@@ -13,7 +13,10 @@ HOW_TO_BEGIN = "Give some with `cbir annotate set`, `annotate folders` or `annot
 def find_field(
     fields: Mapping[str, StoredField], name: str | None, kind: Kind | None = None
 ) -> StoredField:
-    """Without a name, take the field called `label` or `score`, or the only one that would do."""
+    """Return the field called `name`, which must be of this `kind` if one is given.
+
+    Without a name, take the field called `label` or `score`, or the only one that would do.
+    """
     fitting = [field for field in fields.values() if kind in (None, field.kind)]
     choices = ", ".join(field.name for field in fitting)
     if name is None:
@@ -22,8 +25,9 @@ def find_field(
             raise ArgumentError(f"the library has no {kind or 'annotation'}s yet. {HOW_TO_BEGIN}")
         if not usual and len(fitting) > 1:
             raise ArgumentError(f"choose a field with --field: {choices}")
-        return (usual or fitting)[0]
-    if (field := fields.get(field_name(name))) is None:
+        return usual[0] if usual else fitting[0]
+    field = fields.get(field_name(name))
+    if field is None:
         advice = f"Choose from: {choices}." if fitting else HOW_TO_BEGIN
         raise ArgumentError(f'there is no field "{name}". {advice}')
     if field not in fitting:

@@ -51,19 +51,23 @@ class Names:
             place = self._folder / os.path.expanduser(typed)
             if file := self._by_path.get(to_bytes(place)):
                 return file
-            if file := next(filter(None, map(self._by_path.get, spellings(place))), None):
-                return file
+            for spelling in spellings(place):
+                if file := self._by_path.get(spelling):
+                    return file
         if place.is_file():
             raise ValueError("is not indexed. Run `cbir index` on its folder")
         return self._by_ending(name.strip())
 
     def _by_ending(self, name: str) -> File:
-        wanted = _parts(name)
+        """Return the file whose path ends in `name`. An absolute name must match all of it."""
+        wanted, is_absolute = _parts(name), name.startswith("/")
+        namesakes = self._by_last_part.get(wanted[-1], []) if wanted else []
         found = [
             file
-            for parts, file in self._by_last_part.get(wanted[-1] if wanted else "", ())
-            if parts[-len(wanted) :] == wanted and (len(parts) == len(wanted) or name[0] != "/")
+            for parts, file in namesakes
+            if parts == wanted or (not is_absolute and parts[-len(wanted) :] == wanted)
         ]
+        # Prefer files that are still there, and then those spelled exactly so, if there are any.
         found = [file for file in found if file.state != State.MISSING] or found
         found = [file for file in found if as_text(file.path).endswith(name)] or found
         if not found:

@@ -7,13 +7,18 @@ from collections.abc import Iterable
 from cbir.library.annotations.sheets import Cell
 
 _GROUPING = r"[ '\u2019\u00a0\u202f]"
-_FORMS = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:(?:[{other}]|{_GROUPING})\d{{3}})+|\d+)(?:[{mark}]\d*)?"
-        rf"|[{mark}]\d+)(?:[eE][+-]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
+
+
+def _form(mark: str, other_mark: str) -> re.Pattern[str]:
+    """Return the pattern of a number with this decimal `mark`. The other may group thousands."""
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:[{other_mark}]|{_GROUPING})\d{{3}})+"
+    with_whole_part = rf"(?:{grouped}|\d+)(?:[{mark}]\d*)?"
+    only_fraction = rf"[{mark}]\d+"
+    exponent = r"[eE][+-]?\d+"
+    return re.compile(rf"[+-]?(?:{with_whole_part}|{only_fraction})(?:{exponent})?")
+
+
+_FORMS = {".": _form(".", ","), ",": _form(",", ".")}
 
 
 def readings(cell: Cell) -> dict[str, float]:
@@ -30,7 +35,7 @@ def readings(cell: Cell) -> dict[str, float]:
 
 
 class Column:
-    """A value such as 1.234 is read as its unambiguous neighbours are."""
+    """Reads a column's numbers. An ambiguous one, such as 1.234, follows the others' mark."""
 
     def __init__(self, cells: Iterable[Cell], delimiter: str, decimal: str | None) -> None:
         certain = {next(iter(found)) for found in map(readings, cells) if len(found) == 1}
@@ -40,11 +45,14 @@ class Column:
         self.point_by_default = not certain and delimiter != ";"
 
     def number(self, cell: Cell) -> float:
+        """Return the value of `cell`, or raise a ValueError that says why it has none."""
         found = readings(cell)
         if not found or (self.decimal and self.decimal not in found):
             raise ValueError("is not a number")
-        if mark := self.decimal or (self.mark if self.mark in found else None):
-            return found[mark]
+        if self.decimal:
+            return found[self.decimal]
+        if self.mark and self.mark in found:
+            return found[self.mark]
         if len(set(found.values())) == 1 or (self.point_by_default and "," not in str(cell)):
             return next(iter(found.values()))
         raise ValueError(f"could be {found['.']:g} or {found[',']:g}. Say which with --decimal")

@@ -16,10 +16,13 @@ from cbir.util.text import restore
 MAX_BYTES = 200_000_000
 PATH_HEADINGS = ("path", "filepath", "imagepath", "file", "filename", "image", "photo", "name")
 _WORKBOOK_MAGIC = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
-_DELIMITERS = ",;\t|"
+_DELIMITERS = "\t;|,"  # a tie goes to the earlier, since commas are common inside headings
+_SEPARATOR = re.compile(f"[{_DELIMITERS}\r\n]")
+_QUOTED_CELL = re.compile(f'(?:^|(?<=[{_DELIMITERS}])) *"(?:[^"]|"")*+"')
 # A short table gives a detector too little to tell the legacy code pages apart.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_LINES_ABOVE_HEADER = 100
+_LINES_ABOVE_HEADER = 100  # room for titles and notes; more might take a row of data for the header
+_MOST_HEADER_LINES = 20  # quoted headings may hold line breaks; more would only be more to scan
 _FORMULA_ERRORS = frozenset(
     {"#CALC!", "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
 )
@@ -51,7 +54,7 @@ def read_sheet(path: Path, encoding: str | None, sheet: str | None) -> Sheet:
 
 
 def _refuse_failed_formulas(path: Path, sheet: Sheet) -> None:
-    """Such a cell is neither a label nor a sign that there is no value."""
+    """Refuse a cell such as #N/A, which is neither a label nor a sign that there is no value."""
     for line, cells in sheet.rows:
         if failed := _FORMULA_ERRORS.intersection(cells):
             raise ArgumentError(
@@ -62,7 +65,6 @@ def _refuse_failed_formulas(path: Path, sheet: Sheet) -> None:
 
 def _text(path: Path, data: bytes, encoding: str | None) -> Sheet | None:
     import charset_normalizer
-    import clevercsv
 
     candidates = [encoding] if encoding else _ENCODINGS
     decoded = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=1.0).best()
@@ -70,12 +72,26 @@ def _text(path: Path, data: bytes, encoding: str | None) -> Sheet | None:
         tried = encoding or "UTF-8, UTF-16 or Windows-1252"
         raise ArgumentError(f"{path}: not text in {tried}. Name its encoding with --encoding.")
     lines = io.StringIO(str(decoded), newline="").readlines()
-    starts = (re.split(f"[{_DELIMITERS}]", line) for line in lines[:_LINES_ABOVE_HEADER])
-    top = next((n for n, cells in enumerate(starts) if _path_column(cells) is not None), None)
-    if top is None:
-        return None
-    dialect = clevercsv.Sniffer().sniff(lines[top], list(_DELIMITERS))
-    delimiter = (dialect and dialect.delimiter) or ","
+    for top in range(min(len(lines), _LINES_ABOVE_HEADER)):
+        if delimiter := _header_delimiter(lines[top : top + _MOST_HEADER_LINES]):
+            rows = _csv_rows(path, lines, top, delimiter)
+            return _under_header(rows, delimiter, decoded.encoding)
+    return None
+
+
+def _header_delimiter(lines: list[str]) -> str | None:
+    """Return the delimiter that makes a header of the first row in `lines`, if any does.
+
+    If several do, take the one that gives the most columns. Those inside quotes do not count.
+    """
+    masked = _QUOTED_CELL.sub(lambda cell: _SEPARATOR.sub(" ", cell[0]), "".join(lines))
+    line = io.StringIO(masked, newline="").readline()
+    fitting = [mark for mark in _DELIMITERS if _path_column(line.split(mark)) is not None]
+    return max(fitting, key=line.count, default=None)
+
+
+def _csv_rows(path: Path, lines: list[str], top: int, delimiter: str) -> list[Row]:
+    """Parse `lines` from the header at `top` on. Each row is numbered by its first line."""
     reader = csv.reader(lines[top:], delimiter=delimiter, skipinitialspace=True)
     rows: list[Row] = []
     line = top + 1
@@ -85,13 +101,12 @@ def _text(path: Path, data: bytes, encoding: str | None) -> Sheet | None:
             line = top + reader.line_num + 1
     except csv.Error as error:
         raise ArgumentError(f"{path}, line {line}: {error}; is a quote left open?") from error
-    if (
-        rows[-1][1]
-        and "".join(lines[rows[-1][0] - 1 :]).count('"') % 2
-        and "\n" in str(rows[-1][1][-1])
-    ):
-        raise ArgumentError(f"{path}, line {rows[-1][0]}: a quote is left open")
-    return _under_header(rows, delimiter, decoded.encoding)
+    # An open quote takes the rest of the file into one cell, and the reader does not object.
+    last_line, last_cells = rows[-1]
+    quotes = "".join(lines[last_line - 1 :]).count('"')
+    if last_cells and quotes % 2 == 1 and "\n" in str(last_cells[-1]):
+        raise ArgumentError(f"{path}, line {last_line}: a quote is left open")
+    return rows
 
 
 def _workbook(path: Path, data: bytes, name: str | None) -> Sheet | None:
@@ -99,13 +114,17 @@ def _workbook(path: Path, data: bytes, name: str | None) -> Sheet | None:
         pages = read_workbook(data, name)
     except ValueError as error:
         raise ArgumentError(f"{path}: cannot read the workbook: {error}") from error
-    sheets = {title: sheet for title, rows in pages.items() if (sheet := _under_header(rows))}
+    sheets = {}
+    for title, rows in pages.items():
+        if sheet := _under_header(rows):
+            sheets[title] = sheet
     if len(sheets) > 1:
         raise ArgumentError(f"{path}: choose one of its sheets with --sheet: {', '.join(sheets)}")
     return next(iter(sheets.values()), None)
 
 
 def _under_header(rows: list[Row], delimiter: str = "", encoding: str = "") -> Sheet | None:
+    """Find the header, and keep the rows below it that are neither empty nor a repeat of it."""
     for place, (_, header) in enumerate(rows[:_LINES_ABOVE_HEADER]):
         if (column := _path_column(header)) is not None:
             body = [row for row in rows[place + 1 :] if row[1] != header and any(map(text, row[1]))]
@@ -114,9 +133,14 @@ def _under_header(rows: list[Row], delimiter: str = "", encoding: str = "") -> S
 
 
 def _path_column(header: Iterable[Cell]) -> int | None:
+    """Return the column that names the images, if the header has one and another beside it."""
     names = [re.sub(r"[\W_]", "", text(cell)).lower() for cell in header]
-    found = (names.index(heading) for heading in PATH_HEADINGS if heading in names)
-    return next(found, None) if sum(map(bool, names)) > 1 else None
+    if len(names) - names.count("") < 2:
+        return None
+    for heading in PATH_HEADINGS:
+        if heading in names:
+            return names.index(heading)
+    return None
 
 
 def text(cell: Cell) -> str:

@@ -34,10 +34,15 @@ def field_name(name: str) -> str:
 
 
 def guess_kind(field: str, cells: list[Cell]) -> Kind:
-    """A new field holds scores if most of its values are numbers, and none is a code like 007."""
-    numeric = sum(bool(numbers.readings(cell)) for cell in cells)
+    """Guess a new field's kind from its name, or else from its values.
+
+    It holds scores if most of them are numbers, and none is a code like 007.
+    """
+    if field in _KIND_BY_NAME:
+        return _KIND_BY_NAME[field]
+    numeric = sum(1 for cell in cells if numbers.readings(cell))
     coded = any(re.match(r"0\d", text(cell)) for cell in cells)
-    return _KIND_BY_NAME.get(field, "score" if 2 * numeric > len(cells) and not coded else "label")
+    return "score" if 2 * numeric > len(cells) and not coded else "label"
 
 
 class TableReader:
@@ -72,18 +77,15 @@ class TableReader:
         return entries
 
     def cells(self) -> Iterator[tuple[int, File, str, Cell]]:
-        headings = [heading and field_name(heading) for heading in self.sheet.headings]
-        if repeated := next((h for h in headings if h and headings.count(h) > 1), None):
-            raise ArgumentError(f'{self.path}: two columns are headed "{repeated}"')
+        """Yield the line, file, field and value of each filled cell, and note the faults."""
+        headings = [field_name(heading) if heading else "" for heading in self.sheet.headings]
+        for heading in headings:
+            if heading and headings.count(heading) > 1:
+                raise ArgumentError(f'{self.path}: two columns are headed "{heading}"')
         is_export = "field" in headings and "value" in headings
         for line, row in self.sheet.rows:
             name = row[self.sheet.path_column] if self.sheet.path_column < len(row) else ""
-            values = {
-                headings[column] if column < len(headings) else "": cell
-                for column, cell in enumerate(row)
-                # A first column with no heading is the row numbers that R and pandas write.
-                if text(cell) and column != self.sheet.path_column and (column or headings[0])
-            }
+            values = self.by_heading(row, headings)
             try:
                 if "" in values:
                     raise ValueError(f'has a value, "{text(values[""])}", under no heading')
@@ -101,6 +103,16 @@ class TableReader:
                 values = self.from_export(line, values)
             yield from ((line, file, field, cell) for field, cell in values.items())
 
+    def by_heading(self, row: list[Cell], headings: list[str]) -> dict[str, Cell]:
+        """Return the filled cells of `row` by heading, which may be empty. Skip the path."""
+        values = {}
+        for column, cell in enumerate(row):
+            heading = headings[column] if column < len(headings) else ""
+            is_row_number = column == 0 and not heading  # as R and pandas write them
+            if text(cell) and column != self.sheet.path_column and not is_row_number:
+                values[heading] = cell
+        return values
+
     def from_export(self, line: int, values: dict[str, Cell]) -> dict[str, Cell]:
         """Read a row of the form that `export` writes: path, field, value and kind."""
         if "value" not in values:
@@ -115,6 +127,7 @@ class TableReader:
 
     def complaint(self) -> str:
         shown = sorted(self.faults)[:_MOST_FAULTS_SHOWN]
-        text = " ".join(f"line {line}: {fault}." for line, fault in shown)
-        more = len(self.faults) - len(shown)
-        return f"{self.path}, {text}{f' And {more:,} more.' * bool(more)} Nothing was imported."
+        sentences = [f"line {line}: {fault}." for line, fault in shown]
+        if len(self.faults) > len(shown):
+            sentences.append(f"And {len(self.faults) - len(shown):,} more.")
+        return f"{self.path}, {' '.join(sentences)} Nothing was imported."

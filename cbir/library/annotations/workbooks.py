@@ -23,7 +23,7 @@ _Grid = dict[int, dict[int, Cell]]
 _Layout = list[tuple[int, list[int]]]
 """For each row of a sheet whose gaps were closed: where it was, and where its cells were."""
 
-MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_UNPACKED_BYTES = 1_000_000_000  # a small archive can unpack to more than memory holds
 MAX_ODS_CELLS = 20_000_000  # a few bytes of an .ods can repeat a value over the whole sheet
 
 _XLSX_BOOK = "xl/workbook.xml"
@@ -32,6 +32,7 @@ _XLSX_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["']""")
 _TABLE, _OFFICE, _TEXT = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office", "text")
 )
+_ODS_WHITESPACE = {f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"}
 
 
 class _Merge(NamedTuple):
@@ -80,6 +81,7 @@ def _through_calamine(
 
 
 def _put_back(rows: Iterable[Sequence[object]], layout: _Layout) -> _Grid:
+    """Return the filled cells of a sheet whose gaps were closed, in their original places."""
     return {
         row: _filled(zip(columns, values, strict=False))
         for (row, columns), values in zip(layout, rows, strict=False)
@@ -87,7 +89,7 @@ def _put_back(rows: Iterable[Sequence[object]], layout: _Layout) -> _Grid:
 
 
 def _in_place(rows: Iterable[Sequence[object]], left: int) -> _Grid:
-    """Calamine's rows start at the top of the sheet, but at its first filled column, `left`."""
+    """Return the filled cells of `rows`, which start at the top row but at the column `left`."""
     return {
         row: _filled(enumerate(values, left))
         for row, values in enumerate(rows)
@@ -97,7 +99,11 @@ def _in_place(rows: Iterable[Sequence[object]], left: int) -> _Grid:
 
 def _filled(values: Iterable[tuple[int, object]]) -> dict[int, Cell]:
     cells = ((column, _cell(value)) for column, value in values)
-    return {column: cell for column, cell in cells if not isinstance(cell, str) or cell.strip()}
+    return {column: cell for column, cell in cells if _is_filled(cell)}
+
+
+def _is_filled(cell: Cell) -> bool:
+    return not isinstance(cell, str) or cell.strip() != ""
 
 
 def _cell(value: object) -> Cell:
@@ -157,7 +163,8 @@ def _close_gaps(sheet: bytes) -> tuple[bytes, _Layout]:
         name, kind, attributes, empty = tag.groups(b"")
         address = _XLSX_ADDRESS.search(attributes)
         if kind == b"row":
-            row, column = int(address[2]) - 1 if address else row + 1, -1
+            row = int(address[2]) - 1 if address else row + 1
+            column = -1
             if not empty:
                 layout.append((row, []))
         else:
@@ -189,7 +196,8 @@ def _read_ods(archive: ZipFile, only: str | None) -> dict[str, list[Row]]:
             if element.tag == f"{_TABLE}table-row":
                 repeats = int(element.get(f"{_TABLE}number-rows-repeated", 1))
                 for columns, cell, height in _ods_cells(element):
-                    if (count := count + repeats * len(columns)) > MAX_ODS_CELLS:
+                    count += repeats * len(columns)
+                    if count > MAX_ODS_CELLS:
                         raise ValueError(f"it has more than {MAX_ODS_CELLS:,} filled cells")
                     for each in range(row, row + repeats):
                         grid.setdefault(each, {}).update(dict.fromkeys(columns, cell))
@@ -211,7 +219,7 @@ def _ods_cells(row: Element) -> Iterator[tuple[range, Cell, int]]:
     for cell in row:
         start, end = end, end + int(cell.get(f"{_TABLE}number-columns-repeated", 1))
         value = _ods_value(cell)
-        if end > start and (not isinstance(value, str) or value.strip()):
+        if end > start and _is_filled(value):
             yield range(start, end), value, int(cell.get(f"{_TABLE}number-rows-spanned", 1))
 
 
@@ -229,5 +237,5 @@ def _ods_value(cell: Element) -> Cell:
 def _ods_text(element: Element) -> str:
     if element.tag == f"{_TEXT}s":
         return " " * min(int(element.get(f"{_TEXT}c", 1)), 4096)  # no path is longer
-    own = {f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"}.get(element.tag, element.text or "")
+    own = _ODS_WHITESPACE.get(element.tag, element.text or "")
     return own + "".join(_ods_text(child) + (child.tail or "") for child in element)
