@@ -23,7 +23,10 @@ export function send(method, path, body) {
 
 export const build = (space) => watched(request(address("build", { space }), { method: "POST" }));
 
-/** A GET builds nothing, so `prepare` whatever it is refused for. A running index may outdate that again. */
+/**
+ * Like `get`, but if the server lacks something that must be built, call `prepare` and ask again.
+ * A running index may outdate what was built, hence the several retries.
+ */
 export async function getPrepared(path, values, prepare, retries = 3) {
   try {
     return await get(path, values);
@@ -35,7 +38,7 @@ export async function getPrepared(path, values, prepare, retries = 3) {
 }
 
 export function showError(message) {
-  error.firstChild.textContent = message && message[0].toUpperCase() + message.slice(1);
+  error.firstChild.textContent = message ? message[0].toUpperCase() + message.slice(1) : "";
   error.hidden = !message;
 }
 
@@ -49,15 +52,19 @@ async function request(url, options) {
   throw Object.assign(new Error(message), { status: response.status, answer: data });
 }
 
+const PROGRESS_MS = 400; // sooner gives a smoother bar, but flashes it during quick requests
 let pending = 0;
 let timer;
 
+/** Show the server's progress for as long as any request is waiting. */
 async function watched(promise) {
-  if (pending++ === 0) timer = setInterval(showProgress, 400);
+  if (pending === 0) timer = setInterval(showProgress, PROGRESS_MS);
+  pending += 1;
   try {
     return await promise;
   } finally {
-    if (--pending === 0) {
+    pending -= 1;
+    if (pending === 0) {
       clearInterval(timer);
       busy.hidden = true;
     }

@@ -13,7 +13,8 @@ let visit;
 
 async function show() {
   visit?.abort();
-  const { signal } = (visit = new AbortController());
+  visit = new AbortController();
+  const { signal } = visit;
   const { page, settings } = current();
   showError("");
   document.querySelector("dialog")?.close();
@@ -21,14 +22,16 @@ async function show() {
     link.ariaCurrent = link.hash === `#/${page}` ? "page" : null;
   }
   const library = await get("library");
+  const draw = Object.hasOwn(pages, page) ? pages[page] : browse;
   const content = library.images || page === "api"
-    ? await (Object.hasOwn(pages, page) ? pages[page] : browse)(settings, library, signal)
+    ? await draw(settings, library, signal)
     : empty("This library is empty", "Run ", h("code", {}, "cbir index FOLDER"), " in a terminal, then reload this page.");
   if (signal.aborted) return;
   // A control that changed the address keeps the keyboard, though it has been drawn anew.
   const controls = () => [...main.querySelectorAll(":is(.toolbar, aside) :is(input, select, button)")];
   const focused = main.dataset.page === page ? controls().indexOf(document.activeElement) : -1;
-  fill(main, content).dataset.page = page;
+  fill(main, content);
+  main.dataset.page = page;
   scrollTo(0, 0);
   controls()[focused]?.focus();
 }

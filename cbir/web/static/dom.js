@@ -1,5 +1,6 @@
 // Build elements. Strings become text nodes, so a file name or a label is never markup.
 
+/** Make an element. `tag` is a name and classes, as in "button.primary"; with no name, it is a div. */
 export function h(tag, properties = {}, ...children) {
   const [name, ...classes] = tag.split(".");
   const element = document.createElement(name || "div");
@@ -12,6 +13,7 @@ export function h(tag, properties = {}, ...children) {
   return fill(element, ...children);
 }
 
+/** Replace an element's children. False, null and undefined are skipped, so `condition && child` is optional. */
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
   return element;

@@ -5,6 +5,10 @@ import { h } from "./dom.js";
 import { searchFor } from "./route.js";
 import { view } from "./viewer.js";
 
+const PAGE = 150; // photos in a request; more need fewer requests, but delay the first screen
+const FETCH_AHEAD = "1200px"; // farther hides the wait better, but fetches photos that may never be seen
+const NEARBY = 60; // tiles searched for the next row; more allow for wider rows, and measure more tiles
+
 /** One photo. `action` is what a click does; the corner button does the other thing. */
 export function tile(photo, { caption, action = "view", onclick } = {}) {
   const actions = { view: () => view(photo), search: () => searchFor({ id: photo.id }) };
@@ -15,7 +19,11 @@ export function tile(photo, { caption, action = "view", onclick } = {}) {
       h("img", { src: thumbnail(photo.id), alt: photo.name, loading: "lazy", draggable: false })),
     h("button.corner", { tabIndex: -1, onclick: actions[other] }, other === "view" ? "View" : "Similar"),
     caption && h(".caption", {}, caption));
-  element.onkeydown = (event) => event.ctrlKey || event.metaKey || ({ v: actions.view, s: actions.search })[event.key]?.();
+  element.onkeydown = (event) => {
+    if (event.ctrlKey || event.metaKey) return;
+    if (event.key === "v") actions.view();
+    if (event.key === "s") actions.search();
+  };
   element.photo = photo;
   return element;
 }
@@ -27,7 +35,7 @@ export function grid(tiles) {
 
 /** A grid of the library that fetches more as it is scrolled. */
 export async function endlessGrid(filters, options = () => ({})) {
-  const page = (offset) => get("images", { ...filters, offset, limit: 150 });
+  const page = (offset) => get("images", { ...filters, offset, limit: PAGE });
   const tiles = ({ photos }) => photos.map((photo) => tile(photo, options(photo)));
   const first = await page(0);
   const element = grid(tiles(first));
@@ -37,7 +45,7 @@ export async function endlessGrid(filters, options = () => ({})) {
     const more = tiles(await page(element.children.length));
     element.append(...more);
     if (more.length) watcher.observe(more.at(-1));
-  }, { rootMargin: "1200px" });
+  }, { rootMargin: FETCH_AHEAD });
   if (first.total > first.photos.length) watcher.observe(element.lastChild);
   return { total: first.total, element };
 }
@@ -49,19 +57,21 @@ function move(event) {
   const to = {
     ArrowLeft: () => tiles[place - 1],
     ArrowRight: () => tiles[place + 1],
-    ArrowUp: () => inNextRow(from, tiles.slice(Math.max(0, place - 60), place).reverse()),
-    ArrowDown: () => inNextRow(from, tiles.slice(place + 1, place + 60)),
+    ArrowUp: () => inNextRow(from, tiles.slice(Math.max(0, place - NEARBY), place).reverse()),
+    ArrowDown: () => inNextRow(from, tiles.slice(place + 1, place + NEARBY)),
   }[event.key]?.();
   if (!to || event.altKey) return;
   event.preventDefault();
   to.firstChild.focus();
 }
 
+/** Return the tile that lies most nearly above or below `from`, in the first other row of `candidates`. */
 function inNextRow(from, candidates) {
   const box = (element) => element.getBoundingClientRect();
   const middle = (element) => box(element).left + box(element).width / 2;
   const level = (a, b) => Math.abs(box(a).top - box(b).top) < 4;
   const next = candidates.find((each) => !level(each, from));
+  if (!next) return undefined;
   const offset = (each) => Math.abs(middle(each) - middle(from));
-  return next && candidates.filter((each) => level(each, next)).sort((a, b) => offset(a) - offset(b))[0];
+  return candidates.filter((each) => level(each, next)).sort((a, b) => offset(a) - offset(b))[0];
 }

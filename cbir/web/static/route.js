@@ -19,5 +19,6 @@ export function adjust(changes) {
 /** Search for an image, keeping the settings of any search that is on show. */
 export function searchFor(example) {
   const { page, settings } = current();
-  go("search", { ...(page === "search" && settings), id: undefined, upload: undefined, ...example });
+  const kept = page === "search" ? settings : {};
+  go("search", { ...kept, id: undefined, upload: undefined, ...example });
 }

@@ -5,7 +5,7 @@ import { count, fill, h, shown } from "./dom.js";
 
 const heading = h("b");
 const list = h("ul");
-const dismiss = h("button", { "aria-label": "Dismiss", onclick: () => (fill(list), recount()) }, "×");
+const dismiss = h("button", { "aria-label": "Dismiss", onclick: clearConflicts }, "×");
 /** The photos that were left alone. They stay listed until the user has dealt with them. */
 export const conflicts = h("div", { id: "conflicts", role: "alert", hidden: true }, heading, dismiss, list);
 
@@ -44,6 +44,11 @@ export function showConflicts(change, current, photos, insist) {
       h("button", { onclick }, wanted === null ? "Clear it" : `Change to ${shown(wanted)}`));
     list.append(row);
   }
+  recount();
+}
+
+function clearConflicts() {
+  fill(list);
   recount();
 }
 

@@ -8,8 +8,16 @@ export function view(photo) {
   const photos = [...document.querySelectorAll("main .tile")].map((tile) => tile.photo);
   let place = photos.indexOf(photo);
   const dialog = h("dialog.viewer", { "aria-label": "Photo", onclose: () => dialog.remove() });
-  const step = (by) => photos[place + by] && draw(photos[(place += by)]);
-  dialog.onkeydown = (event) => step({ ArrowLeft: -1, ArrowRight: 1 }[event.key]);
+  dialog.onkeydown = (event) => {
+    if (event.key === "ArrowLeft") step(-1);
+    if (event.key === "ArrowRight") step(1);
+  };
+
+  function step(by) {
+    if (!photos[place + by]) return;
+    place += by;
+    draw(photos[place]);
+  }
 
   function draw(photo) {
     const facts = {
@@ -19,7 +27,11 @@ export function view(photo) {
       Path: photo.path,
     };
     const rows = [...Object.entries(photo.annotations), ...Object.entries(facts)];
-    const similar = h("button.primary", { onclick: () => (dialog.close(), searchFor({ id: photo.id })) }, "Find similar");
+    const findSimilar = () => {
+      dialog.close();
+      searchFor({ id: photo.id });
+    };
+    const similar = h("button.primary", { onclick: findSimilar }, "Find similar");
     fill(dialog,
       h("img", { src: address(`images/${photo.id}/large`), alt: photo.name }),
       h("section", {},

@@ -4,7 +4,7 @@ import { grid, tile } from "../grid.js";
 import { adjust } from "../route.js";
 
 const LEVELS = [["identical", "Identical files"], ["copies", "Edited copies"], ["similar", "Similar shots"]];
-const PAGE = 100;
+const PAGE = 100; // groups; more need less paging, but take longer to draw
 
 export async function duplicates({ strictness = "copies", offset = 0 }) {
   if (strictness !== "identical") await send("POST", "duplicates/scan", { strictness });

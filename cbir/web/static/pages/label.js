@@ -5,26 +5,30 @@ import { adjust } from "../route.js";
 import { conflicts, save, showConflicts } from "../saving.js";
 
 const LISTS = [["useful", "Most useful"], ["open", "Suggestions"], ["suspect", "Suspect"]];
+// Photos in a list. A longer one needs fewer reloads, but its suggestions go stale as values are set.
 const LIMITS = { useful: 40, open: 500, suspect: 100 };
+const DIGITS = "1234567890"; // the keys of the first ten shortcuts
 const history = [];
 
 export async function label(settings, library, signal) {
   const name = settings.field ?? library.fields[0]?.name ?? "label";
   const blank = { name, kind: settings.kind ?? (name === "score" ? "score" : "label"), given: 0, labels: [] };
-  const desk = new Desk(library.fields.find((each) => each.name === name) ?? blank, settings.list ?? "useful", library);
-  addEventListener("keydown", (event) => desk.press(event), { signal });
-  await desk.reload();
-  return [desk.toolbar(), desk.sheet, desk.dock];
+  const field = library.fields.find((each) => each.name === name) ?? blank;
+  const page = new LabelPage(field, settings.list ?? "useful", library);
+  addEventListener("keydown", (event) => page.press(event), { signal });
+  await page.reload();
+  return [page.toolbar(), page.sheet, page.dock];
 }
 
 /** A list of photos to annotate, the selection, and the bar that acts on it. */
-class Desk {
+class LabelPage {
   sheet = h(".sheet");
   meter = h("span.aside");
   chips = h(".chips");
   voters = h(".voters");
   selection = h("b");
   tiles = [];
+  shortcuts = [];
 
   constructor(field, list, library) {
     Object.assign(this, { field, list, library, scoring: field.kind === "score" });
@@ -34,7 +38,7 @@ class Desk {
     const onsubmit = (event) => {
       event.preventDefault();
       const typed = this.input.value.trim();
-      if (typed) this.give(this.chosen(), () => (this.scoring ? Number(typed) : typed));
+      if (typed) this.setValues(this.chosen(), () => (this.scoring ? Number(typed) : typed));
       this.input.value = "";
     };
     this.dock = h(".dock", {}, conflicts, this.voters, this.chips, h(".row", {},
@@ -48,8 +52,8 @@ class Desk {
 
   toolbar() {
     const names = [...new Set([...this.library.fields.map(({ name }) => name), this.field.name, "label", "score"])];
-    const choose = (field) => {
-      field ||= prompt("Name of the new field of labels")?.trim().toLowerCase();
+    const choose = (chosen) => {
+      const field = chosen || prompt("Name of the new field of labels")?.trim().toLowerCase();
       if (field) adjust({ field });
     };
     return h(".toolbar", {},
@@ -60,9 +64,17 @@ class Desk {
 
   /** Suggestions come from the best space that is ready, so they go on if one cannot be built. */
   async prepare() {
-    const built = (space) => build(space).then(() => true, (error) => showError(error.message));
-    const ready = await Promise.all(this.library.begun.map(built));
-    if (!ready.includes(true)) await built("appearance");
+    const tryToBuild = async (space) => {
+      try {
+        await build(space);
+        return true;
+      } catch (error) {
+        showError(error.message);
+        return false;
+      }
+    };
+    const ready = await Promise.all(this.library.begun.map(tryToBuild));
+    if (!ready.includes(true)) await tryToBuild("appearance");
   }
 
   async reload() {
@@ -71,7 +83,8 @@ class Desk {
     const found = await getPrepared("suggestions", asked, () => this.prepare());
     const grouped = this.list === "open" && !this.scoring;
     if (grouped) found.sort((a, b) => b.confidence - a.confidence);
-    const groups = [...Map.groupBy(found.map((each) => this.tile(each)), (each) => (grouped ? each.suggestion.value : null))];
+    const groupOf = (each) => (grouped ? each.suggestion.value : null);
+    const groups = [...Map.groupBy(found.map((each) => this.tile(each)), groupOf)];
     this.tiles = groups.flatMap(([, tiles]) => tiles);
     fill(this.sheet, groups.map(([value, tiles]) => h("section", {},
       value !== null && h("h2", {}, value, h("small", {}, " surest first"),
@@ -87,15 +100,24 @@ class Desk {
   }
 
   tile(suggestion) {
-    const { photo, value, confidence, uncertainty } = suggestion;
-    const doubt = this.scoring ? uncertainty !== null && `± ${shown(uncertainty)}` : `${Math.round(100 * confidence)}%`;
+    const { photo } = suggestion;
     // Only the Suspect list shows a photo's own value, so only there may one be replaced.
     const seen = this.list === "suspect" ? photo.annotations[this.field.name] ?? null : null;
-    const caption = value !== null && [seen !== null && `${shown(seen)} → `, h("b", {}, shown(value)), " ", doubt];
+    const caption = this.caption(suggestion, seen);
     const element = tile(photo, { caption, action: "select", onclick: (event) => this.select(element, event.shiftKey) });
     element.firstChild.ariaPressed = false;
     element.onpointerenter = element.firstChild.onfocus = () => this.showVoters(suggestion);
     return Object.assign(element, { suggestion, seen });
+  }
+
+  /** Return the suggested value and how sure it is, after the value that it would replace. */
+  caption({ value, confidence, uncertainty }, seen) {
+    if (value === null) return null;
+    const parts = [h("b", {}, shown(value)), " "];
+    if (seen !== null) parts.unshift(`${shown(seen)} → `);
+    if (!this.scoring) parts.push(`${Math.round(100 * confidence)}%`);
+    else if (uncertainty !== null) parts.push(`± ${shown(uncertainty)}`);
+    return parts;
   }
 
   showVoters({ voters }) {
@@ -108,11 +130,16 @@ class Desk {
     this.field = library.fields.find(({ name }) => name === this.field.name) ?? this.field;
     fill(this.meter, h("progress", { max: library.images, value: this.field.given }),
       ` ${shown(this.field.given)} of ${count(library.images, "photo")}`);
-    // A label keeps its key for as long as the page is open.
-    this.shortcuts = this.scoring ? [1, 2, 3, 4, 5] : [...new Set([...(this.shortcuts ?? []), ...this.field.labels.map(([name]) => name)])];
+    if (this.scoring) {
+      this.shortcuts = [1, 2, 3, 4, 5];
+    } else {
+      // A label keeps its key for as long as the page is open.
+      const labels = this.field.labels.map(([name]) => name);
+      this.shortcuts = [...new Set([...this.shortcuts, ...labels])];
+    }
     fill(this.chips, this.shortcuts.map((value, n) =>
-      h("button", { onclick: () => this.give(this.chosen(), () => value) }, n < 10 && key((n + 1) % 10), value)));
-    this.mark([], true);
+      h("button", { onclick: () => this.setValues(this.chosen(), () => value) }, n < DIGITS.length && key(DIGITS[n]), value)));
+    this.countSelected();
   }
 
   /** The selected photos, or else the one under the keyboard. */
@@ -125,8 +152,10 @@ class Desk {
     return this.tiles.filter((each) => each.firstChild.ariaPressed === "true");
   }
 
+  /** Return the tile that has the keyboard, or had it last, and remember it. */
   focused() {
-    return (this.lastFocused = document.activeElement.closest(".tile") ?? this.lastFocused);
+    this.lastFocused = document.activeElement.closest(".tile") ?? this.lastFocused;
+    return this.lastFocused;
   }
 
   select(element, extend) {
@@ -138,15 +167,19 @@ class Desk {
 
   mark(tiles, selected) {
     for (const each of tiles) each.firstChild.ariaPressed = selected;
+    this.countSelected();
+  }
+
+  countSelected() {
     fill(this.selection, `${this.selected().length} selected`);
   }
 
   accept(tiles) {
-    return this.give(tiles.filter((each) => each.suggestion.value !== null), (each) => each.suggestion.value);
+    return this.setValues(tiles.filter((each) => each.suggestion.value !== null), (each) => each.suggestion.value);
   }
 
   /** Photos leave the list at once, so that the next key press is for the next photo. */
-  async give(tiles, valueOf) {
+  async setValues(tiles, valueOf) {
     if (!tiles.length) return;
     const place = this.tiles.indexOf(tiles[0]);
     this.tiles = this.tiles.filter((each) => !tiles.includes(each));
@@ -198,15 +231,34 @@ class Desk {
     if (isTyping(event)) return;
     const from = event.target.closest(".tile");
     if (event.shiftKey && event.key.startsWith("Arrow") && from) this.mark([from, this.focused()], true);
-    const command = event.ctrlKey || event.metaKey;
-    const value = /^\d$/.test(event.key) ? (this.scoring ? Number(event.key) : this.shortcuts[(Number(event.key) + 9) % 10]) : undefined;
-    const action = command
-      ? { a: () => this.mark(this.tiles, true), z: () => this.undo() }[event.key]
-      : value !== undefined
-        ? () => this.give(this.chosen(), () => value)
-        : { a: () => this.accept(this.chosen()), z: () => this.undo(), r: () => this.reload(), l: () => (this.focused(), this.input.focus()) }[event.key];
+    const action = this.actionFor(event);
     if (!action) return;
     event.preventDefault();
     action();
+  }
+
+  /** Return the function that a key press calls, if there is one. */
+  actionFor(event) {
+    if (event.ctrlKey || event.metaKey) {
+      const commands = { a: () => this.mark(this.tiles, true), z: () => this.undo() };
+      return commands[event.key];
+    }
+    if (/^\d$/.test(event.key)) {
+      const value = this.scoring ? Number(event.key) : this.shortcuts[DIGITS.indexOf(event.key)];
+      if (value === undefined) return undefined;
+      return () => this.setValues(this.chosen(), () => value);
+    }
+    const letters = {
+      a: () => this.accept(this.chosen()),
+      z: () => this.undo(),
+      r: () => this.reload(),
+      l: () => this.startTyping(),
+    };
+    return letters[event.key];
+  }
+
+  startTyping() {
+    this.focused(); // remember the photo, before the keyboard leaves it
+    this.input.focus();
   }
 }

@@ -5,9 +5,6 @@ import { h } from "../dom.js";
 
 export async function api() {
   const { paths, components } = await get("openapi.json");
-  const typeOf = (schema = {}) =>
-    schema.$ref?.split("/").at(-1) ?? schema.enum?.join(" | ") ?? schema.anyOf?.map(typeOf).join(" | ") ??
-    (schema.items ? `${typeOf(schema.items)}[]` : schema.type ?? "any");
   const list = (pairs) => h("dl", {}, pairs.map(([name, schema]) => [h("dt", {}, name), h("dd", {}, typeOf(schema))]));
   const json = (part, name) => Object.values(part?.content ?? {}).map(({ schema }) => [name, schema]);
   return h("article", {},
@@ -21,4 +18,12 @@ export async function api() {
     ])),
     h("h1", {}, "Types"),
     Object.entries(components.schemas).map(([name, { properties = {} }]) => [h("h2", {}, name), list(Object.entries(properties))]));
+}
+
+function typeOf(schema = {}) {
+  if (schema.$ref) return schema.$ref.split("/").at(-1);
+  if (schema.enum) return schema.enum.join(" | ");
+  if (schema.anyOf) return schema.anyOf.map(typeOf).join(" | ");
+  if (schema.items) return `${typeOf(schema.items)}[]`;
+  return schema.type ?? "any";
 }

@@ -3,8 +3,8 @@ import { count, empty, fill, h, menu, shown, tabs } from "../dom.js";
 import { endlessGrid, grid, tile } from "../grid.js";
 import { adjust, searchFor } from "../route.js";
 
-const MOST_IN_RANGE = 500;
-const BINS = 36;
+const MOST_IN_RANGE = 500; // a wide radius may match the whole library, which is slow to draw
+const BINS = 36; // more show finer detail, and more of the sample's noise
 
 export async function upload(file) {
   searchFor({ upload: (await send("POST", "uploads", file)).key });
@@ -58,7 +58,9 @@ function histogram(example, radius) {
       fill(bars, heights.map((height, bin) =>
         h(bin * farthest / BINS < slider.value ? "i.within" : "i", { "--share": height / Math.max(...heights) })));
     };
-    Object.assign(slider, { max: farthest, value: radius }).oninput();
+    slider.max = farthest;
+    slider.value = radius;
+    slider.oninput();
   });
   return h(".histogram", {}, h("h3", {}, "Distances", readout), bars, slider);
 }
@@ -70,5 +72,5 @@ function funnel({ stages, matches, coordinates, full_scan }) {
     h("h3", {}, "Ruled out at each level"),
     stages.map(({ level }, n) => h("div", { "--share": Math.sqrt(left[n] / left[0]) },
       h("span", {}, level), h("span", {}, `${shown(Math.max(0, left[n] - left[n + 1]))} of ${shown(left[n])}`))),
-    h("p", {}, saving > 1.05 ? `Exact, with ${shown(+saving.toPrecision(2))}× less work than a scan.` : "Exact."));
+    h("p", {}, saving > 1.05 ? `Exact, with ${shown(Number(saving.toPrecision(2)))}× less work than a scan.` : "Exact."));
 }
