@@ -5,8 +5,8 @@ import struct
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
-_BLOCK_BYTES = 1 << 20
-_GIF_IMAGE, _GIF_EXTENSION = b",", b"!"
+_BLOCK_BYTES = 1 << 20  # stored content hashes depend on where blocks are cut, so this must stay
+_GIF_IMAGE, _GIF_EXTENSION, _GIF_END = b",", b"!", b";"
 
 
 class Chunk(NamedTuple):
@@ -22,7 +22,8 @@ class Chunk(NamedTuple):
     def blocks(self, stream: IO[bytes]) -> Iterator[bytes]:
         """Yield the bytes a block at a time, as far as the file has them."""
         for start in range(self.start, self.end, _BLOCK_BYTES):
-            if not (block := read_at(stream, start, min(_BLOCK_BYTES, self.end - start))):
+            block = read_at(stream, start, min(_BLOCK_BYTES, self.end - start))
+            if not block:
                 return
             yield block
 
@@ -38,15 +39,20 @@ def whole_file(stream: IO[bytes]) -> Chunk:
 
 def png_chunks(stream: IO[bytes]) -> Iterator[Chunk]:
     start = 8
-    while len(header := read_at(stream, start, 8)) == 8 and header[4:] != b"IEND":
+    while len(header := read_at(stream, start, 8)) == 8:
         length, name = struct.unpack(">I4s", header)
+        if name == b"IEND":
+            return
         yield Chunk(name, start + 8, start + 8 + length)
         start += 12 + length
 
 
 def webp_chunks(stream: IO[bytes]) -> Iterator[Chunk]:
     start, end = 12, 8 + int.from_bytes(read_at(stream, 4, 4), "little")
-    while start < end and len(header := read_at(stream, start, 8)) == 8:
+    while start < end:
+        header = read_at(stream, start, 8)
+        if len(header) < 8:
+            return
         name, length = struct.unpack("<4sI", header)
         yield Chunk(name, start + 8, start + 8 + length)
         start += 8 + length + length % 2
@@ -57,7 +63,9 @@ def gif_chunks(stream: IO[bytes]) -> Iterator[Chunk]:
     stream.seek(13 + _gif_palette_bytes(read_at(stream, 10, 1)))
     start = stream.tell()
     yield Chunk(b"screen", 6, start)
-    while (header := read_at(stream, start, 14)) and not header.startswith(b";"):
+    while header := read_at(stream, start, 14):
+        if header.startswith(_GIF_END):
+            return
         if header.startswith(_GIF_IMAGE):
             name, header_bytes = b"frame", 11 + _gif_palette_bytes(header[9:10])
         elif header.startswith(_GIF_EXTENSION):
@@ -85,12 +93,15 @@ def _gif_palette_bytes(flags: bytes) -> int:
 def boxes(stream: IO[bytes], parent: Chunk, skip: int = 0) -> Iterator[Chunk]:
     """Yield the ISO base media boxes in `parent`, which start after `skip` bytes of fields."""
     start = parent.start + skip
-    while start + 8 <= parent.end and len(header := read_at(stream, start, 16)) >= 8:
+    while start + 8 <= parent.end:
+        header = read_at(stream, start, 16)
+        if len(header) < 8:
+            return
         length, name = struct.unpack_from(">I4s", header)
         header_bytes = 8
-        if length == 1:
+        if length == 1:  # the real length follows, in 64 bits
             length, header_bytes = int.from_bytes(header[8:]), 16
-        elif length == 0:
+        elif length == 0:  # the box takes all that is left
             length = parent.end - start
         if length < header_bytes:
             return

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
 Colour = bytes | cicp.ColourSpace | None
-"""An ICC profile, a named space, or no word on the matter."""
+"""An ICC profile, a named space, or None if the file does not say."""
 
 _ADOBE_RGB, _UNCALIBRATED, _ADOBE_RGB_INDEX = 2, 65535, "R03"  # EXIF's and DCF's marks
 # Parsing EXIF takes a third as long as decoding a small JPEG, so first look for a mark's bytes:
@@ -24,11 +24,14 @@ _ADOBE_RGB_BYTES = (b"R03", b"\x01\xa0\3\0\1\0\0\0\2\0", b"\xa0\x01\0\3\0\0\0\1\
 def colour_of(image: Image.Image) -> Colour:
     """Return the colour space of `image`. Its opener may have put one in `info["colour"]`."""
     for key in ("colour", "icc_profile"):
-        if (colour := image.info.get(key)) and isinstance(colour, bytes | cicp.ColourSpace):
+        colour = image.info.get(key)
+        if colour and isinstance(colour, bytes | cicp.ColourSpace):
             return colour
     if codes := image.info.get("nclx_profile"):
         return cicp.from_codes(codes["color_primaries"], codes["transfer_characteristics"])
-    return cicp.ADOBE_RGB if image.mode.startswith("RGB") and _marked_adobe_rgb(image) else None
+    if image.mode.startswith("RGB") and _marked_adobe_rgb(image):
+        return cicp.ADOBE_RGB
+    return None
 
 
 def _marked_adobe_rgb(image: Image.Image) -> bool:
@@ -70,7 +73,10 @@ def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
 
 
 def _changes_nothing(transform: "ImageCmsTransform") -> bool:
-    """Spot sRGB under any name: adding or stripping that tag must not make a new picture."""
+    """Say whether a profile is sRGB under another name.
+
+    Adding or stripping such a profile must not make a new picture.
+    """
     steps = np.arange(0, 256, 17, dtype=np.uint8)
     cube = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(64, 64, 3)
     converted = np.asarray(transform.apply(Image.fromarray(cube)), dtype=int)

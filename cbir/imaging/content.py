@@ -4,7 +4,8 @@ A lossless picture is hashed by its decoded samples, so that compressing it agai
 nothing. Lossy pictures, and all frames after the first, are hashed as they are coded: that
 needs no decoding, and does not depend on the decoder's version.
 
-Libraries store these hashes, so a change to what goes into one parts files from their records.
+Libraries store these hashes, so after any change to what goes into one, files would no longer
+match their records.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,7 +22,8 @@ from cbir.imaging.formats import open_image
 from cbir.imaging.orientation import as_stored
 from cbir.imaging.samples import BAND_PIXELS, bands
 
-_ASSOCIATED_ALPHA = 1
+_ASSOCIATED_ALPHA = 1  # a value of TIFF's ExtraSamples
+_PNG_GREY = 0  # a colour type
 _CACHED_PIXELS = 1 << 17  # few enough to stay in the cache, and enough to hide the calls
 _PLAIN_MODES = {"1": "L", "LA": "L", "P": "RGB", "PA": "RGB", "RGBA": "RGB"}
 _PNG_ANIMATION = (b"PLTE", b"tRNS", b"acTL", b"fcTL", b"fdAT")
@@ -31,7 +33,7 @@ _LOW_BYTES = {"RGB;16B": "RGB;16L", "RGBA;16B": "RGBA;16L", "LA;16B": "RGBA"}
 
 
 class ContentHash:
-    """Takes the first picture while it is decoded, and then the rest from the file."""
+    """Hashes a file's first picture while it is being decoded, and the rest in `finish`."""
 
     def __init__(self) -> None:
         self._hasher = blake3()
@@ -52,6 +54,7 @@ class ContentHash:
             self._has_first_picture = True
 
     def finish(self, kind: str, stream: IO[bytes]) -> bytes:
+        """Hash whatever of the file has not been taken yet, and return the digest."""
         try:
             self._add_rest(kind, stream)
         except Exception:  # damage past the first picture: the file can only equal itself
@@ -88,7 +91,7 @@ class ContentHash:
         if depth < 16:
             return
         self._add_chunks(stream, [chunk for chunk in chunks if chunk.name == b"tRNS"])
-        if colour_type:
+        if colour_type != _PNG_GREY:  # of which Pillow keeps all 16 bits
             stream.seek(0)
             image, _ = open_image(stream, "")
             assert isinstance(image, ImageFile.ImageFile)
@@ -114,7 +117,8 @@ class ContentHash:
         for band in bands(image, _CACHED_PIXELS):
             if image.has_transparency_data:
                 band = _converted(band, f"{mode}A")
-                alpha.update(coverage := band.getchannel("A").tobytes())
+                coverage = band.getchannel("A").tobytes()
+                alpha.update(coverage)
                 opaque = opaque and coverage == b"\xff" * len(coverage)
             colours.update(_converted(band, mode).tobytes())
         header = f"{mode} {image.width} {image.height}".encode()

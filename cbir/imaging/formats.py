@@ -121,8 +121,10 @@ def open_image(
         image = _prepare_jpeg(image, stream)
     elif kind == "WEBP" and not getattr(image, "is_animated", False):
         image = _decode_webp(stream, image.info)
-    elif kind == "AVIF" and (box := heif.crop_box(stream, Size(*image.size))):
-        image = image.crop(box)  # libavif leaves this to its caller, and so does Pillow
+    elif kind == "AVIF":
+        box = heif.crop_box(stream, Size(*image.size))
+        if box:
+            image = image.crop(box)  # libavif leaves this to its caller, and so does Pillow
     return image, kind
 
 
@@ -147,7 +149,8 @@ def open_header(stream: IO[bytes], kind: str) -> Image.Image | None:
         image.info["colour"] = heif.named_colour(stream)
     elif kind == "PNG" and (colour := _named_png_colour(stream)):
         # A profile beside the codes says the same, except that it can only approximate HDR.
-        image.info["colour"] = colour if colour.is_hdr else image.info.get("icc_profile") or colour
+        profile = image.info.get("icc_profile")
+        image.info["colour"] = profile if profile and not colour.is_hdr else colour
     return image
 
 
@@ -170,7 +173,7 @@ def _prepare_jpeg(image: Image.Image, stream: IO[bytes]) -> Image.Image:
 
 
 def _decode_webp(stream: IO[bytes], metadata: dict[Any, Any]) -> Image.Image:
-    """Pillow treats each WebP as an animation, and holds four copies of the frame."""
+    """Decode a still WebP without Pillow, which would hold four copies of the frame."""
     import imagecodecs
 
     stream.seek(0)

@@ -16,7 +16,8 @@ from cbir.imaging.types import Size
 
 _METADATA_ITEMS = (b"Exif", b"mime", b"uri ")
 _CODING_PROPERTIES = (b"av1C", b"hvcC", b"ispe", b"clap", b"auxC")
-_VERSION_AND_FLAGS = 4
+_VERSION_AND_FLAGS = 4  # bytes
+_IN_FILE, _IN_META_BOX = 0, 1  # where an item's data lies
 
 
 @dataclass
@@ -36,7 +37,8 @@ class _Fields(io.BytesIO):
         self.version, self.flags = self.number(1), self.number(3)
 
     def number(self, length: int) -> int:
-        if len(data := self.read(length)) < length:
+        data = self.read(length)
+        if len(data) < length:
             raise ValueError("a box is cut short")
         return int.from_bytes(data)
 
@@ -80,8 +82,8 @@ def _extents(stream: IO[bytes], meta: dict[bytes, Chunk]) -> Iterator[tuple[int,
     base_bytes, index_bytes = divmod(fields.number(1), 16)
     for _ in range(fields.item_number(2)):
         number = fields.item_number(2)
-        in_meta_box = fields.version > 0 and fields.number(2) & 15 == 1
-        source = meta[b"idat"] if in_meta_box else whole_file(stream)
+        construction = fields.number(2) & 0xF if fields.version > 0 else _IN_FILE
+        source = meta[b"idat"] if construction == _IN_META_BOX else whole_file(stream)
         _data_reference, base = fields.number(2), source.start + fields.number(base_bytes)
         for _ in range(fields.number(2)):
             fields.number(index_bytes if fields.version else 0)
@@ -127,10 +129,8 @@ def crop_box(stream: IO[bytes], size: Size) -> tuple[int, int, int, int] | None:
         except (ValueError, ZeroDivisionError, struct.error):
             continue
         # The offsets are those of the box's centre from the picture's.
-        left, top = (
-            round((size.width - width) / 2 + across),
-            round((size.height - height) / 2 + down),
-        )
+        left = round((size.width - width) / 2 + across)
+        top = round((size.height - height) / 2 + down)
         right, bottom = left + round(width), top + round(height)
         inside = 0 <= left < right <= size.width and 0 <= top < bottom <= size.height
         if inside and (right - left, bottom - top) != size:
@@ -139,9 +139,13 @@ def crop_box(stream: IO[bytes], size: Size) -> tuple[int, int, int, int] | None:
 
 
 def _descend(stream: IO[bytes], parent: Chunk, *path: bytes) -> Iterator[Chunk]:
+    """Yield every box that is reached from `parent` through boxes with the names in `path`."""
+    if not path:
+        yield parent
+        return
     for box in boxes(stream, parent):
         if box.name == path[0]:
-            yield from _descend(stream, box, *path[1:]) if path[1:] else [box]
+            yield from _descend(stream, box, *path[1:])
 
 
 def coded_parts(stream: IO[bytes]) -> Iterator[bytes]:
@@ -157,8 +161,8 @@ def coded_parts(stream: IO[bytes]) -> Iterator[bytes]:
             yield from extent.blocks(stream)
     for media in _descend(stream, whole_file(stream), b"moov", b"trak", b"mdia"):
         header = _Fields(stream, _children(stream, media)[b"mdhd"])
-        _dates, ticks_per_second = header.read(16 if header.version else 8), header.read(4)
-        yield ticks_per_second
+        header.read(16 if header.version else 8)  # pass over the dates
+        yield header.read(4)  # ticks per second
         for table in _descend(stream, media, b"minf", b"stbl"):
             tables = _children(stream, table)
             yield tables[b"stts"].read(stream)  # how long each frame lasts
@@ -175,6 +179,9 @@ def _runs_of_frames(stream: IO[bytes], tables: dict[bytes, Chunk]) -> Iterator[C
     offsets, frames = _Fields(stream, tables[name]), 0
     for run in range(1, offsets.number(4) + 1):
         frames = frames_from_run.get(run, frames)
-        length = common_size * frames or sum(sizes.number(4) for _ in range(frames))
+        if common_size:
+            length = common_size * frames
+        else:  # each frame's own size follows
+            length = sum(sizes.number(4) for _ in range(frames))
         start = offsets.number(offset_bytes)
         yield Chunk(b"frames", start, start + length)

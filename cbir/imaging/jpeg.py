@@ -22,7 +22,7 @@ _SCAN_ENDING = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _GREY = (128, (128,) * 3, (128,) * 4)
 _UNWRITTEN = bytes(64)  # how a file ends whose space was reserved, but never filled
-# More data for a decoder that is still hungry, also if it is waiting for a restart marker.
+# Data for a decoder that has not finished, even if it is waiting for a restart marker.
 _FILLER = b"".join(bytes(range(91, 255)) + bytes([0xFF, marker]) for marker in _RESTARTS) * 2
 _STANDARD_TABLE_SUM = 3688  # of the luminance table in Annex K of the JPEG standard
 _APP2, _MP_ENTRIES = 0xE2, 0xB002
@@ -39,7 +39,10 @@ class Segment(NamedTuple):
 def segments(data: bytes, start: int = 0) -> Iterator[Segment]:
     """Yield the segments of the image at `start`, up to its end marker or the end of `data`."""
     view = memoryview(data)
-    while 0 <= (start := data.find(b"\xff", start)) < len(data) - 1:
+    while True:
+        start = data.find(b"\xff", start)
+        if start < 0 or start == len(data) - 1:
+            return
         marker = data[start + 1]
         if marker == _END_OF_IMAGE:
             return
@@ -104,7 +107,7 @@ def _has_every_scan(image: list[Segment]) -> bool:
         elif marker == _START_OF_SCAN and body and len(body) > 3 + 2 * body[0]:
             end = 1 + 2 * body[0]
             selectors, (first, last, bits) = body[1:end:2], body[end : end + 3]
-            if bits % 16 == 0:
+            if bits % 16 == 0:  # the scan goes down to the lowest bit
                 finished.update(product(selectors, range(first, last + 1)))
     return len(finished) == 64 * components
 
@@ -144,7 +147,8 @@ def coded_parts(data: bytes) -> Iterator[bytes | memoryview]:
     for is_preview in _further_images(data, image):
         # Editors often leave the index's offsets stale, so look for the image itself.
         start = data.find(START, image[-1].end)
-        if start < 0 or not (image := list(segments(data, start))):
+        image = list(segments(data, start)) if start >= 0 else []
+        if not image:
             return
         if not is_preview and not _is_gain_map(image):
             yield START
@@ -167,6 +171,6 @@ def _further_images(data: bytes, first: list[Segment]) -> list[bool]:
 
 
 def _is_gain_map(image: list[Segment]) -> bool:
-    """A gain map is a display hint, which tools strip along with the metadata."""
+    """Say whether this is a gain map: a display hint, which tools strip along with metadata."""
     metadata = b"".join(segment.body for segment in image if segment.marker in _METADATA).lower()
     return any(mark in metadata for mark in _GAIN_MAP_MARKS)

@@ -16,7 +16,7 @@ from cbir.imaging.samples import strips, to_bytes, unpremultiply
 from cbir.imaging.types import SampleObserver
 
 _BARE_SIGNATURE = b"\xff\x0a"
-_HEADER_BYTES = 1 << 16
+_HEADER_BYTES = 1 << 16  # how much of the codestream is read for its header, which is far shorter
 _COLOUR_EVENT, _OF_DECODED_SAMPLES = 0x100, 1  # from libjxl's decode.h
 
 

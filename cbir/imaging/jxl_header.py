@@ -69,7 +69,7 @@ def parse(codestream: bytes) -> Header:
     header = Header(_size(bits))
     if bits.take():  # everything else has its default
         return header
-    if bits.take():
+    if bits.take():  # there are extra fields
         _read_presentation(bits, header)
     header.bits = _depth(bits)
     bits.take()  # whether 16-bit buffers suffice
@@ -86,8 +86,10 @@ def _size(bits: _Bits) -> Size:
     def side() -> int:
         return 8 * (bits.take(5) + 1) if in_eighths else bits.number(_SIDE)
 
-    height, ratio = side(), bits.take(3)
-    return Size(int(height * _RATIOS[ratio - 1]) if ratio else side(), height)
+    height = side()
+    ratio = bits.take(3)  # 0 if the width is given itself
+    width = int(height * _RATIOS[ratio - 1]) if ratio else side()
+    return Size(width, height)
 
 
 def _read_presentation(bits: _Bits, header: Header) -> None:
@@ -107,7 +109,8 @@ def _read_presentation(bits: _Bits, header: Header) -> None:
 
 
 def _depth(bits: _Bits) -> int:
-    if not bits.take():
+    is_float = bits.take()
+    if not is_float:
         return bits.number(_INTEGER_BITS)
     depth, _exponent_bits = bits.number(_FLOAT_BITS), bits.take(4)
     return depth
@@ -133,7 +136,7 @@ def _read_extra_channel(bits: _Bits, header: Header) -> None:
 
 
 def _colour(bits: _Bits) -> cicp.ColourSpace | None:
-    if bits.take():
+    if bits.take():  # the default
         return cicp.SRGB
     has_profile, model = bits.take(), bits.number(_ENUM)
     if has_profile or model == _XYB:
@@ -141,7 +144,7 @@ def _colour(bits: _Bits) -> cicp.ColourSpace | None:
     code = bits.number(_ENUM)
     white = _chromaticity(bits) if code == _CUSTOM else _WHITES.get(code, cicp.SRGB.gamut.white)
     gamut = cicp.SRGB.gamut if model == _GREY else _primaries(bits)._replace(white=white)
-    if bits.take():
+    if bits.take():  # a plain gamma
         return cicp.ColourSpace(gamut, 1e7 / bits.take(24))
     return cicp.from_codes(1, bits.number(_ENUM))._replace(gamut=gamut)
 

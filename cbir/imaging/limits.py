@@ -1,6 +1,6 @@
 """The largest picture that is decoded."""
 
-MAX_PIXELS = 500_000_000
+MAX_PIXELS = 500_000_000  # higher admits larger panoramas, but lets one file take more memory
 
 
 def check_size(width: int, height: int) -> None:

@@ -30,10 +30,21 @@ FULL_SIZE = Size(240, 180)
 LOADER_VERSION = 2
 """Stored with each file. Raise it, and revise `revisions`, when any file's pixels change."""
 
-TURNS = ("upright", "mirrored", "rotated", "mirrored", *("mirrored, rotated", "rotated") * 2)
+TURNS = (
+    "upright",
+    "mirrored",
+    "rotated",
+    "mirrored",
+    "mirrored, rotated",
+    "rotated",
+    "mirrored, rotated",
+    "rotated",
+)
 """What each EXIF orientation does to a picture."""
 _READ_AGAIN = ("JPEG", "MPO", "PNG", "TIFF", "AVIF")  # Pillow alone gives other pixels for these
-_OVERSAMPLING = 3  # box-average down to this many times the target, then filter properly
+# Box-average down to this many times the target, then filter properly. More aliases less, but
+# takes longer. A change gives other pixels, and so needs a new `LOADER_VERSION`.
+_OVERSAMPLING = 3
 
 
 @dataclass(frozen=True)
@@ -88,13 +99,15 @@ def load_turned(image: ImageLike, size: Size) -> list[Pixels]:
 
 @contextmanager
 def opened(image: object) -> Iterator[tuple[IO[bytes], str]]:
+    """Yield a seekable stream of a path or of bytes, and what to call it in an error."""
     if isinstance(image, bytes):
         yield io.BytesIO(image), "the image data"
     elif isinstance(image, str | os.PathLike):
         name = os.fspath(image)
         try:
             with open_other(name) as file:
-                yield file if file.seekable() else io.BytesIO(file.read()), name
+                stream = file if file.seekable() else io.BytesIO(file.read())
+                yield stream, name
         except OSError as error:
             raise ImageError(name, error.strerror or str(error)) from error
     else:
@@ -104,6 +117,7 @@ def opened(image: object) -> Iterator[tuple[IO[bytes], str]]:
 
 @contextmanager
 def blamed_on(name: str) -> Iterator[None]:
+    """Decode strictly, and turn any failure into an `ImageError` about `name`."""
     try:
         with strict_pillow():
             yield
@@ -146,14 +160,11 @@ def _render_open(image: Image.Image, kind: str, size: Size) -> Rendered:
     else:
         # The TIFF decoder turns the image while loading, and then drops the tag.
         load_samples(image)
-        original, orientation = (
-            Size(*image.info.get("sensor_size", image.size)),
-            orientation_of(image),
-        )
+        original = Size(*image.info.get("sensor_size", image.size))
+        orientation = orientation_of(image)
     pixels = _stretch(image, size, orientation, colour_of(image), box)
-    return Rendered(
-        pixels, turned(original, orientation), kind, jpeg.quality(image) if kind == "JPEG" else None
-    )
+    quality = jpeg.quality(image) if kind == "JPEG" else None
+    return Rendered(pixels, turned(original, orientation), kind, quality)
 
 
 def _from_pillow(image: Image.Image, size: Size) -> Pixels:

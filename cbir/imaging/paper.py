@@ -8,6 +8,7 @@ WHITE = "white"
 DARK = "#404040"  # not black, so that black details in light artwork still show
 _LIGHT = 224  # ink with every channel this bright hardly shows on white
 _LIGHT_SHARE = 0.75  # lower would catch cut-out photos of pale things
+# Samples along a side, for a first look and a second. More see thinner lines, and take longer.
 _GLANCE_SIDE, _STUDY_SIDE = 48, 1024
 
 
@@ -49,7 +50,7 @@ def flatten(image: Image.Image, paper: str) -> Image.Image:
     """Return `image` as L, RGB, CMYK or LAB, with `paper` showing through where it is clear."""
     if image.has_transparency_data:
         ink = _with_alpha(image)
-        sheet = Image.new(ink.mode[:-1], image.size, paper)
+        sheet = Image.new(ink.mode.removesuffix("A"), image.size, paper)
         sheet.paste(ink, mask=ink)
         return sheet
     if image.mode in ("L", "RGB", "CMYK", "LAB"):

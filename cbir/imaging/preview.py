@@ -8,16 +8,22 @@ from PIL import Image
 from cbir.imaging.load import opened, render
 from cbir.imaging.types import Pixels, Size
 
+_QUALITY = 88  # higher shows fewer artefacts, and makes pages heavier
+_SMALLEST_SIDE = 240  # a tiny picture is enlarged to this, and no further
+
 
 def preview(image: str | os.PathLike[str] | bytes, side: int) -> bytes:
     """Return any readable image as an upright sRGB JPEG of at most `side` pixels each way."""
     with opened(image) as (stream, name):
         # Its proportions are known only once it is decoded, so stretch it and then undo that.
         rendered = render(stream, name, Size(side, side))
-    return as_jpeg(rendered.pixels, rendered.size, min(side, max(*rendered.size, 240)))
+    longest = max(*rendered.size, _SMALLEST_SIDE)
+    return as_jpeg(rendered.pixels, rendered.size, min(side, longest))
 
 
 def as_jpeg(pixels: Pixels, proportions: Size, side: int) -> bytes:
+    """Return stretched `pixels` as a JPEG in these `proportions`, with this longer `side`."""
     width, height = (max(1, round(length * side / max(proportions))) for length in proportions)
-    Image.fromarray(pixels).resize((width, height)).save(data := io.BytesIO(), "JPEG", quality=88)
+    data = io.BytesIO()
+    Image.fromarray(pixels).resize((width, height)).save(data, "JPEG", quality=_QUALITY)
     return data.getvalue()

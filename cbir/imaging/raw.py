@@ -20,7 +20,7 @@ from cbir.imaging.types import SampleObserver, Size
 RAW_HINT = "install the raw extra: pip install '.[raw]' in the cbir checkout"
 _SWAPS_SIDES = 4  # a bit of LibRaw's `flip`
 _MOST_JPEGS = 64  # cameras embed a few; this bounds the time that a damaged file takes
-_HEADER_BYTES = 256 << 10
+_HEADER_BYTES = 256 << 10  # how far to look for a header; farther costs time at each false start
 _JPEG_START = re.compile(re.escape(jpeg.START) + rb"[\xc0\xc2\xc4\xdb\xdd\xe0-\xef\xfe]")
 _LOSSY_FRAMES = (0xC0, 0xC1, 0xC2)  # a lossless JPEG holds sensor data, not a preview
 _CR3_TAGS = b"CMT1"
@@ -82,7 +82,9 @@ def _largest_preview(stream: IO[bytes]) -> Image.Image | None:
     data = read_at(stream, 0)
     previews, orientation = [], 1
     pieces: set[int] = set()
-    tags_start = data.find(_CR3_TAGS, 0, _HEADER_BYTES) + 4 if data[4:8] == b"ftyp" else 0
+    tags_start = 0
+    if data[4:8] == b"ftyp":  # a CR3, which keeps its TIFF tags in a box
+        tags_start = data.find(_CR3_TAGS, 0, _HEADER_BYTES) + len(_CR3_TAGS)
     with suppress(Exception), tiff.first_page(io.BytesIO(data[tags_start:])) as first:
         orientation = int(first.tags.valueof("Orientation", 1))
         for page in tiff.all_pages(first):
@@ -134,7 +136,8 @@ def coded_parts(stream: IO[bytes]) -> Iterator[bytes | memoryview]:
     from cbir.imaging import tiff
 
     with suppress(ValueError), tiff.first_page(stream) as first:
-        if pages := [page for page in tiff.all_pages(first) if tiff.is_sensor_data(page)]:
+        pages = [page for page in tiff.all_pages(first) if tiff.is_sensor_data(page)]
+        if pages:
             for page in pages:
                 yield from tiff.coded_page(stream, page)
             return

@@ -51,17 +51,16 @@ def size_if_unchanged(stream: IO[bytes], name: str) -> Size | None:
 
 def _may_differ(image: Image.Image, kind: str, stream: IO[bytes]) -> bool:
     colour = colour_of(image)
-    if image.has_transparency_data or (
-        isinstance(colour, cicp.ColourSpace) and colour != cicp.SRGB
-    ):
+    names_other_colour = isinstance(colour, cicp.ColourSpace) and colour != cicp.SRGB
+    if image.has_transparency_data or names_other_colour:
         return True
     if kind == "AVIF":
         return heif.crop_box(stream, Size(*image.size)) is not None
     if kind == "TIFF":
         tags = vars(image)["tag_v2"]
         # Under Pillow 12, loader 1 took the extra channels of grey for alpha or colour.
-        extra_grey = len(image.getbands()) == 1 and tags.get(ExifTags.Base.ExtraSamples)
-        return image.mode in ("I", "F") or bool(extra_grey)
+        has_extras = bool(tags.get(ExifTags.Base.ExtraSamples))
+        return image.mode in ("I", "F") or (len(image.getbands()) == 1 and has_extras)
     return False
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-BAND_PIXELS = 1 << 20
+BAND_PIXELS = 1 << 20  # larger bands take more memory, and smaller ones more calls
 _BITS_PER_SAMPLE, _SAMPLE_FORMAT = 258, 339  # TIFF tags
-_STRIP_ROWS = 256
+_STRIP_ROWS = 256  # the same trade as for bands
 _BRIGHTEST_HIGHLIGHT = 16.0  # high-dynamic-range files go a few stops past 1.0
 _USUAL_WHITES = (255.0, 65535.0, 2.0**31, 2.0**32)
 _HOT_SHARE = 1e-4  # more forgives worse sensors, and burns out more true highlights
-_HOT_PIXEL_SAMPLES = 3
+_HOT_PIXEL_SAMPLES = 3  # even the smallest picture is forgiven one hot RGB pixel
 
 
 def bands(
@@ -35,7 +35,9 @@ def to_bytes(samples: NDArray[Any], bits: int, white: float | None = None) -> ND
     if samples.dtype == np.uint8 and bits == 8:
         return samples
     if white is None and samples.dtype.kind != "f" and bits <= 16:
-        white = float(min(2**bits - 1, np.iinfo(samples.dtype).max if bits == 16 else np.inf))
+        white = float(2**bits - 1)
+        if bits == 16:  # signed samples reach only half as far
+            white = min(white, float(np.iinfo(samples.dtype).max))
     scale = np.float32(255 / (white or _customary_white(samples)))
     result = np.empty(samples.shape, np.uint8)
     for rows in strips(samples):
@@ -44,15 +46,17 @@ def to_bytes(samples: NDArray[Any], bits: int, white: float | None = None) -> ND
 
 
 def _customary_white(samples: NDArray[Any]) -> float:
-    """Wide types state no white point: take the first usual one that fits all but hot samples."""
+    """Guess the white point of a wide type: the first usual one that only hot samples exceed."""
 
     def count_above(level: float) -> int:
         parts = (samples[rows] for rows in strips(samples))
         return sum(int(np.sum(part > np.float64(level), where=np.isfinite(part))) for part in parts)
 
     hot = max(_HOT_PIXEL_SAMPLES, _HOT_SHARE * samples.size)
-    floats = [(1.0, _BRIGHTEST_HIGHLIGHT)] if samples.dtype.kind == "f" else []
-    for white, limit in floats + [(white, white) for white in _USUAL_WHITES]:
+    whites_and_limits = [(white, white) for white in _USUAL_WHITES]
+    if samples.dtype.kind == "f":
+        whites_and_limits.insert(0, (1.0, _BRIGHTEST_HIGHLIGHT))
+    for white, limit in whites_and_limits:
         above = count_above(limit)
         # A few bright samples on pure black are the picture itself.
         if not above or (above <= hot and count_above(0) > 2 * above):
@@ -87,7 +91,8 @@ def load_samples(image: Image.Image) -> None:
     layout = tiles[0].args if tiles and image.format == "PNG" else None
     image.load()
     # Pillow rescales these samples to bytes, but not the colour that marks them clear.
-    if (clear := image.info.get("transparency")) is not None:
+    clear = image.info.get("transparency")
+    if clear is not None:
         if layout == "RGB;16B":
             image.info["transparency"] = tuple(sample >> 8 for sample in clear)
         elif layout in ("L;2", "L;4"):

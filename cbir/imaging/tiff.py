@@ -42,7 +42,7 @@ def first_page(stream: IO[bytes]) -> Iterator[tifffile.TiffPage]:
 
 
 def has_sensor_data(stream: IO[bytes]) -> bool:
-    """Tell a RAW file that has lost its name from a plain TIFF."""
+    """Say whether a TIFF is really a RAW file, whatever it is named."""
     try:
         with first_page(stream) as first:
             models = (page.aspage().photometric for page in first.pages or ())
@@ -106,17 +106,17 @@ def _as_image(page: tifffile.TiffPage) -> Image.Image:
     if colours is None or page.samplesperpixel < colours:
         raise ValueError("the TIFF has a colour model that cannot be read")
     extras: tuple[int, ...] = page.extrasamples
-    if not extras and page.samplesperpixel == colours + 1:
-        extras = (EXTRASAMPLE.UNASSALPHA,)  # many writers do not declare their alpha
-    elif (
-        not extras and page.samplesperpixel in (3, 4) and page.photometric == PHOTOMETRIC.MINISBLACK
-    ):
-        colours, extras = 3, (EXTRASAMPLE.UNASSALPHA,) * (page.samplesperpixel - 3)  # nor their RGB
+    if not extras:  # many writers declare neither their alpha nor their RGB
+        if page.photometric == PHOTOMETRIC.MINISBLACK and page.samplesperpixel in (3, 4):
+            colours = 3
+        if page.samplesperpixel == colours + 1:
+            extras = (EXTRASAMPLE.UNASSALPHA,)
     alpha = next((number for number, extra in enumerate(extras) if extra in _ALPHAS), None)
     samples = read_samples(page)
-    if alpha:  # bring it next to the colours
+    if alpha is not None and alpha > 0:  # bring it next to the colours
         samples[..., colours] = samples[..., colours + alpha]
-    pixels = to_bytes(samples[..., : colours + (alpha is not None)], page.bitspersample)
+    channels = colours if alpha is None else colours + 1
+    pixels = to_bytes(samples[..., :channels], page.bitspersample)
     del samples
     if alpha is not None and extras[alpha] == EXTRASAMPLE.ASSOCALPHA:
         unpremultiply(pixels)
@@ -128,7 +128,7 @@ def _as_image(page: tifffile.TiffPage) -> Image.Image:
 
 
 def _as_cmyk(pixels: NDArray[np.uint8]) -> Image.Image:
-    """Pillow has no alpha for CMYK, so thin the inks where the picture is clear."""
+    """Return a CMYK image. Pillow has no alpha for it, so inks are thinned where it is clear."""
     inks = np.ascontiguousarray(pixels[..., :4])
     if pixels.shape[2] > 4:
         for rows in strips(inks):

@@ -10,7 +10,7 @@ Pixels = NDArray[np.uint8]
 """sRGB samples, shaped (height, width, 3)."""
 
 SampleObserver = Callable[[NDArray[Any]], None]
-"""Is shown a decoder's samples at their full depth, before they become a Pillow image."""
+"""A callback that is given a decoder's samples at full depth, before they become a Pillow image."""
 
 
 class Size(NamedTuple):

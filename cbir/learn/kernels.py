@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from cbir.learn.settings import Settings
 
 Floats = NDArray[np.float64]
+# How many neighbours set the adaptive width. More make it steadier, but less local.
 _SETS_THE_WIDTH = 5
 
 

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from cbir.learn.vote import Classes
 
 Points = NDArray[np.float32]
-_EPOCHS = 10
-_FIRST_RATE = 0.03
+_EPOCHS = 10  # more settle the prototypes further, and the time grows in proportion
+_FIRST_RATE = 0.03  # it falls to 0; higher moves faster, but can undo the start from k-means
 _PUSH = 0.3  # where most examples are misjudged, a full push would fling prototypes out of the data
 
 
@@ -30,6 +30,7 @@ def fit_prototypes(
     rng = np.random.default_rng(seed)
     order = np.concatenate([rng.permutation(len(points)) for _ in range(_EPOCHS)])
     for example, rate in zip(order, np.linspace(_FIRST_RATE, 0, len(order)).tolist(), strict=True):
+        # Squared distances, less the example's own squared length, which is the same for all.
         nearest = (lengths - 2 * (prototypes @ points[example])).argmin()
         pull = rate if owners[nearest] == classes[example] else -rate * _PUSH
         prototypes[nearest] += pull * (points[example] - prototypes[nearest])

@@ -22,6 +22,7 @@ _LEAST_RIDGE = 1e-10  # keeps the system solvable when neighbours repeat
 
 
 def score_weights(distances: Floats, settings: Settings) -> Floats:
+    """Return the neighbours' weights, which are equal for the methods that use no kernel."""
     plain = settings.method in ("mean", "linear")
     return neighbour_weights(distances, replace(settings, kernel="plain") if plain else settings)
 
@@ -39,9 +40,9 @@ def regress(
     unit = (weights * squares).sum(axis=1)[:, None, None]
     # Inner products about the query, by the law of cosines.
     gram = (squares[:, :, None] + squares[:, None, :] - between) / 2
-    gram = np.divide(
-        gram, unit, out=np.zeros_like(gram), where=unit > 1e-12 * squares.max(axis=1)[:, None, None]
-    )
+    # If all the weight lies at the query itself, there is no slope to fit.
+    spread_out = unit > 1e-12 * squares.max(axis=1)[:, None, None]
+    gram = np.divide(gram, unit, out=np.zeros_like(gram), where=spread_out)
     if settings.basis == "quadratic":
         gram = (1 + gram) ** 2
     penalty = max(settings.ridge, _LEAST_RIDGE) * np.einsum("qi,qii->q", weights, gram).clip(1)

@@ -14,7 +14,7 @@ Method = Literal["mean", "weighted", "linear", "lwr"]
 Basis = Literal["linear", "quadratic"]
 Neighbours = int | Literal["all"]
 
-MOST_FITTED = 2000
+MOST_FITTED = 2000  # neighbours in one fit, whose time grows as the cube of their number
 
 
 @dataclass(frozen=True)
@@ -39,32 +39,38 @@ class Settings:
         if self.k != "all" and not (isinstance(self.k, Integral) and self.k >= 1):
             raise ArgumentError(f'k must be at least 1, or "all", not {self.k!r}')
         for name, choices in (("kernel", Kernel), ("method", Method), ("basis", Basis)):
-            if (value := getattr(self, name)) not in get_args(choices):
+            value = getattr(self, name)
+            if value not in get_args(choices):
                 allowed = ", ".join(get_args(choices))
                 raise ArgumentError(f"the {name} must be one of {allowed}, not {value!r}")
         for name in ("width", "focus"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
                 raise ArgumentError(f"the {name} must be a number above 0, not {value}")
         if not 0 <= self.ridge < math.inf:
             raise ArgumentError(f"the ridge must be a number of at least 0, not {self.ridge}")
 
     @property
     def fits(self) -> bool:
+        """Whether the method fits a slope, and so needs the distances between neighbours."""
         return self.method in ("linear", "lwr")
 
     def describe(self, kind: Kind) -> str:
         """Name the settings that matter for this kind of field."""
         parts = [f"{self.space} space", f"k={self.k}"]
         if self.weights and len(set(self.weights.values())) > 1:
-            parts[0] += f" ({', '.join(f'{g}={w:g}' for g, w in self.weights.items())})"
+            weights = ", ".join(f"{group}={weight:g}" for group, weight in self.weights.items())
+            parts[0] += f" ({weights})"
         if kind == "label" or self.method in ("weighted", "lwr"):
             parts.append(f"{self.kernel} kernel")
             if self.kernel in ("shifted", "gaussian"):
                 parts.append(f"width {self.width:g}" if self.width else f"focus {self.focus:g}")
         if kind == "score":
             parts.append(f"method {self.method}")
-            parts += [f"{self.basis} basis", f"ridge {self.ridge:g}"] if self.fits else []
-            parts += ["extrapolating"] if self.extrapolate else []
+            if self.fits:
+                parts += [f"{self.basis} basis", f"ridge {self.ridge:g}"]
+            if self.extrapolate:
+                parts.append("extrapolating")
         return ", ".join(parts)
 
 

@@ -12,12 +12,13 @@ from cbir.learn.kernels import Floats
 from cbir.learn.settings import DEFAULTS, Kind, Settings
 from cbir.learn.validation import Trial, Validator
 
-FOLDS = 5
-_PASSES = 2
+FOLDS = 5  # more estimate the error with less bias, but each repeats the whole search
+_PASSES = 2  # over the axes; the second lets early choices follow later ones, at twice the time
 _MOST_JUDGES = 1200  # examples on which settings are compared; more would only cost time
-_GROUP_WEIGHTS = (1.0, 0.7, 0.5, 0.0)
+_GROUP_WEIGHTS = (1.0, 0.7, 0.5, 0.0)  # every combination is tried, so keep them few
 
 Axis = Sequence[dict[str, Any]]
+"""Alternative changes to some settings, of which the best is taken."""
 _KERNELS: Axis = [
     *({"kernel": "gaussian", "focus": focus} for focus in (0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 1, 2)),
     *({"kernel": "shifted", "focus": focus} for focus in (0.3, 1)),
@@ -50,7 +51,10 @@ class Tuned:
 
 
 def tune(validator: Validator, kind: Kind, step: Callable[[], None] = lambda: None) -> Tuned:
-    """Errors are 0 or 1 for labels, and absolute differences for scores."""
+    """Find the best settings in each space, calling `step` after each fold.
+
+    Errors are 0 or 1 for labels, and absolute differences for scores.
+    """
     families, family = np.unique(validator.family, return_inverse=True)
     fold = np.random.default_rng(0).permutation(len(families))[family] % FOLDS
     errors = np.empty(len(fold))
@@ -61,11 +65,11 @@ def tune(validator: Validator, kind: Kind, step: Callable[[], None] = lambda: No
         held_out = replace(validator.everyone, asked=np.flatnonzero(~known))
         errors[~known] = _errors(validator, kind, settings, held_out)[0]
         step()
-    best = _ranked(validator, kind, validator.everyone)
-    seen = (float(_errors(validator, kind, each, validator.everyone)[0].mean()) for each in best)
-    return Tuned(
-        {each.space: (each, error) for each, error in zip(best, seen, strict=True)}, errors
-    )
+    by_space = {}
+    for settings in _ranked(validator, kind, validator.everyone):
+        seen_errors, _ = _errors(validator, kind, settings, validator.everyone)
+        by_space[settings.space] = settings, float(seen_errors.mean())
+    return Tuned(by_space, errors)
 
 
 def _errors(
@@ -85,10 +89,12 @@ def _errors(
 def _ranked(validator: Validator, kind: Kind, trial: Trial) -> list[Settings]:
     """Return the best settings in each space, best first, by improving one axis at a time."""
     losses: dict[str, Floats] = {}
-    trial = replace(trial, asked=trial.asked[:: -(-len(trial.asked) // _MOST_JUDGES)])
+    stride = math.ceil(len(trial.asked) / _MOST_JUDGES)
+    trial = replace(trial, asked=trial.asked[::stride])
 
     def loss(settings: Settings) -> Floats:
-        if (key := repr(settings)) not in losses:
+        key = repr(settings)
+        if key not in losses:
             losses[key] = _errors(validator, kind, settings, trial)[1]
         return losses[key]
 
@@ -100,9 +106,12 @@ def _ranked(validator: Validator, kind: Kind, trial: Trial) -> list[Settings]:
     found = []
     for space, groups in validator.spaces.items():
         best = replace(DEFAULTS[kind], space=space)
-        for axis in [list(_weightings(list(groups))), *_AXES[kind]] * _PASSES:
-            better = (new for change in axis if sure_gain(best, new := replace(best, **change)) > 0)
-            best = min(better, key=lambda settings: loss(settings).mean(), default=best)
+        axes = [list(_weightings(list(groups))), *_AXES[kind]]
+        for _ in range(_PASSES):
+            for axis in axes:
+                alternatives = [replace(best, **change) for change in axis]
+                better = [new for new in alternatives if sure_gain(best, new) > 0]
+                best = min(better, key=lambda settings: loss(settings).mean(), default=best)
         found.append(best)
     return sorted(found, key=lambda settings: loss(settings).mean())
 

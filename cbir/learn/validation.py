@@ -18,6 +18,7 @@ Squares = Mapping[str, NDArray[np.float32]]
 Indices = NDArray[np.intp]
 
 _DEPTH = 96  # enough neighbours for the largest k, after a fold has been taken out
+_ROWS_AT_ONCE = 256  # examples that are ranked together; more take more memory
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Trial:
 
 
 class Validator:
-    """An example is never predicted from itself, nor from another of its `family` of copies."""
+    """Predicts each example from the others, but never from its own `family` of copies."""
 
     def __init__(
         self, spaces: Mapping[str, Squares], values: NDArray[Any], family: Indices
@@ -42,9 +43,11 @@ class Validator:
 
     @property
     def everyone(self) -> Trial:
+        """The trial in which every example is predicted from all the others."""
         return Trial(np.arange(len(self.values)), np.ones(len(self.values), bool))
 
     def neighbours(self, settings: Settings, trial: Trial) -> tuple[Indices, Floats]:
+        """Return the k nearest known examples of each that is asked, and their distances."""
         assert settings.k != "all"
         indices, distances = self._ranking(settings)
         indices, distances = indices[trial.asked], distances[trial.asked]
@@ -60,7 +63,8 @@ class Validator:
         classes, weights = self.values[indices], neighbour_weights(distances, settings)
         votes = vote(classes, weights)
         for_truth = (weights * (classes == self.values[trial.asked, None])).sum(axis=1)
-        return votes, (weights * votes.support).sum(axis=1) - 2 * for_truth + 1
+        squared_shares = (weights * votes.support).sum(axis=1)  # summed over the labels
+        return votes, squared_shares - 2 * for_truth + 1
 
     def scores(self, settings: Settings, trial: Trial) -> Floats:
         indices, distances = self.neighbours(settings, trial)
@@ -69,7 +73,10 @@ class Validator:
         return within_range(scores, self.values[trial.known], settings)
 
     def _between(self, settings: Settings, indices: Indices) -> Floats:
-        """Settings that are tried in turn mostly have the same neighbours, so keep the last."""
+        """Return the squared distances among each row of `indices`.
+
+        Settings that are tried in turn mostly have the same neighbours, so the last are kept.
+        """
         key = settings.space, settings.weights, indices.shape, indices.tobytes()
         if self._last_between is None or self._last_between[0] != key:
             pairs = indices[:, :, None] * len(self.values) + indices[:, None, :]
@@ -79,6 +86,7 @@ class Validator:
     def _squares(
         self, settings: Settings, pick: Callable[[NDArray[np.float32]], Any]
     ) -> NDArray[np.float32]:
+        """Return the weighted sum of what `pick` takes from each group's squared distances."""
         weights = settings.weights or {}
         groups = self.spaces[settings.space].items()
         return np.asarray(
@@ -86,18 +94,19 @@ class Validator:
         )
 
     def _ranking(self, settings: Settings) -> tuple[Indices, Floats]:
+        """Return the `_DEPTH` nearest neighbours of every example, and their distances."""
         key = settings.space, tuple((settings.weights or {}).items())
         if key not in self._ranked:
-            count, parts = len(self.values), []
-            for start in range(0, count, 256):
-                squares = self._squares(settings, itemgetter(slice(start, start + 256)))
-                squares[self.family[start : start + 256, None] == self.family] = np.inf
+            count = len(self.values)
+            indices, distances = [], []
+            for start in range(0, count, _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                squares = self._squares(settings, itemgetter(rows))
+                squares[self.family[rows, None] == self.family] = np.inf
                 nearest = squares.argpartition(min(_DEPTH, count) - 1, axis=1)[:, :_DEPTH]
                 order = np.take_along_axis(squares, nearest, 1).argsort(axis=1, kind="stable")
                 nearest = np.take_along_axis(nearest, order, 1)
-                parts.append(
-                    (nearest, np.sqrt(np.take_along_axis(squares, nearest, 1), dtype=float))
-                )
-            indices, distances = map(np.concatenate, zip(*parts, strict=True))
-            self._ranked[key] = indices, distances
+                indices.append(nearest)
+                distances.append(np.sqrt(np.take_along_axis(squares, nearest, 1), dtype=float))
+            self._ranked[key] = np.concatenate(indices), np.concatenate(distances)
         return self._ranked[key]

@@ -21,6 +21,7 @@ class Votes(NamedTuple):
 def vote(classes: Classes, weights: Floats) -> Votes:
     """Count each row's votes. A tie goes to the label of the nearer neighbour."""
     queries = np.arange(len(classes))
+    # Give each row its own range of numbers, so that one count serves them all.
     ballots = classes + queries[:, None] * (classes.max() + 1)
     support = np.bincount(ballots.ravel(), weights.ravel())[ballots]
     # Equal shares may differ in the last bit, from being summed in another order.

@@ -1,11 +1,12 @@
 """What each level knows about the true distance."""
 
 import math
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.library.reports.plots import COLOURS, figure, finish, lines
+from cbir.library.reports.plots import COLOURS, DASHES, figure, finish, lines
 from cbir.library.reports.report import NotEnoughDataError, Report, Table, distinct, mean
 from cbir.library.reports.study import Query, Searchable, Study, shrink
 from cbir.search.arrays import Distances
@@ -27,7 +28,7 @@ def make(study: Study) -> Report:
         true, apart = means[0], means[0] > 0
         for kind in (_PLAIN, _SPREAD):
             bounds = library.bounds(query, spread=kind == _SPREAD)
-            for size, bound in zip(pyramid.sizes[:0:-1], bounds, strict=True):
+            for size, bound in zip(reversed(pyramid.sizes[1:]), bounds, strict=True):
                 broken += int((bound > true).sum())
                 share = 100 * float((bound[apart] / true[apart]).clip(0).mean())
                 tightness.append(
@@ -48,9 +49,8 @@ def make(study: Study) -> Report:
         f"Of {2 * curves[:, 1:].size:,} bounds, {broken:,} exceed the true distance."
     )
     for level in dict.fromkeys((names[0], names[-1])):
-        plain, spread = (
-            mean(tightness, "percent", level=level, bound=b) for b in (_PLAIN, _SPREAD)
-        )
+        plain = mean(tightness, "percent", level=level, bound=_PLAIN)
+        spread = mean(tightness, "percent", level=level, bound=_SPREAD)
         report.conclusions.append(
             f"At {level}, block means reach {plain:.0f}% of the true distance, and "
             f"{spread:.0f}% with the spread."
@@ -86,20 +86,20 @@ def _draw_curves(report: Report, study: Study, curves: NDArray[np.float64]) -> N
         "Distances to the whole library at each level, sorted. Scaled by c_k, each bounds the next."
     )
     with figure(report, "sorted", caption, 2, 2) as panels:
-        cases = (
-            (w, c, s)
-            for w, c in (("One query", curves[0]), ("Mean over queries", average))
-            for s in (0, 1)
-        )
-        for axes, (whose, levels, scaled) in zip(panels, cases, strict=True):
+        cases = product((("One query", curves[0]), ("Mean over queries", average)), (False, True))
+        for axes, ((whose, levels), scaled) in zip(panels, cases, strict=True):
             for number, (size, scale, curve) in enumerate(zip(sizes, scales, levels, strict=True)):
-                label = f"{size}, c = {scale:g}" if scaled else str(size)
-                dashes = ("-", "--", "-.", ":")[number % 4]
                 axes.plot(
-                    ranks, curve * scale**scaled, dashes, color=COLOURS[number % 7], label=label
+                    ranks,
+                    curve * scale if scaled else curve,
+                    DASHES[number % len(DASHES)],
+                    color=COLOURS[number % len(COLOURS)],
+                    label=f"{size}, c = {scale:g}" if scaled else str(size),
                 )
-            title = f"{whose}, {'scaled by c_k' if scaled else 'raw'}"
-            finish(axes, "rank (images)", _DISTANCE, title, "" if scaled else "y", bool(scaled))
+            if scaled:
+                finish(axes, "rank (images)", _DISTANCE, f"{whose}, scaled by c_k")
+            else:
+                finish(axes, "rank (images)", _DISTANCE, f"{whose}, raw", log="y", legend=False)
     kept = np.unique(np.geomspace(1, len(ranks), 200).astype(int))
     report.tables["sorted"] = [
         {
@@ -117,16 +117,12 @@ def _draw_curves(report: Report, study: Study, curves: NDArray[np.float64]) -> N
 def _density(report: Report, study: Study, true: NDArray[np.float64]) -> None:
     density, edges = np.histogram(true, 60, density=True)
     pooled = np.sort(true, axis=None)
-    radii: Table = [
-        {
-            "images": n,
-            "epsilon": round(epsilon),
-            "RMS": round(epsilon / math.sqrt(study.pyramid.dimensions), 1),
-        }
-        for n in (1, 10, 100, 1000)
-        if n < study.searched
-        for epsilon in [float(pooled[n * len(true) - 1])]
-    ]
+    radii: Table = []
+    for images in (1, 10, 100, 1000):
+        if images < study.searched:
+            epsilon = float(pooled[images * len(true) - 1])
+            rms = epsilon / math.sqrt(study.pyramid.dimensions)
+            radii.append({"images": images, "epsilon": round(epsilon), "RMS": round(rms, 1)})
     with figure(
         report, "density", "The histogram density of true distances, n_i / (N w_i)."
     ) as axes:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ def make(study: Study) -> Report:
         queries = study.steps(f"Scanning, {name}", study.queries)
         scans = [methods[OURS].run(query, metric=metric) for query in queries]
         radii = np.median([scan.found.distances[np.array(counts) - 1] for scan in scans], axis=0)
-        asked = [*((k, math.inf) for k in counts), *((None, r) for r in np.unique(radii).tolist())]
+        asked: list[tuple[int | None, float]] = [(k, math.inf) for k in counts]
+        asked += [(None, epsilon) for epsilon in np.unique(radii).tolist()]
         for number, query in enumerate(study.steps(f"Searching, {name}", study.queries)):
             for row, stages in _trials(methods, query, scans[number], metric, asked):
                 runs.append({"metric": name, "query": number} | row)
@@ -49,7 +51,7 @@ def _trials(
     query: Query,
     scan: Run,
     metric: Metric,
-    asked: list[tuple[Any, float]],
+    asked: list[tuple[int | None, float]],
 ) -> Iterator[tuple[dict[str, Any], Table]]:
     """Answer each question by each method, and check every answer against the scan."""
     truth = scan.found
@@ -67,7 +69,8 @@ def _trials(
             reaching = [len(truth.rows), *(int(level.sum()) for level in within)]
             ladder = searchable.pyramid.ladder(metric, spread=name == OURS)
             widths = [rung.coordinates for rung in ladder]
-            whole, formula = (int(np.dot(n, widths)) for n in (run.found.measured, reaching))
+            whole = int(np.dot(run.found.measured, widths))
+            formula = int(np.dot(reaching, widths))
             stages = [
                 {
                     "method": name,
@@ -99,34 +102,24 @@ def _row(
 def _draw(report: Report, nearest: Table, ranged: Table, levels: Table) -> None:
     bars = "Means over the queries; bars are one standard deviation."
     k_axis = "k (images retrieved)"
-    for name, caption, table, x, y, x_axis, y_axis in (
-        ("k", "Cost against k.", nearest, "k", "coordinates", k_axis, _COST),
-        (
-            "epsilon",
-            "Cost of range queries.",
-            ranged,
-            "epsilon",
-            "coordinates",
-            "epsilon (0-255 scale)",
-            _COST,
-        ),
-        (
-            "time",
-            "Wall time, in memory.",
-            nearest,
-            "k",
-            "milliseconds",
-            k_axis,
-            "time for a query (ms)",
-        ),
-    ):
+
+    def draw(
+        name: str, caption: str, table: Table, x: str, y: str, labels: tuple[str, str]
+    ) -> None:
         with figure(report, name, f"{caption} {bars}", 2, sharey=True) as panels:
             for axes, metric in zip(panels, METRICS.values(), strict=True):
                 lines(axes, where(table, metric=metric), x, y, "method", bars=True)
-                finish(axes, x_axis, y_axis, metric, "xy" if x == "k" else "y")
+                finish(axes, *labels, metric, "xy" if x == "k" else "y")
+
+    epsilon_axis, time_axis = "epsilon (0-255 scale)", "time for a query (ms)"
+    draw("k", "Cost against k.", nearest, "k", "coordinates", (k_axis, _COST))
+    draw(
+        "epsilon", "Cost of range queries.", ranged, "epsilon", "coordinates", (epsilon_axis, _COST)
+    )
+    draw("time", "Wall time, in memory.", nearest, "k", "milliseconds", (k_axis, time_axis))
     caption = "How many images survive to be compared at each level, on average."
     with figure(report, "survivors", caption, 2, 2, sharey=True) as panels:
-        cases = ((metric, method) for metric in METRICS.values() for method in (OURS, CLASSIC))
+        cases = product(METRICS.values(), (OURS, CLASSIC))
         for axes, (metric, method) in zip(panels, cases, strict=True):
             rows = [row for row in where(levels, metric=metric, method=method) if row["k"]]
             lines(axes, rows, "k", "compared", "level")
@@ -151,7 +144,8 @@ def _conclude(report: Report, nearest: Table, ranged: Table) -> None:
             f"pyramid. It takes {time[OURS]:.3g} ms, which is "
             f"{versus(time[OURS], time[SCAN], 'faster', 'slower')} than the scan."
         )
-        if losing := [k for k in counts if cost[OURS, k] >= cost[SCAN, k]]:
+        losing = [k for k in counts if cost[OURS, k] >= cost[SCAN, k]]
+        if losing:
             say(f"{metric}: the pyramid loses to a full scan at k = {', '.join(map(str, losing))}.")
         else:
             last = versus(cost[OURS, counts[-1]], cost[SCAN, counts[-1]])

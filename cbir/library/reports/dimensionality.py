@@ -19,8 +19,8 @@ from cbir.search.kernels import all_pairs
 from cbir.spaces.pyramid import Pyramid
 
 K = 10
-_MOST_DIMENSIONS = 2000
-_RELEVANT = 16
+_MOST_DIMENSIONS = 2000  # more extend the curves, but the k-d tree holds eight bytes a sample
+_RELEVANT = 16  # principal components, to which the noise is added
 _IRRELEVANT = (0, 4, 16, 64, 256, 1024)
 
 
@@ -38,7 +38,8 @@ def make(study: Study) -> Report:
         for number, query in enumerate(study.queries):
             asked = shrink(query.pixels[None], grid).reshape(1, -1)
             tree.reset_n_calls()
-            tree.query(asked, K + (query.own_row is not None))
+            # A query from the library finds itself too.
+            tree.query(asked, K if query.own_row is None else K + 1)
             for method, coordinates in (
                 ("pyramid", library.run(query, K).coordinates),
                 ("k-d tree", tree.get_n_calls() * width),
@@ -55,9 +56,8 @@ def make(study: Study) -> Report:
                     }
                 )
             gaps = {"photos": library.run(query).found.distances}
-            gaps["uniform noise"] = np.sqrt(
-                all_pairs(noise[[number % len(noise)]], np.delete(noise, number % len(noise), 0))[0]
-            )
+            row = number % len(noise)
+            gaps["uniform noise"] = np.sqrt(all_pairs(noise[[row]], np.delete(noise, row, 0))[0])
             for data, found in gaps.items():
                 ratio = 100 * found.min() / max(found.mean(), 1e-9)
                 contrasts.append(
@@ -76,9 +76,10 @@ def _growing_grids(top: Size) -> list[Size]:
     grids, sides = [], [1, 1]
     while 3 * math.prod(sides) <= _MOST_DIMENSIONS:
         grids.append(Size(*sides))
-        if not (open_ := [axis for axis in (0, 1) if sides[axis] < top[axis]]):
+        divisible = [axis for axis in (0, 1) if sides[axis] < top[axis]]
+        if not divisible:
             break
-        axis = min(open_, key=lambda axis: sides[axis])
+        axis = min(divisible, key=lambda axis: sides[axis])
         left = top[axis] // sides[axis]
         sides[axis] *= next(factor for factor in range(2, left + 1) if left % factor == 0)
     return grids
@@ -92,10 +93,8 @@ def _trees(report: Report, costs: Table) -> None:
             axes, "dimension (samples in an image)", "coordinates compared (% of a scan)", log="xy"
         )
     widths = distinct(costs, "dimensions")
-    tree, pyramid = (
-        {d: mean(costs, "percent", method=m, dimensions=d) for d in widths}
-        for m in ("k-d tree", "pyramid")
-    )
+    tree = {d: mean(costs, "percent", method="k-d tree", dimensions=d) for d in widths}
+    pyramid = {d: mean(costs, "percent", method="pyramid", dimensions=d) for d in widths}
     first, last = widths[0], widths[-1]
     report.conclusions.append(
         f"A k-d tree does {tree[first]:.1f}% of a scan's work in {first} dimensions, and "
@@ -104,7 +103,8 @@ def _trees(report: Report, costs: Table) -> None:
         "than the tree, and "
         f"{versus(pyramid[last], 100)} than the scan."
     )
-    if wins := [width for width in widths if tree[width] < pyramid[width]]:
+    wins = [width for width in widths if tree[width] < pyramid[width]]
+    if wins:
         report.conclusions.append(
             f"The tree beats the pyramid in {', '.join(map(str, wins))} dimensions."
         )
@@ -123,9 +123,8 @@ def _concentration(report: Report, contrasts: Table) -> None:
             log="x",
         )
     last = contrasts[-1]["dimensions"]
-    photos, noise = (
-        mean(contrasts, "percent", data=d, dimensions=last) for d in distinct(contrasts, "data")
-    )
+    photos = mean(contrasts, "percent", data="photos", dimensions=last)
+    noise = mean(contrasts, "percent", data="uniform noise", dimensions=last)
     report.conclusions.append(
         f"In {last:,} dimensions the nearest photo is at {photos:.0f}% of the mean distance; for "
         f"uniform noise it is {noise:.0f}%."
@@ -140,7 +139,8 @@ def _task(study: Study, grids: list[Size]) -> tuple[str, NDArray[np.float32], In
         return name, labelled.points, labelled.validator.values, labelled.validator.family
     images = study.images[:3000]
     points = shrink(images, grids[:6][-1]).reshape(len(images), -1).astype(np.float32)
-    thirds = points.mean(axis=1).argsort(kind="stable").argsort() * 3 // len(points)
+    rank_by_brightness = points.mean(axis=1).argsort(kind="stable").argsort()
+    thirds = rank_by_brightness * 3 // len(points)
     return "dark, medium or bright, for want of labels", points, thirds, np.arange(len(points))
 
 
@@ -169,11 +169,13 @@ def _irrelevant_features(report: Report, study: Study, grids: list[Size]) -> Non
             ylim=(0, 101),
         )
         axes.legend()
+    most = _IRRELEVANT[-1]
+    clean = mean(rows, "accuracy", method="equal weights", irrelevant=0)
+    noisy = mean(rows, "accuracy", method="equal weights", irrelevant=most)
+    weighted = mean(rows, "accuracy", method="with fitted weights", irrelevant=most)
     report.conclusions.append(
-        f"Adding {_IRRELEVANT[-1]:,} irrelevant features takes accuracy from "
-        f"{rows[1]['accuracy']:.0f}% to "
-        f"{rows[-1]['accuracy']:.0f}%. With feature weights fitted on the other half, it is "
-        f"{rows[-2]['accuracy']:.0f}%."
+        f"Adding {most:,} irrelevant features takes accuracy from {clean:.0f}% to {noisy:.0f}%. "
+        f"With feature weights fitted on the other half, it is {weighted:.0f}%."
     )
 
 

@@ -23,9 +23,9 @@ from cbir.library.reports.study import Study, nests, shrink
 from cbir.spaces.pyramid import Pyramid
 
 K = 10
-_MOST_LEVELS = 5
+_MOST_LEVELS = 5  # below the top; the number of chains to price grows quickly with it
 _PCA_BLOCKS = 2000  # PCA is taken within the finest grid of up to this many blocks
-_PCA_SAMPLE = 2000
+_PCA_SAMPLE = 2000  # images; more fit the components better, and take more time and memory
 
 
 def make(study: Study) -> Report:
@@ -70,9 +70,14 @@ def _promising(study: Study, grids: list[Size], radii: list[float]) -> list[Pyra
         widths = [study.pyramid.dimensions, *(4 * math.prod(grid) for grid in chain)]
         return float(np.dot([*(survivors[grid] for grid in chain), study.searched], widths))
 
-    chains = (c for n in range(1, _MOST_LEVELS + 1) for c in combinations(grids, n))
-    ranked = sorted((c for c in chains if all(nests(b, a) for a, b in pairwise(c))), key=price)
-    by_length = {len(chain): chain for chain in reversed(ranked)}
+    chains = [
+        chain
+        for length in range(1, _MOST_LEVELS + 1)
+        for chain in combinations(grids, length)
+        if all(nests(coarser, finer) for finer, coarser in pairwise(chain))
+    ]
+    ranked = sorted(chains, key=price)
+    by_length = {len(chain): chain for chain in reversed(ranked)}  # the cheapest is written last
     chosen = [Pyramid((top, *chain)) for chain in (*ranked[:4], *by_length.values())]
     return list(dict.fromkeys([study.pyramid, study.classic, *chosen]))
 
@@ -83,7 +88,7 @@ def _compare_chains(report: Report, study: Study, runs: Table) -> None:
     caption = f"Mean cost of a k={K} query under each chain, with one standard deviation."
     with figure(report, "chains", caption, size=(9, 1.2 + 0.4 * len(names))) as axes:
         spread = [np.std(column(where(runs, pyramid=name), "coordinates")) for name in names]
-        labels = [name + " (this library)" * (name == own) for name in names]
+        labels = [f"{name} (this library)" if name == own else name for name in names]
         colours = [COLOURS[1 if name == own else 0] for name in names]
         axes.barh(labels, [cost[name] for name in names], xerr=spread, color=colours, capsize=2)
         axes.set(xlabel="coordinates compared", ylabel="pyramid", xlim=(0, None))
@@ -124,12 +129,12 @@ def _compare_with_pca(report: Report, study: Study, grids: list[Size], radii: li
         3 * math.prod(coarse[-1]), copy=False, svd_solver="randomized", random_state=study.seed
     )
     pca.fit(means(sample, fine))
-    rotated = [
-        np.concatenate(
-            [pca.transform(means(part, fine)) for part in np.array_split(x, 1 + len(x) // 500)]
-        )
-        for x in (study.images, asked)
-    ]
+
+    def rotate(images: Pixels) -> NDArray[np.float32]:
+        parts = np.array_split(images, 1 + len(images) // 500)
+        return np.concatenate([pca.transform(means(part, fine)) for part in parts])
+
+    rotated = [rotate(study.images), rotate(asked)]
     rows: Table = []
     for grid in coarse:
         width = 3 * math.prod(grid)
@@ -139,7 +144,8 @@ def _compare_with_pca(report: Report, study: Study, grids: list[Size], radii: li
         ):
             for number, (query, radius) in enumerate(zip(queries, radii, strict=True)):
                 within = int((np.linalg.norm(x - query, axis=1) <= radius).sum())
-                survivors = within - (study.query_folder is None)
+                # A query from the library is not its own survivor.
+                survivors = within - 1 if study.query_folder is None else within
                 rows.append(
                     {"subspace": name, "dimensions": width, "query": number, "survivors": survivors}
                 )
@@ -149,10 +155,9 @@ def _compare_with_pca(report: Report, study: Study, grids: list[Size], radii: li
         lines(axes, rows, "dimensions", "survivors", "subspace")
         finish(axes, "dimension of the subspace", "survivors (images)", log="xy")
     for width in dict.fromkeys(3 * math.prod(grid) for grid in (coarse[0], coarse[-1])):
-        found = (
-            mean(rows, "survivors", subspace=s, dimensions=width) for s in ("PCA", "block means")
-        )
+        by_pca = mean(rows, "survivors", subspace="PCA", dimensions=width)
+        by_blocks = mean(rows, "survivors", subspace="block means", dimensions=width)
         report.conclusions.append(
-            f"In {width} dimensions, PCA leaves {versus(next(found), next(found))} "
+            f"In {width} dimensions, PCA leaves {versus(by_pca, by_blocks)} "
             "survivors than block means."
         )

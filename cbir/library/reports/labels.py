@@ -1,5 +1,6 @@
 """How well a vote labels this library."""
 
+import math
 import warnings
 from dataclasses import replace
 from typing import get_args
@@ -16,13 +17,15 @@ from cbir.learn.settings import Kernel, Settings
 from cbir.learn.vote import Classes, Votes, vote
 from cbir.library.reports.examples import Annotated, halves, nearest_points
 from cbir.library.reports.plots import COLOURS, figure, finish, lines, pen, tag
-from cbir.library.reports.report import Report, Table, where
+from cbir.library.reports.report import Report, Table, column, where
 from cbir.library.reports.study import Study
 
 _COUNTS = (1, 3, 5, 7, 9, 13, 17, 23, 31)
+# The most labels in a figure. More show rarer labels, but crowd it until it cannot be read.
 _MOST_IN_MATRIX = 20
 _MOST_IN_REGIONS = 6
 _HELD_OUT = "accuracy on the held-out half (%)"
+_VOTE, _SVM = "Gaussian vote of all examples", "RBF SVM, C = 10"
 
 
 def make(study: Study) -> Report:
@@ -40,9 +43,10 @@ def make(study: Study) -> Report:
 
 def _errors(report: Report, data: Annotated) -> None:
     validator, rows = data.validator, []
+    counts = [k for k in _COUNTS if k < len(validator.values)]
     for space in validator.spaces:
         for kernel in get_args(Kernel):
-            for k in (k for k in _COUNTS if k < len(validator.values)):
+            for k in counts:
                 settings = replace(data.settings_in(space), kernel=kernel, k=k)
                 wrong = validator.votes(settings, validator.everyone)[0].winners != validator.values
                 rows.append({"space": space, "kernel": kernel, "k": k, "error": 100 * wrong.mean()})
@@ -87,7 +91,8 @@ def _confusion(report: Report, data: Annotated, votes: Votes) -> None:
         for y, x in np.argwhere(matrix):
             colour = "white" if matrix[y, x] > matrix.max() / 2 else "black"
             axes.text(x, y, matrix[y, x], ha="center", va="center", color=colour, fontsize=8)
-    if wrong := [row for row in rows if row["given"] != row["predicted"]]:
+    wrong = [row for row in rows if row["given"] != row["predicted"]]
+    if wrong:
         worst = max(wrong, key=lambda row: row["images"])
         report.conclusions.append(
             f'The commonest mistake is "{worst["given"]}" taken for "{worst["predicted"]}": '
@@ -113,7 +118,7 @@ def _mistakes(report: Report, data: Annotated, votes: Votes) -> None:
         for place in worst
     ]
     images = examples.descriptions(data.chosen[worst[:12]], "pixels")
-    height = -(-len(images) // 4)
+    height = math.ceil(len(images) / 4)
     with figure(
         report, "mistakes", "The most confident mistakes.", 4, height, size=(11, 2.6 * height)
     ) as panels:
@@ -144,7 +149,7 @@ def _prototypes(report: Report, data: Annotated) -> None:
     with figure(report, "prototypes", "The nearest prototype against the nearest example.") as axes:
         lines(axes, rows, "per_class", "accuracy", "method")
         finish(axes, "prototypes for each class", _HELD_OUT, log="x")
-    best = max(rows[::2], key=lambda row: row["accuracy"])
+    best = max(where(rows, method="LVQ prototypes"), key=lambda row: row["accuracy"])
     report.conclusions.append(
         f"LVQ is best with {best['per_class']} for each class, at {best['accuracy']:.1f}%; 1-NN "
         f"on all examples gets {everyone:.1f}%."
@@ -166,13 +171,9 @@ def _svm(report: Report, data: Annotated) -> None:
         kernel = np.exp(-squares / (2 * width**2))
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of rare labels
             machine = SVC(C=10, kernel="precomputed").fit(kernel[trial.known], known)
-        for method, winners in (
-            (
-                "Gaussian vote of all examples",
-                vote(known[order], neighbour_weights(distances, Settings(width=width))).winners,
-            ),
-            ("RBF SVM, C = 10", machine.predict(kernel[trial.asked])),
-        ):
+        votes = vote(known[order], neighbour_weights(distances, Settings(width=width)))
+        predictions = {_VOTE: votes.winners, _SVM: machine.predict(kernel[trial.asked])}
+        for method, winners in predictions.items():
             rows.append(
                 {
                     "method": method,
@@ -186,7 +187,8 @@ def _svm(report: Report, data: Annotated) -> None:
     with figure(report, "svm", caption) as axes:
         lines(axes, rows, "share", "accuracy", "method")
         finish(axes, "kernel width (share of the median distance)", _HELD_OUT, log="x")
-    voted, learned = (max(row["accuracy"] for row in rows[start::2]) for start in (0, 1))
+    voted = max(column(where(rows, method=_VOTE), "accuracy"))
+    learned = max(column(where(rows, method=_SVM), "accuracy"))
     report.conclusions.append(
         f"Each at its best width, the Gaussian vote gets {voted:.1f}% and the RBF "
         f"SVM {learned:.1f}%."
@@ -195,9 +197,8 @@ def _svm(report: Report, data: Annotated) -> None:
 
 def _regions(report: Report, data: Annotated) -> None:
     shown = _commonest(data.validator.values, _MOST_IN_REGIONS)
-    members = data.study.random().permutation(
-        np.flatnonzero(np.isin(data.validator.values, shown))
-    )[:240]
+    eligible = np.flatnonzero(np.isin(data.validator.values, shown))
+    members = data.study.random().permutation(eligible)[:240]
     classes = shown.searchsorted(data.validator.values[members])
     flat = PCA(2, random_state=data.study.seed).fit_transform(data.points[members])
     names = [data.examples.labels[number] for number in shown]
@@ -233,8 +234,11 @@ def _regions(report: Report, data: Annotated) -> None:
             dots = [axes.scatter(*flat[classes == n].T, s=12, **pen(n)) for n in range(len(shown))]
             axes.grid(False)
             axes.set(xlim=xs[[0, -1]], ylim=ys[[0, -1]])
-            title = f"k = {k}" + " (Voronoi cells)" * (k == 1)
-            finish(axes, "first component", "second component" * (k == 1), title, legend=False)
+            if k == 1:
+                title, y_axis = "k = 1 (Voronoi cells)", "second component"
+            else:
+                title, y_axis = f"k = {k}", ""
+            finish(axes, "first component", y_axis, title, legend=False)
         axes.figure.legend(
             dots, [f" {tag(name)}" for name in names], loc="outside lower center", ncols=6
         )

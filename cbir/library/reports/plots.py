@@ -18,6 +18,7 @@ from cbir.util.text import printable
 # Okabe and Ito's palette, which colour-blind readers can tell apart. Markers differ too.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 MARKERS = "os^Dv<>"
+DASHES = ("-", "--", "-.", ":")
 _STYLE: Any = {
     "axes.grid": True,
     "axes.axisbelow": True,
@@ -39,7 +40,7 @@ _STYLE: Any = {
 def figure(
     report: Report, name: str, caption: str, columns: int = 1, rows: int = 1, **layout: Any
 ) -> Iterator[Any]:
-    """Yield the axes of a new figure, as a flat array if there are several, and then file it."""
+    """Yield a new figure's axes, as a flat array if there are several. Then add it to `report`."""
     size = layout.pop("size", (min(11, 1.6 + 4.6 * columns), 0.3 + 3.7 * rows))
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
@@ -76,20 +77,27 @@ def finish(axes: Axes, x: str, y: str, title: str = "", log: str = "", legend: b
         if name in log:
             axes.set(**{f"{name}scale": "log"})
             decades = np.ptp(np.log10(limits()))
-            steps = (
-                (1,) if decades > 2.2 else (1, 2, 5) if decades > 0.7 else (1, 1.5, 2, 3, 4, 6, 8)
-            )
-            axis.set_major_locator(LogLocator(subs=steps))
+            axis.set_major_locator(LogLocator(subs=_log_ticks(decades)))
             axis.set_minor_formatter(NullFormatter())
         axis.set_major_formatter(FuncFormatter(lambda value, _: short(value)))
     if legend:
         axes.legend()
 
 
+def _log_ticks(decades: float) -> tuple[float, ...]:
+    """Return where each decade has its ticks. A short axis needs more, to show any at all."""
+    if decades > 2.2:
+        return (1,)
+    if decades > 0.7:
+        return (1, 2, 5)
+    return (1, 1.5, 2, 3, 4, 6, 8)
+
+
 def short(value: float) -> str:
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
-        if abs(value) >= size:
-            return f"{value / (1e3 if suffix == 'k' else size):g}{suffix}"
+    """Write a number for an axis: 5,000, 50k or 5M."""
+    for least, unit, suffix in ((1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):
+        if abs(value) >= least:
+            return f"{value / unit:g}{suffix}"
     return f"{value:,g}"
 
 

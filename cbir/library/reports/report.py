@@ -55,6 +55,7 @@ def distinct(table: Table, name: str) -> list[Any]:
 
 
 def mean(table: Table, name: str, **wanted: object) -> float:
+    """Return the mean of a column, over the rows that have the `wanted` values."""
     values = column(where(table, **wanted), name)
     return float(sum(values) / len(values))
 
@@ -62,5 +63,10 @@ def mean(table: Table, name: str, **wanted: object) -> float:
 def versus(ours: float, theirs: float, fewer: str = "fewer", more: str = "more") -> str:
     """Say how two amounts compare, whichever way it goes: "3.2x fewer"."""
     ratio = max(ours, theirs) / max(min(ours, theirs), 1e-300)
-    decimals = 0 if ratio >= 20 else 1 if ratio >= 2 else 2
+    if ratio >= 20:
+        decimals = 0
+    elif ratio >= 2:
+        decimals = 1
+    else:
+        decimals = 2
     return f"{ratio:,.{decimals}f}x {fewer if ours <= theirs else more}"

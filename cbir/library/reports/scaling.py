@@ -11,7 +11,7 @@ from cbir.library.reports.study import Study, nests
 from cbir.spaces.pyramid import Pyramid
 
 K = 10
-_LEAST_IMAGES = 80
+_LEAST_IMAGES = 80  # sizes start at 20, and a narrower range of them cannot tell the laws apart
 _AXES = {"images": "library size (images)", "dimensions": "dimension (samples in an image)"}
 
 
@@ -31,8 +31,11 @@ class Fits:
         logarithm = intercept + slope * np.log(x)
         exponent, offset = np.polyfit(np.log(x), np.log(y), 1)
         power = np.exp(offset) * x**exponent
-        errors = (float(np.sqrt(np.mean((fit / y - 1) ** 2))) for fit in (logarithm, power))
-        return cls(logarithm, power, float(exponent), *errors)
+
+        def error(fit: NDArray[np.float64]) -> float:
+            return float(np.sqrt(np.mean((fit / y - 1) ** 2)))
+
+        return cls(logarithm, power, float(exponent), error(logarithm), error(power))
 
     @property
     def logarithmic(self) -> bool:
@@ -89,7 +92,10 @@ def make(study: Study) -> Report:
 
 
 def _chains(study: Study) -> list[Pyramid]:
-    """Shrink the images, keeping the library's own levels below them, or all but one."""
+    """Return a pyramid for each smaller image size in which the library's coarser levels nest.
+
+    One of those levels may be left out, if at least two remain.
+    """
     chains = []
     for top in study.grids:
         coarser = [size for size in study.pyramid.sizes if size.width < top.width]

@@ -9,13 +9,13 @@ from sklearn.decomposition import PCA
 from cbir.learn.regression import regress, within_range
 from cbir.learn.settings import Method, Settings
 from cbir.library.reports.examples import Annotated, nearest_points
-from cbir.library.reports.plots import COLOURS, figure, finish, lines, tag
+from cbir.library.reports.plots import COLOURS, DASHES, figure, finish, lines, tag
 from cbir.library.reports.report import Report, Table, where
 from cbir.library.reports.study import Study
 
 _COUNTS = (1, 2, 3, 5, 8, 12, 20, 31)
 _FOCUSES = (0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 1, 2)
-_K_FOR_WIDTHS = 12
+_K_FOR_WIDTHS = 12  # held fixed while the focus varies
 
 
 def make(study: Study) -> Report:
@@ -117,9 +117,7 @@ def _curves(report: Report, data: Annotated) -> None:
             settings = Settings(k=k, method=method, width=max(float(np.median(distances)), 1e-9))
             fitted = regress(distances, actual[indices], between, settings)
             fitted = within_range(fitted, actual, settings)
-            axes.plot(
-                grid, fitted, ("-", "--", "-.", ":")[number], color=COLOURS[number], label=method
-            )
+            axes.plot(grid, fitted, DASHES[number], color=COLOURS[number], label=method)
             rows += [
                 {"method": method, "x": a, "fitted": b}
                 for a, b in zip(grid[:, 0], fitted, strict=True)
