@@ -19,8 +19,8 @@ from packaging.requirements import Requirement
 
 import cbir
 from cbir.cli import main, wildcards
+from cbir.library.core.warm_up import ROWS_WORTH_COMPILED_CODE
 from cbir.library.index import stamps, walk
-from cbir.search.ladder import HOT_ROWS
 from cbir.store.connect import connect, file_uri
 from cbir.web.app import Server
 from tests.helpers import ROOT, everything, labels, needs_linux, photo, write_photos
@@ -139,7 +139,7 @@ print(json.dumps([[(match.id, match.distance) for match in each.matches] for eac
 
 
 def test_warm_queries_batches_and_reports_answer_the_same_without_numba(db, tmp_path):
-    write_photos(tmp_path / "many", HOT_ROWS + 10, suffix="bmp")
+    write_photos(tmp_path / "many", ROWS_WORTH_COMPILED_CODE + 10, suffix="bmp")
     queries = write_photos(tmp_path / "asked", 3, first=9000)
     with cbir.Library(db, pyramid="48x36,12x9,4x3", memory=0) as library:
         library.index(tmp_path / "many")

@@ -8,12 +8,13 @@ from typing import get_args
 from cbir.errors import ArgumentError
 from cbir.library.core.shard import Shard
 from cbir.library.core.shard_set import ShardSet
+from cbir.library.duplicates.changes import describe
 from cbir.library.duplicates.deletion import Candidate, Candidates
 from cbir.library.duplicates.keeper import Judge, Reason, is_fleeting, standing
 from cbir.library.duplicates.results import Duplicates, Strictness
 from cbir.library.duplicates.scanning import save_verdicts, scanned
 from cbir.library.index import indexer
-from cbir.matching.copy_pair import CopyPair, describe
+from cbir.matching.copy_pair import CopyPair
 from cbir.matching.finder import CopyFinder
 from cbir.store import Connection, copy_pairs, files, filters, pictures
 from cbir.store.files import File
