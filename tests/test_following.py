@@ -10,7 +10,7 @@ import pytest
 from PIL import ExifTags, Image
 
 import cbir
-from tests.helpers import answer, counts, everything, labels, photo, write_photos
+from tests.helpers import answer, counts, encoded, everything, labels, photo, write_photos
 
 
 def swap(first, second):
@@ -181,6 +181,58 @@ def test_the_values_of_replaced_pictures_export_and_import_back_to_them(run, lib
 
     library.annotations.remove(photos / "0.png")
     assert run("annotate", "export", "--format=paths").stdout == ""
+
+
+def test_an_export_imports_back_to_its_pictures_whatever_they_are_called(run, library, photos):
+    library.index(photos)
+    for seed, label in enumerate(["zero", "#N/A", "two"]):
+        library.annotations.set(label, photos / f"{seed}.png")
+    (table := photos / "t.csv").write_text(run("annotate", "export", "--format=csv").stdout)
+    swap(photos / "0.png", photos / "1.png")
+    (photos / "2.png").rename(photos / "moved.png")
+    expected = {"0.png": "#N/A", "1.png": "zero", "moved.png": "two"}
+    assert labels(library) == expected
+    run("index", photos, "--pyramid=24x18", db=(fresh := photos / "fresh.db"))
+    for db in (library.path, fresh):
+        run("annotate", "import", table, db=db)
+        with cbir.Library(db) as each:
+            assert labels(each) == expected
+
+
+def test_libraries_that_disagree_export_both_values(photos, tmp_path, decodes):
+    for name in ("cat", "dog"):
+        with cbir.Library(tmp_path / f"{name}.db") as library:
+            library.index(photos)
+            library.annotations.set(name, photos / "0.png")
+    with cbir.Shards(tmp_path / "cat.db", tmp_path / "dog.db") as both:
+        assert [each.value for each in both.annotations.export()] == ["cat", "dog"]
+
+
+def test_retouches_that_were_renumbered_get_their_own_originals_values(indexed, photos):
+    for seed in range(4):
+        indexed.annotations.set(f"is {seed}", photos / f"{seed}.png")
+    for seed in (1, 2):
+        retouch(photos / f"{seed - 1}.png", seed)
+    (photos / "2.png").unlink()
+    write_photos(photos, 1, first=50)[0].replace(photos / "3.png")  # never indexed, and no retouch
+    indexed.carry()
+    assert labels(indexed) == {"0.png": "is 1", "1.png": "is 2"}
+
+
+def test_an_id_stays_with_its_picture_when_names_are_swapped(indexed, photos):
+    ids = [image.id for image in indexed.images.get([photos / "0.png", photos / "1.png"])]
+    swap(photos / "0.png", photos / "1.png")
+    indexed.index()
+    assert [image.path.name for image in indexed.images.get(ids)] == ["1.png", "0.png"]
+
+
+@pytest.mark.parametrize("blank", [0.02, 0.08, 0.5])
+def test_a_jpeg_whose_end_was_never_written_is_a_failure(library, photos, blank):
+    whole = encoded(photo(9, (640, 480)), "JPEG", quality=95)
+    (photos / "padded.jpg").write_bytes(whole[:-2] + bytes(999))
+    lost = int(blank * len(whole))
+    (photos / "half.jpg").write_bytes(whole[:-lost] + bytes(lost))
+    assert [failure.path.name for failure in library.index(photos).failed] == ["half.jpg"]
 
 
 def test_forget_spares_a_photo_that_is_back_or_has_moved(indexed, photos, tmp_path):

@@ -76,7 +76,7 @@ def test_a_truncated_picture_is_a_failure_whatever_the_host_program_set(kind, mo
 @pytest.mark.parametrize("progressive", [False, True])
 def test_a_jpeg_whose_end_was_never_written_is_a_failure(progressive):
     data = encoded(SCENE, "JPEG", progressive=progressive)
-    with pytest.raises(cbir.ImageError, match="truncated"):
+    with pytest.raises(cbir.ImageError, match="its end is blank"):
         cbir.load_image(data[: len(data) // 2].ljust(len(data), b"\0"))
     assert_shows(data + bytes(5000), SCENE)
 

@@ -16,7 +16,8 @@ from cbir.util.places import in_other_library, in_trash, is_derivative
         ("/t/DCIM/.trashed-1700000000-a.jpg", True),
         ("/t/trash.jpg", False),
         ("/t/Trash the dress/a.jpg", False),
-        ("/t/bin/a.jpg", False),
+        ("/t/bin/a.jpg", True),
+        ("/usr/bin/a.jpg", False),
     ],
 )
 def test_trash_is_known_by_a_whole_folder_name(path, expected):

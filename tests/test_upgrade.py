@@ -8,7 +8,7 @@ import time
 import zipfile
 
 import pytest
-from PIL import Image, PngImagePlugin
+from PIL import ExifTags, Image, PngImagePlugin
 
 import cbir
 from cbir.spaces import semantic
@@ -139,6 +139,27 @@ def test_values_survive_metadata_edits_made_before_or_after_the_upgrade(old, dec
             expected,
             MISSING,
         )
+
+
+def test_values_survive_a_turn_by_tag(old, decodes):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    path, segment = old.parent / "photos/1.jpg", exif.tobytes()
+    tag = b"\xff\xe1" + (len(segment) + 2).to_bytes(2) + segment
+    with cbir.Library(old) as library:
+        library.index()
+        path.write_bytes(path.read_bytes()[:2] + tag + path.read_bytes()[2:])
+        assert library.index().replaced == []
+        assert (labels(library, "label"), labels(library, "label", True)) == (GIVEN, MISSING)
+
+
+def test_a_copy_in_another_shard_shares_the_values_of_an_old_picture(old, decodes):
+    photos, empty = old.with_name("photos"), old.with_name("empty.db")
+    cbir.Library(empty, pyramid="24x18,4x3").close()
+    sql(old, "DELETE FROM spaces WHERE name != 'pixels'")
+    copies = [shutil.copy(photos / "1.jpg", photos / f"copy{n}.jpg").name for n in range(12)]
+    with cbir.Shards(old, empty) as shards:
+        shards.index()
+        assert labels(shards, "label") == GIVEN | dict.fromkeys(copies, "y")
 
 
 def test_a_new_file_that_only_shrinks_to_an_old_picture_does_not_share_its_values(old, decodes):

@@ -1,6 +1,7 @@
 """`cbir annotate`."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -129,8 +130,10 @@ def export(field: str | None, predicted: bool, db: Where, output: Output) -> Non
     if predicted:
         columns.append("confidence")
     data = [{name: getattr(each, name) for name in (*columns, *marks)} for each in found]
-    if output.format == "csv" or any(each.missing for each in found):
+    if output.format == "csv":
         columns += marks
+    elif any(each.missing for each in found):
+        columns.append("missing")
     cells = (
         row
         | {"path": as_text(os.fsencode(row["path"])), "missing": "yes" if row["missing"] else ""}
@@ -146,14 +149,19 @@ def export(field: str | None, predicted: bool, db: Where, output: Output) -> Non
 @paths_argument
 @field_option
 @click.option("--predicted", is_flag=True, help="Remove only the saved predictions.")
+@click.option("-y", "--yes", is_flag=True, help="In a terminal, do not ask about folders.")
 @db_option
-def remove(paths: tuple[Path, ...], field: str | None, predicted: bool, db: Where) -> None:
+def remove(
+    paths: tuple[Path, ...], field: str | None, predicted: bool, yes: bool, db: Where
+) -> None:
     """Take a field's values off files and folders.
 
     \b
     Example:
       cbir annotate remove --field score IMG_01.jpg
     """
+    if not (yes or predicted) and sys.stdin.isatty() and any(map(os.path.isdir, paths)):
+        confirm("This removes the values of every photo in a folder.")
     with open_any(db) as library, progress_bar() as bar:
         removed = library.annotations.remove(*paths, field=field, predicted=predicted, progress=bar)
     say(f"Removed {plural(removed, 'value')}.")

@@ -130,4 +130,4 @@ def print_notes(report: IndexReport) -> None:
     for path in report.replaced:
         note(f"{path} holds a different picture now; the replaced one keeps its annotations.")
     if report.replaced:
-        note("After a retouch, `cbir carry` brings them over.")
+        note("After a retouch, `cbir carry` brings them over. Name the file if it was cropped.")

@@ -89,12 +89,16 @@ def with_missing_end(stream: IO[bytes]) -> bytes | None:
         return None
     data = read_at(stream, 0)
     image = list(segments(data))
-    if not image or data[image[-1].end :].strip(b"\xff") or data.endswith(_UNWRITTEN):
+    if not image or data[image[-1].end :].strip(b"\xff"):
         return None
-    data = data[: image[-1].end]
+    is_padded = data.endswith(_UNWRITTEN)
+    data = data[: image[-1].end].rstrip(b"\0") if is_padded else data[: image[-1].end]
     # libjpeg makes up what is missing. If nothing is, then more data changes nothing.
-    whole = _has_every_scan(image) and _pixel_hash(data + END) == _pixel_hash(data + _FILLER + END)
-    return data + END if whole else None
+    if _has_every_scan(image) and _pixel_hash(data + END) == _pixel_hash(data + _FILLER + END):
+        return data + END
+    if is_padded:  # libjpeg would decode the zeros as if they were the rest of the picture
+        raise ValueError("its end is blank, as after an interrupted copy")
+    return None
 
 
 def _has_every_scan(image: list[Segment]) -> bool:

@@ -22,7 +22,7 @@ from cbir.search.bounds import ROUND_UP
 from cbir.search.engine import search
 from cbir.search.grouped import EmbeddedDistance, GroupedBound
 from cbir.search.ladder import InMemory, Ladder
-from cbir.search.routines import Routines
+from cbir.search.routines import PLAIN, Routines
 
 Floats = NDArray[np.float64]
 
@@ -112,7 +112,7 @@ class VectorGeometry:
         return self.rederive(np.ascontiguousarray(features, np.float32).view(self.layouts[0]))
 
     def encode_each(
-        self, descriptions: Sequence[NDArray[np.float32]], _: Routines
+        self, descriptions: Sequence[NDArray[np.float32]], routines: Routines = PLAIN
     ) -> list[Encoded]:
         levels = self.rederive(np.array(descriptions, np.float32).view(self.layouts[0]).ravel())
         return [[records[at : at + 1] for records in levels] for at in range(len(descriptions))]

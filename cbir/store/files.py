@@ -120,6 +120,17 @@ def set_state(connection: Connection, ids: Collection[int | None], state: State)
         connection.execute(update(files).where(among(files.c.id, ids)).values(state=state))
 
 
+def last_id(connection: Connection) -> int:
+    return connection.scalar(select(func.max(files.c.id))) or 0
+
+
+def renumber_newest(connection: Connection, picture_id: int, after: int, to: int) -> None:
+    """Give a free id to the newest record of a picture, if that is newer than `after`."""
+    newer = files.c.picture_id == picture_id, files.c.id > after
+    newest = select(func.max(files.c.id)).where(*newer).scalar_subquery()
+    connection.execute(update(files).where(files.c.id == newest).values(id=to))
+
+
 def remove(connection: Connection, ids: Collection[int | None]) -> None:
     connection.execute(delete(files).where(among(files.c.id, ids)))
 

@@ -200,9 +200,22 @@ class ShardConnections:
                     path = as_path(files.names(connection, [picture])[0].path)
                     raise LibraryError(
                         f'{library}: {path} has another "{name}" in another shard. '
-                        "Settle it with `cbir annotate set`."
+                        "`cbir annotate export` lists both, and `cbir annotate set` settles it."
                     )
         return merged
+
+    def values_by_row(
+        self,
+        name: str,
+        load: Callable[[Connection, StoredField], dict[int, Any]] = annotations.given,
+    ) -> dict[int, Any]:
+        """Return a field's values as each library holds them."""
+        return {
+            picture * len(self) + place: value
+            for place, connection in enumerate(self)
+            if (field := annotations.all_fields(connection).get(name))
+            for picture, value in load(connection, field).items()
+        }
 
     def having(self, name: str) -> Iterator[tuple[Path, Connection, StoredField]]:
         for library, connection in zip(self._paths, self, strict=True):

@@ -8,12 +8,12 @@ import re
 import unicodedata
 
 _TRASH_FOLDERS = (
-    r"[._]?(?:trash|trashes|trashed|trash ?bin|trash ?can)(?:-\d+)?",
+    r"[._]?(?:trash|trashes|trashed|trash ?bin|trash ?can)(?:[ _-]\(?[\d-]+\)?)?",
     r"_?deleted(?: (?:files|items|photos|pictures))?|recently deleted|to[ _-]?delete",
     r"[$#@.]?recycle(?:[ ._]?bin)?|recycler",
     r"\.dtrash|files_trashbin",  # digiKam, Nextcloud
-    # Google Takeout names the folder in the account's language. Elsewhere, "bin" holds programs.
-    r"(?:google photos|takeout/drive)/bin",
+    # Google Takeout names the folder in the account's language.
+    "(?<!usr/)(?<!local/)bin",
     "papierkorb|corbeille|papelera|cestino|prullenbak|lixeira|papperskorg|papirkurv|roskakori",
     "kosz|koš|корзина|ゴミ箱|回收站|垃圾桶|휴지통",
 )

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from cbir.errors import ArgumentError, ConflictError
 from cbir.learn.settings import Kind
 from cbir.library.annotations import numbers
+from cbir.library.annotations.export import Annotation, export
 from cbir.library.annotations.fields import find_field
 from cbir.library.annotations.folders import labelled_by_folder
-from cbir.library.annotations.names import Names, picture_tag
+from cbir.library.annotations.names import Names
 from cbir.library.annotations.sheets import read_sheet, text
 from cbir.library.annotations.tables import Entry, TableReader, field_name, guess_kind
 from cbir.library.core.shard_set import ShardSet
@@ -20,24 +21,11 @@ from cbir.library.index import indexer
 from cbir.store import annotations, files
 from cbir.store.annotations import Value
 from cbir.store.files import File
-from cbir.store.schema import State
 from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import PathLike, as_path, real
 from cbir.util.progress import Progress, silent
 
 _ROUNDING = 1e-12  # format 1 saved some unanimous votes a hair under 1
-
-
-class Annotation(NamedTuple):
-    path: Path
-    field: str
-    value: Value
-    kind: Kind
-    confidence: float | None = None
-    missing: bool = False
-    """Whether the picture is nowhere on disk. `path` is where it was, and may hold another."""
-    picture: str = ""
-    """Identifies a missing picture, so that importing the value cannot give it to another."""
 
 
 class Field(NamedTuple):
@@ -281,25 +269,7 @@ class Annotations:
         Example:
             labels = {each.path: each.value for each in library.annotations.export("label")}
         """
-        found = []
-        with self._shards.reading() as connections:
-            every = connections.fields()
-            listed = _places_to_list(connections)
-            for _, name, kind, _ in [find_field(every, field)] if field else every.values():
-                if predicted:
-                    values = connections.values(name, annotations.predicted)
-                else:
-                    values = {
-                        digest: (value, None) for digest, value in connections.values(name).items()
-                    }
-                for path, missing, picture in listed:
-                    if picture in values:
-                        value, confidence = values[picture]
-                        tag = picture_tag(picture) if missing else ""
-                        found.append(
-                            Annotation(as_path(path), name, value, kind, confidence, missing, tag)
-                        )
-        return sorted(found, key=lambda each: (bytes(each.path), each.field, not each.missing))
+        return export(self._shards, field, predicted)
 
     def accept(
         self,
@@ -350,16 +320,6 @@ def _missing_at(connections: ShardConnections, path: PathLike) -> list[File]:
     pictures = connections.pictures_of(records)
     on_disk = connections.holders(pictures)
     return [file for file, picture in zip(records, pictures, strict=True) if picture not in on_disk]
-
-
-def _places_to_list(connections: ShardConnections) -> set[tuple[bytes, bool, bytes]]:
-    """Return (path, missing, picture): each picture's files, or the last place that it had."""
-    records = connections.files(files.load)
-    pictures = list(zip(records, connections.pictures_of(records), strict=True))
-    present = {(f.path, False, picture) for f, picture in pictures if f.state == State.PRESENT}
-    on_disk = {picture for _, _, picture in present}
-    last_paths = {picture: file.path for file, picture in pictures if picture not in on_disk}
-    return present | {(path, True, picture) for picture, path in last_paths.items()}
 
 
 def _cell(value: Value) -> str | float:

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from blake3 import blake3
-
 from cbir.store.files import File
+from cbir.store.pictures import content_hash, pixel_hash
 from cbir.store.schema import State
 from cbir.util.paths import spellings, to_bytes
 
@@ -26,8 +25,12 @@ def _parts(name: str) -> list[str]:
 
 
 def picture_tag(digest: bytes) -> str:
-    """Name a picture in a table. The letter keeps a spreadsheet from taking it for a number."""
-    return f"p{blake3(digest).hexdigest(8)}"
+    """Name a picture in a table, by its content if that is known, which any library agrees on."""
+    return _tag(content_hash(digest) or pixel_hash(digest))
+
+
+def _tag(half: bytes) -> str:
+    return f"p{half[:8].hex()}"  # the letter keeps a spreadsheet from taking it for a number
 
 
 class Names:
@@ -39,9 +42,16 @@ class Names:
         self._by_path = {file.path: file for file in current}
         self._folder = folder
 
-    def tagged(self, tag: str) -> File | None:
-        """Return a record of the picture with this `picture_tag`, wherever it is now."""
-        return self._by_tag.get(tag)
+    def tagged(self, tag: str, name: str) -> File | None:
+        """Return a record of the picture with this `picture_tag`, wherever it is now.
+
+        If several have it, such as two orientations of one photo, `name` must tell which.
+        """
+        found = self._by_tag.get(tag, [])
+        if len({self._pictures[file] for file in found}) < 2:
+            return found[0] if found else None
+        at_name = [file for file in found if _parts(as_text(file.path)) == _parts(name)]
+        return min(at_name, key=lambda file: not file.on_disk) if at_name else self.picture(name)
 
     def picture(self, name: str) -> File:
         """Return the file that `name` means, or raise a ValueError that says why there is none."""
@@ -77,8 +87,13 @@ class Names:
         return found[0]
 
     @cached_property
-    def _by_tag(self) -> dict[str, File]:
-        return {picture_tag(picture): file for file, picture in self._pictures.items()}
+    def _by_tag(self) -> dict[str, list[File]]:
+        index = defaultdict(list)
+        for file, picture in self._pictures.items():
+            # An export from format 1 knew a picture only by its pixels.
+            for half in filter(None, (content_hash(picture), pixel_hash(picture))):
+                index[_tag(half)].append(file)
+        return index
 
     @cached_property
     def _by_last_part(self) -> dict[str, list[tuple[list[str], File]]]:

@@ -49,7 +49,8 @@ def read_sheet(path: Path, encoding: str | None, sheet: str | None) -> Sheet:
     found = _workbook(path, data, sheet) if is_workbook else _text(path, data, encoding)
     if found is None:
         raise ArgumentError(f'{path}: no header row has a "path" column and another beside it')
-    _refuse_failed_formulas(path, found)
+    if "picture" not in found.headings:  # in an export, any label is what a user gave
+        _refuse_failed_formulas(path, found)
     return found
 
 

@@ -89,10 +89,8 @@ class TableReader:
             try:
                 if "" in values:
                     raise ValueError(f'has a value, "{text(values[""])}", under no heading')
-                if is_export and "picture" in values:
-                    file = self.names.tagged(text(values["picture"]))
-                else:
-                    file = self.names.picture(name if isinstance(name, str) else text(name))
+                typed = name if isinstance(name, str) else text(name)
+                file = self.exported(typed, values) if is_export else self.names.picture(typed)
             except ValueError as error:
                 self.faults.append((line, f'"{text(name)}" {error}'))
                 continue
@@ -112,6 +110,12 @@ class TableReader:
             if text(cell) and column != self.sheet.path_column and not is_row_number:
                 values[heading] = cell
         return values
+
+    def exported(self, name: str, values: dict[str, Cell]) -> File | None:
+        """Find the picture that a row of an export is about, which may have been renamed since."""
+        if file := self.names.tagged(text(values.get("picture", "")), name):
+            return file
+        return None if "missing" in values else self.names.picture(name)
 
     def from_export(self, line: int, values: dict[str, Cell]) -> dict[str, Cell]:
         """Read a row of the form that `export` writes: path, field, value and kind."""

@@ -15,6 +15,7 @@ _SIDECAR_FOLDER = re.compile(r"captureone|settings\d+|nksc_param|\.comments|\.pi
 # From a sidecar's name to that of its photo, where one is not simply the start of the other.
 _RENAMINGS = (
     (re.compile(r"(img_)o(\d.*)\.aae|(.+)o\.aae"), r"\1\2\3"),  # IMG_O1234.AAE, IMG_1234O.AAE
+    (re.compile(r"(img_)o?(\d.*)\.(?:aae|mov)"), r"\1e\2"),  # they serve the edited IMG_E1234 too
     (re.compile(r"(.+)_hevc\.mov"), r"\1"),  # a Live Photo's video, as iCloud names it
     (re.compile(r"(.+)_\d\d+(\.\w+)\.xmp"), r"\1\2"),  # darktable's versions: a_01.jpg.xmp
     # Takeout numbers the photo a(1).jpg, and its sidecar a.jpg.supplemental-metadata(1).json.

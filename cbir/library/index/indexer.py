@@ -11,7 +11,7 @@ from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import building
 from cbir.library.index.lookup import Comparison, Located, Lookup
 from cbir.library.index.placement import share_out
-from cbir.library.index.reconcile import reconcile
+from cbir.library.index.reconcile import newest_ids, reconcile
 from cbir.library.index.run import index_share
 from cbir.library.index.survey import Options, Survey, folders_to_index, survey
 from cbir.library.index.upgrade import outdated_files, upgrade_share
@@ -120,10 +120,10 @@ def _run(
     options = replace(options, jobs=options.jobs or shards.runner.default_jobs)
     shares = [(share, options) for share in share_out(on_disk, shards, progress)]
     with shards.reading() as connections:
-        last_ids = list(map(pictures.last_id, connections))
+        newest = newest_ids(connections)
     report = _total(shards.runner.work("Indexing", index_share, shares, progress), on_disk.found)
     with shards.writing() as connections:
-        stranded = reconcile(connections, shards.pyramid, last_ids)
+        stranded = reconcile(connections, shards.pyramid, newest)
     report.replaced = [path for path in report.replaced if bytes(path) in stranded]
     with shards.reading() as connections:
         outdated = outdated_files(connections, to_upgrade)
@@ -133,7 +133,7 @@ def _run(
         changed = min(changed, report.unchanged)  # some may have been counted as moved
         report.unchanged, report.updated = report.unchanged - changed, report.updated + changed
         with shards.writing() as connections:
-            reconcile(connections, shards.pyramid, list(map(pictures.last_id, connections)))
+            reconcile(connections, shards.pyramid, newest_ids(connections))
     return report
 
 

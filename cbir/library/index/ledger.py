@@ -100,7 +100,9 @@ class Ledger:
         self.displaced.append(old.path)
         # A picture that the library knew already was only renamed, and is nobody's retouch.
         if new.picture_id > self._last_known:
-            retouches.save(connection, [Retouch(before.picture, after.picture, old.on_disk)])
+            # One that came in another file is likely to be a retouch only if it looks like one.
+            saved_over = old.on_disk and old.inode == new.inode
+            retouches.save(connection, [Retouch(before.picture, after.picture, saved_over)])
         return False
 
     def _origin(self, record: File) -> File | None:

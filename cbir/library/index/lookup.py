@@ -74,6 +74,13 @@ class Lookup:
                 self._note_unread(comparison, name)
         return comparisons
 
+    def any_changed(self, records: Sequence[File]) -> bool:
+        """Whether any of these files was edited, moved or deleted. An unplugged one was not."""
+        changed = [file for file in records if file.on_disk and not is_unchanged(file)]
+        if any(os.path.exists(file.path) for file in changed):
+            return True
+        return bool(changed and absence.sort_out(changed, Walk(), self._unplugged)[0])
+
     def survey(self, comparisons: Sequence[Comparison]) -> Survey:
         """Cover what is stale, and the paths that it may have come from, so that moves show."""
         unread = {seen.path: seen for each in comparisons for seen in each.unread}

@@ -6,12 +6,13 @@ it known whether it moved, or is gone and may have been retouched.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from cbir.imaging.types import Pixels
 from cbir.library.index.identity import Version, same_photo
+from cbir.matching.outline import LOOKS_ALIKE, Outline, is_turned, outline
 from cbir.spaces.pyramid import Pyramid
 from cbir.store import files, pictures, retouches
 from cbir.store.images import destroy_orphans
@@ -21,20 +22,29 @@ from cbir.store.schema import State
 from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import stem
 
-_OUTLINE_SIZE = (32, 24)
-_LEAST_LIKENESS = 0.9  # changes of tone and colour stay above it, and other scenes far below
 _MOST_NAMESAKES = 20  # a name as common as "cover" says nothing, and would cost a comparison each
 
 
+class Newest(NamedTuple):
+    """The ids of a library's newest picture and file record."""
+
+    picture: int
+    file: int
+
+
+def newest_ids(connections: ShardConnections) -> list[Newest]:
+    return [Newest(pictures.last_id(each), files.last_id(each)) for each in connections]
+
+
 def reconcile(
-    connections: ShardConnections, pyramid: Pyramid, last_ids: Sequence[int]
+    connections: ShardConnections, pyramid: Pyramid, newest: Sequence[Newest]
 ) -> set[bytes]:
     """Return the paths of annotated pictures that were replaced, and are now nowhere on disk.
 
-    `last_ids` has each library's newest picture from before the run.
+    `newest` is from before the run.
     """
     connections.share_values()
-    run = _Reconciliation(connections, pyramid, last_ids)
+    run = _Reconciliation(connections, pyramid, newest)
     run.follow_moves()
     run.follow_new_versions()
     run.review_retouches()
@@ -49,19 +59,21 @@ def reconcile(
 
 class _Reconciliation:
     def __init__(
-        self, connections: ShardConnections, pyramid: Pyramid, last_ids: Sequence[int]
+        self, connections: ShardConnections, pyramid: Pyramid, newest: Sequence[Newest]
     ) -> None:
         self.connections = connections
         self.pyramid = pyramid
+        self.newest = newest
+        self._outlines: dict[bytes, Outline] = {}
         self.annotated = connections.annotated()
         records = connections.files(
             lambda each: files.in_state(each, State.MISSING, State.REPLACED)
         )
         self.gone = list(map(Version, records, connections.pictures_of(records)))
         added_rows = {
-            picture * len(last_ids) + place
-            for place, last in enumerate(last_ids)
-            for picture in pictures.all_ids(connections[place], after=last).tolist()
+            picture * len(newest) + place
+            for place, last in enumerate(newest)
+            for picture in pictures.all_ids(connections[place], after=last.picture).tolist()
         }
         # With nothing to inherit, as in a first run, the new pictures need not even be listed.
         added = connections.digests(added_rows if self.gone or self.annotated else ())
@@ -79,11 +91,17 @@ class _Reconciliation:
     def follow_moves(self) -> None:
         """Drop the records that a picture has left behind, if it is on disk."""
         on_disk = self.connections.holders(picture for _, picture in self.gone)
-        self.connections.remove_files(
+        left = [
             file
             for file, picture in self.gone
             if picture in on_disk and (file.state == State.REPLACED or picture in self.arrived)
-        )
+        ]
+        self.connections.remove_files(left)
+        # A page that still shows a file by its id must find it under its new name.
+        for file in left:
+            picture, place = divmod(file.picture_id, len(self.connections))
+            old_id, last_id = (file.id or 0) // len(self.connections), self.newest[place].file
+            files.renumber_newest(self.connections[place], picture, after=last_id, to=old_id)
         self.gone = [version for version in self.gone if version.picture not in on_disk]
 
     def follow_new_versions(self) -> None:
@@ -105,6 +123,13 @@ class _Reconciliation:
             for old, new in self._alike_in(clue, self.gone)
             if same_photo(old, new) and new.picture not in self.annotated
         }
+        # Format 1 hashed no content, so there only the pixels can show a new orientation tag.
+        unhashed = [version for version in self.gone if not content_hash(version.picture)]
+        for old, new in self._alike_in(_name, unhashed):
+            if new.picture not in self.annotated and is_turned(
+                self._pixels(old), self._pixels(new)
+            ):
+                renewed.setdefault(old, new)
         pairs += [(old.picture, new.picture) for old, new in renewed.items()]
         self.connections.copy_values(pairs)
         for old, new in renewed.items():
@@ -118,23 +143,50 @@ class _Reconciliation:
     def review_retouches(self) -> None:
         """Correct what each shard guessed, and add the retouches that moved as well."""
         recorded = self.connections.retouches()
-        still_there = self.connections.holders(each.original for each in recorded if each.likely)
-        doubted = [
-            each._replace(likely=False)
-            for each in recorded
-            if each.likely and each.original in still_there
-        ]
+        likely = [each for each in recorded if each.likely]
+        still_there = self.connections.holders(each.original for each in likely)
+        doubted = [each._replace(likely=False) for each in likely if each.original in still_there]
         worth_carrying = self.annotated | {each.successor for each in recorded}
         originals = [version for version in self.gone if version.picture in worth_carrying]
-        moved = [
+        namesakes = [
             Retouch(old.picture, new.picture, likely=True)
-            for old, new in self._alike_in(lambda version: stem(version.file.path), originals)
-            if _look_alike(self._pixels(old), self._pixels(new))
+            for old, new in self._alike_in(_name, originals)
+            if self._outline(old) @ self._outline(new) > LOOKS_ALIKE
         ]
+        mistaken, corrected = self._mistaken(recorded)
         renamed = [each for each in recorded if each.successor in self.arrived]
         for connection in self.connections:
-            retouches.save(connection, doubted + moved)
-            retouches.remove(connection, renamed)
+            retouches.save(connection, doubted + namesakes + corrected)
+            retouches.remove(connection, renamed + mistaken)
+
+    def _mistaken(self, recorded: Sequence[Retouch]) -> tuple[list[Retouch], list[Retouch]]:
+        """Find the retouches that took another original's name, as when files are renumbered.
+
+        Return those, and the same with their true originals.
+        """
+        gone, new = ({each.picture: each for each in some} for some in (self.gone, self.new))
+        unlike = [
+            each
+            for each in recorded
+            if each.original in gone and each.successor in new
+            if self._outline(gone[each.original]) @ self._outline(new[each.successor]) < LOOKS_ALIKE
+        ]
+        if not unlike:
+            return [], []
+        candidates, mistaken, corrected = list(gone.values()), [], []
+        outlines = np.array(list(map(self._outline, candidates)))
+        for each in unlike:
+            alike = np.flatnonzero(outlines @ self._outline(new[each.successor]) > LOOKS_ALIKE)
+            if len(alike):
+                mistaken.append(each)
+            if len(alike) == 1:  # of a burst, it could be any
+                corrected.append(Retouch(candidates[alike[0]].picture, each.successor, likely=True))
+        return mistaken, corrected
+
+    def _outline(self, version: Version) -> Outline:
+        if version.picture not in self._outlines:
+            self._outlines[version.picture] = outline(self._pixels(version))
+        return self._outlines[version.picture]
 
     def _alike_in(
         self, clue: Callable[[Version], bytes], olds: Sequence[Version]
@@ -154,11 +206,5 @@ class _Reconciliation:
         return image
 
 
-def _look_alike(first: Pixels, second: Pixels) -> bool:
-    """Compare the edges of two pictures, which a retouch keeps and another scene does not share."""
-    edges = []
-    for pixels in (first, second):
-        grey = Image.fromarray(pixels).convert("L").resize(_OUTLINE_SIZE, Image.Resampling.BOX)
-        edges.append(np.ravel(np.gradient(np.asarray(grey, float))))
-    lengths = np.linalg.norm(edges[0]) * np.linalg.norm(edges[1])
-    return bool(edges[0] @ edges[1] > _LEAST_LIKENESS * lengths)
+def _name(version: Version) -> bytes:
+    return stem(version.file.path)

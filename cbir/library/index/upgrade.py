@@ -26,7 +26,7 @@ from cbir.util.progress import Progress, tracked
 class Outdated(NamedTuple):
     file: File
     shared: bool
-    """Whether a different file has the same pixels, so that only decoding can tell them apart."""
+    """Whether another file or picture has the same pixels, which only decoding can settle."""
 
 
 def outdated_files(
@@ -36,7 +36,7 @@ def outdated_files(
     if not any(map(pictures.any_partial, connections)):
         return [[] for _ in connections]
     libraries: list[list[tuple[File, bytes]]] = []
-    files_by_pixels: dict[bytes, set[bytes]] = defaultdict(set)
+    files_by_pixels: dict[bytes, set[tuple[bytes, bytes]]] = defaultdict(set)
     for connection in connections:
         if only is None:
             records = files.load(connection)
@@ -45,7 +45,7 @@ def outdated_files(
         digests = pictures.digests(connection, [file.picture_id for file in records])
         libraries.append([(file, digests[file.picture_id]) for file in records])
         for file, digest in libraries[-1]:
-            files_by_pixels[pixel_hash(digest)].add(file.digest)
+            files_by_pixels[pixel_hash(digest)].add((file.digest, digest))
 
     def outdated(library: list[tuple[File, bytes]]) -> list[Outdated]:
         by_bytes: dict[bytes, Outdated] = {}

@@ -17,6 +17,7 @@ from cbir.store.database import Database
 from cbir.store.locks import exclusive
 from cbir.store.salvage import restore
 from cbir.util.progress import Progress
+from cbir.util.text import plural
 
 
 def salvage(path: Path, progress: Progress) -> Problem:
@@ -41,7 +42,8 @@ def salvage(path: Path, progress: Progress) -> Problem:
             os.replace(path, kept)
     return Problem(
         f"the file was damaged, and is kept as {kept.name}. "
-        f"Annotations salvaged into a new one: {salvaged:,}",
+        f"A new one has the {plural(salvaged, 'annotation')} that could still be read: "
+        "any on a destroyed page are lost",
         repaired=True,
     )
 
