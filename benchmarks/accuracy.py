@@ -13,7 +13,6 @@ import cbir
 from benchmarks import harness, interfaces, spaces
 from benchmarks.learning import teach
 from benchmarks.table import Row
-from cbir.spaces import semantic
 from support import edits
 
 Pairs = set[frozenset[str]]
@@ -30,17 +29,16 @@ def predictions(data: Path, work: Path) -> Iterator[Row]:
         library.index(corel := data / "photos" / "corel1k")
         even = (path for path in harness.image_files(corel) if int(path.stem) % 2 == 0)
         teach(library, "label", {path: path.parent.name for path in even})
-        for space in ("pixels", "appearance", *["semantic"][: semantic.installed()]):
+        for space in ("pixels", "appearance", "semantic"):
             library.tune(space=space)
             right = [each.label == each.path.parent.name for each in library.label() if each.path]
             yield Row(
                 f"Corel-1k, odd files from even, accuracy in `{space}`", "", [np.mean(right).item()]
             )
-    if semantic.installed():
-        others = harness.image_files(data / "photos" / "caltech101")[::400]
-        yield from spaces.compare(work / "corel.db", "semantic", harness.load_all(others))
-        kinds = {"k=10 in `semantic`": [{"space": "semantic"}] * len(others)}
-        yield from interfaces.compare(work / "corel.db", others, kinds, processes=3)
+    others = harness.image_files(data / "photos" / "caltech101")[::400]
+    yield from spaces.compare(work / "corel.db", "semantic", harness.load_all(others))
+    kinds = {"k=10 in `semantic`": [{"space": "semantic"}] * len(others)}
+    yield from interfaces.compare(work / "corel.db", others, kinds, processes=3)
     with cbir.Library(work / "coil.db") as library, (data / "coil20/angles.csv").open() as table:
         library.index(coil := data / "coil20")
         angles = {coil / row["path"]: float(row["angle"]) for row in csv.DictReader(table)}

@@ -32,7 +32,7 @@ def compare(db: Path, space: str, images: Pixels) -> Iterator[Row]:
         faiss.omp_set_num_threads(CORES)
 
         def transform(batch: Pixels) -> np.ndarray:
-            features = np.array(describe(library._shards, space, list(batch)))
+            features = np.array(describe(library._shards, space, list(batch), None))
             return geometry.points(features.view(geometry.layouts[0]).ravel())
 
         def theirs(batch: Pixels) -> np.ndarray:

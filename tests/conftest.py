@@ -6,7 +6,10 @@ from click.testing import CliRunner
 
 import cbir
 from cbir.cli import cli
-from tests.helpers import SMALL, write_photos
+from cbir.spaces.models.dinov2 import Dinov2
+from cbir.spaces.models.siglip import Siglip
+from cbir.util.progress import silent
+from tests.helpers import ROOT, SMALL, write_photos
 
 
 @pytest.fixture(autouse=True)
@@ -14,11 +17,31 @@ def own_home(tmp_path_factory, monkeypatch):
     """Keep every test away from the user's own libraries."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.delenv("CBIR_DB", raising=False)
+    monkeypatch.delenv("CBIR_MODELS", raising=False)
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
     monkeypatch.setattr("platformdirs.user_data_path", lambda name, **_: home / "data" / name)
     monkeypatch.setattr("platformdirs.user_cache_path", lambda name, **_: home / "cache" / name)
     return home
+
+
+@pytest.fixture
+def models(own_home, monkeypatch):
+    """The real models, which are downloaded once and kept between runs."""
+    monkeypatch.setenv("CBIR_MODELS", str(ROOT / "build" / "models"))
+    try:
+        for model in (Dinov2, Siglip):
+            model.checkpoint.fetch(silent)
+    except cbir.ArgumentError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def no_models(tmp_path, monkeypatch):
+    """A machine with no model, and a hub that cannot be reached."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setenv("CBIR_MODELS", str(tmp_path / "models"))
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Vector spaces: exact, pruned, current, and never mixed."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +10,11 @@ from cbir.library.index import features
 from cbir.search.batch import search_many
 from cbir.search.engine import search
 from cbir.search.ladder import InMemory
-from cbir.spaces import appearance, semantic
+from cbir.spaces import appearance
 from cbir.spaces.vectors import VectorGeometry, fit_scaling
 from tests.helpers import answer, photo, sql, write_photos
 
 GROUPS = {"a": 40, "b": 17, "c": 1}
-needs_semantic = pytest.mark.skipif(not semantic.installed(), reason="needs the semantic extra")
 
 
 def oracle(features, query, scaling, weights, groups, metric="l2"):
@@ -165,52 +163,6 @@ def test_wrong_spaces_and_weights_are_refused(run, photos, monkeypatch):
     query = "query", photos / "0.png", "--space"
     assert "colour, texture" in run(*query, "appearance", "--weights=smell=1", status=1).stderr
     assert "no groups" in run(*query, "pixels", "--weights=colour=1", status=1).stderr
-    monkeypatch.setattr(semantic, "installed", lambda: False)
-    assert "[semantic]" in run(*query, "semantic", status=1).stderr
+    monkeypatch.setattr("cbir.spaces.models.torch_model.installed", lambda: False)
+    assert "[semantic]" in run("index", "--model=someone/other", status=1).stderr
     assert list(run.json("info")["spaces"]) == ["appearance"]
-
-
-@needs_semantic
-def test_the_default_model_sees_subjects_and_is_recorded(library, tmp_path):
-    import skimage.data
-    from PIL import Image
-
-    for name in ("chelsea", "coffee", "rocket", "astronaut"):
-        Image.fromarray(getattr(skimage.data, name)()).save(tmp_path / f"{name}.jpg")
-    library.index(tmp_path, space="semantic")
-    grey_cat = skimage.data.chelsea()[20:260, 380:60:-1, 1] // 2
-    assert library.query(grey_cat, space="semantic").matches[0].path.stem == "chelsea"
-    assert library.query(tmp_path / "rocket.jpg", space="semantic").matches[0].distance == 0
-    model = library.info().spaces["semantic"]["model"]
-    assert (model["name"], "float" in model["precision"]) == ("facebook/dinov2-small", True)
-
-
-@needs_semantic
-def test_one_model_is_never_mixed_with_another(db, photos, tmp_path, monkeypatch):
-    import torch
-    import transformers
-
-    def tiny_model(name, seed):
-        torch.manual_seed(seed)
-        sizes = {"hidden_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
-        config = transformers.ViTConfig(image_size=32, intermediate_size=16, **sizes)
-        transformers.ViTForImageClassification(config).save_pretrained(tmp_path / name)
-        processor = '{"image_processor_type": "ViTImageProcessor", "size": 32}'
-        (tmp_path / name / "preprocessor_config.json").write_text(processor)
-        return os.fspath(tmp_path / name)
-
-    first, second = tiny_model("first", 1), tiny_model("second", 2)
-    with cbir.Library(db) as library:
-        library.index(photos, model=first)
-        before = answer(library.query(photo(9), space="semantic"))
-        with pytest.raises(cbir.ArgumentError, match="cbir refit"):
-            library.index(model=second)
-    with cbir.Library(db) as library:
-        assert answer(library.query(photo(9), space="semantic")) == before
-    tiny_model("first", 3)
-    photo(20).save(photos / "20.png")
-    with cbir.Library(db) as library:
-        assert "not the one" in library.index().stale_spaces["semantic"]
-        library.refit("semantic", model=second)
-        assert len(after := answer(library.query(photo(9), space="semantic"))) == 7
-        assert not set(after) & set(before)

@@ -11,7 +11,7 @@ import pytest
 from PIL import ExifTags, Image, PngImagePlugin
 
 import cbir
-from cbir.spaces import semantic
+from cbir.spaces.models import torch_model
 from tests.helpers import (
     ROOT,
     answer,
@@ -92,7 +92,7 @@ def test_a_read_only_old_library_opens_whole(old, locked):
     assert (sorted(old.parent.iterdir()), old.read_bytes()) == before
 
 
-@pytest.mark.skipif(not semantic.installed(), reason="needs the semantic extra")
+@pytest.mark.skipif(not torch_model.installed(), reason="needs the semantic extra")
 def test_index_splits_what_was_shared_and_decodes_no_more_than_it_must(old, decodes):
     photos = old.with_name("photos")
     with cbir.Library(old) as library:

@@ -16,6 +16,7 @@ from cbir.util.text import printable
 _JOBS = {
     "Index and search": {
         "index": "index",
+        "find": "find",
         "query": "query",
         "serve": "serve",
     },
@@ -85,12 +86,12 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="cbir")
 def cli() -> None:
-    """Find photos by example, label and score them, and clear out duplicates.
+    """Find photos by words or example, label and score them, and clear out duplicates.
 
     \b
     Examples:
       cbir index ~/Pictures
-      cbir query beach.jpg
+      cbir find "a dog on a beach"
       cbir query beach.jpg --in ~/Downloads
       cbir query --help
     """

@@ -1,7 +1,6 @@
 """`cbir annotate`."""
 
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ import click
 
 from cbir.cli.help import Group, expert_option
 from cbir.cli.options import ANY_PATH, Where, db_option, field_option, open_any
-from cbir.cli.output import Output, confirm, note, output_options, progress_bar, say
+from cbir.cli.output import Output, confirm, is_interactive, note, output_options, progress_bar, say
 from cbir.util.text import plural
 
 if TYPE_CHECKING:
@@ -160,7 +159,7 @@ def remove(
     Example:
       cbir annotate remove --field score IMG_01.jpg
     """
-    if not (yes or predicted) and sys.stdin.isatty() and any(map(os.path.isdir, paths)):
+    if not (yes or predicted) and is_interactive() and any(map(os.path.isdir, paths)):
         confirm("This removes the values of every photo in a folder.")
     with open_any(db) as library, progress_bar() as bar:
         removed = library.annotations.remove(*paths, field=field, predicted=predicted, progress=bar)

@@ -17,18 +17,23 @@ if TYPE_CHECKING:
 
 class Answer(NamedTuple):
     query: str
+    title: str
+    examples: Sequence[tuple[str, str | bytes]]
+    """The name of each image that was searched by, and its path or bytes."""
     matches: list[Match]
     cost: Cost | None
 
 
 def show_answers(
     library: "Library",
-    answers: Sequence[Answer],
+    shown: Answer | list[Answer],
     extras: list[str],
     output: Output,
     explain: bool,
     preview: bool,
 ) -> None:
+    """A lone answer is a JSON object, and a list of them is a list."""
+    answers = [shown] if isinstance(shown, Answer) else shown
     columns = ["distance", *extras, "path"]
 
     def cells(match: Match) -> dict[str, Any]:
@@ -67,21 +72,26 @@ def show_answers(
     ]
     flat = ([answer.query, *row] for answer in answers for row in rows(answer))
     paths = (match.path for answer in answers for match in answer.matches)
-    output.show(data, ["query", "rank", *columns], flat, paths, for_people)
+    output.show(
+        data[0] if isinstance(shown, Answer) else data,
+        ["query", "rank", *columns],
+        flat,
+        paths,
+        for_people,
+    )
     if explain and output.format in ("csv", "paths"):
         with redirect_stdout(sys.stderr):
             for cost in filter(None, (answer.cost for answer in answers)):
                 _explain(cost)
 
 
-def write_page(
-    library: "Library", answers: Sequence[Answer], sources: Sequence[str | bytes], path: Path
-) -> None:
+def write_page(library: "Library", answers: Sequence[Answer], path: Path) -> None:
     from cbir.imaging.preview import preview
     from cbir.library.reports.pages import Card, write_sheet
 
-    def cards(answer: Answer, source: str | bytes) -> list[Card]:
-        return [Card(preview(source, 240), "The query", answer.query)] + [
+    def cards(answer: Answer) -> list[Card]:
+        asked = [Card(preview(source, 240), "The query", name) for name, source in answer.examples]
+        return asked + [
             Card(
                 library.images.thumbnail(m.id),
                 f"{rank}. {m.change or ''} distance {m.distance:,.2f}",
@@ -90,9 +100,7 @@ def write_page(
             for rank, m in enumerate(answer.matches, 1)
         ]
 
-    sections = (
-        (Path(a.query).name, cards(a, source)) for a, source in zip(answers, sources, strict=True)
-    )
+    sections = ((answer.title, cards(answer)) for answer in answers)
     write_sheet(path, "Matches", f"From {library.path}", sections)
 
 

@@ -40,7 +40,7 @@ cluster_option = expert_option(
 
 SPACE = click.Choice(NAMES)
 model_option = expert_option(
-    "--model", metavar="NAME", help="The semantic space's model: a hub name or a folder."
+    "--model", metavar="NAME", help="The semantic or text space's model: a hub name or a folder."
 )
 html_option = click.option(
     "--html", type=ANY_PATH, metavar="FILE", help="Also write a self-contained page of pictures."

@@ -89,9 +89,17 @@ def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def agrees(question: str) -> bool:
+    click.echo(f"{printable(question)} [y/N]: ", err=True, nl=False)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def confirm(warning: str) -> None:
-    click.echo(f"{printable(warning)} Go on? [y/N]: ", err=True, nl=False)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not agrees(f"{warning} Go on?"):
         raise click.ClickException("nothing was changed. Answer y, or pass --yes, to go on.")
 
 

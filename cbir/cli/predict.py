@@ -17,10 +17,21 @@ from cbir.cli.options import (
     open_any,
     weights_option,
 )
-from cbir.cli.output import Output, note, output_options, progress_bar, say, table
-from cbir.util.text import plural
+from cbir.cli.output import (
+    Output,
+    agrees,
+    is_interactive,
+    note,
+    output_options,
+    progress_bar,
+    say,
+    table,
+)
+from cbir.spaces.registry import FOR_EXAMPLES
+from cbir.util.text import megabytes, plural
 
 if TYPE_CHECKING:
+    from cbir import Library
     from cbir.learn.settings import Kind
     from cbir.library.predict.results import Predictions
 
@@ -88,8 +99,11 @@ def label(
       cbir label ~/Downloads/new.jpg --explain
       cbir label --min-confidence 0.8 --save
     """
-    with open_any(db, cluster) as library, progress_bar() as bar:
-        found = library.label(*_sources(images), progress=bar, **how)
+    with open_any(db, cluster) as library:
+        if not (how["space"] or how["weights"]) and _wants_semantic(library):
+            how["space"] = FOR_EXAMPLES
+        with progress_bar() as bar:
+            found = library.label(*_sources(images), progress=bar, **how)
     _show(found, "label", ["label", "confidence"], how, output)
 
 
@@ -183,6 +197,21 @@ def audit(field: str | None, space: str | None, limit: int, db: Where, output: O
 
 def _sources(images: tuple[str, ...]) -> list[str | bytes]:
     return [sys.stdin.buffer.read() if image == "-" else image for image in images]
+
+
+def _wants_semantic(library: "Library") -> bool:
+    """Offer the space that labels best, if the library lacks it and someone is there to answer."""
+    if not is_interactive():
+        return False
+    info = library.info()
+    if FOR_EXAMPLES in info.spaces or not info.images or not library.annotations.fields():
+        return False
+    size = library.download_size(FOR_EXAMPLES)
+    download = f"downloads {megabytes(size)} MB, and " if size else ""
+    return agrees(
+        f"Labels are far more often right in the {FOR_EXAMPLES} space. Building it "
+        f"{download}describes {plural(info.images, 'image')}, once. Build it?"
+    )
 
 
 def _show(

@@ -22,7 +22,7 @@ from cbir.library.query.request import Request
 from cbir.library.results import Failure, Forgotten, IndexReport, Info, Match, Problem, QueryResult
 from cbir.search.arrays import Metric
 from cbir.spaces.pyramid import Pyramid
-from cbir.spaces.registry import PIXELS
+from cbir.spaces.registry import PIXELS, feature_space
 from cbir.store.database import read_only
 from cbir.store.filters import in_folder
 from cbir.util.paths import PathLike, as_path, real
@@ -162,7 +162,7 @@ class Library:
         Example:
             library.build("appearance")
         """
-        prepare(self._shards, space, 0, progress)
+        prepare(self._shards, space, 0, progress, named=True)
 
     def refit(self, space: str, *, model: str | None = None, progress: Progress = silent) -> None:
         """Fit a space's scaling to today's photos, or change its model. Distances will change.
@@ -179,7 +179,57 @@ class Library:
 
         refit(self._shards, space, model, progress)
 
+    def download_size(self, space: str) -> int | None:
+        """Return how many bytes building a space would download, or None if that is unknown.
+
+        Args:
+            space: Its name.
+
+        Example:
+            print(library.download_size("text") / 1e6, "MB")
+        """
+        from cbir.library.index.building import bytes_to_download
+
+        features = feature_space(space)
+        return bytes_to_download(self._shards, features) if features else 0
+
     # Searching
+
+    def find(
+        self,
+        words: str | None = None,
+        k: int | None = None,
+        *,
+        like: ImageLike | Iterable[ImageLike] = (),
+        unlike: ImageLike | Iterable[ImageLike] = (),
+        not_words: str | Iterable[str] = (),
+        epsilon: float | None = None,
+        space: str | None = None,
+        within: PathLike | None = None,
+        progress: Progress = silent,
+    ) -> QueryResult:
+        """Return exactly the nearest images to a blend of words and examples.
+
+        The first call downloads the space's model and builds the space.
+
+        Args:
+            words: What the photos should show.
+            like, unlike: Images that they should, or should not, resemble. These are left out.
+            not_words: What they should not show.
+            space: The default is `"text"` if there are any words, and otherwise `"semantic"`.
+            k, epsilon, within: See `query`.
+            progress: See `Library`.
+
+        Example:
+            for match in library.find("in the snow", like="dog.jpg", not_words="people").matches:
+                print(match.path)
+        """
+        from cbir.library.query.finding import find
+        from cbir.library.wish import Wish
+
+        wish = Wish.of(words, not_words, like, unlike)
+        request = Request(k, epsilon, "l2", in_folder(within), space or wish.best_space)
+        return find(self._shards, wish, request, progress)
 
     def query(
         self,

@@ -15,7 +15,7 @@ from PIL import Image
 
 from cbir.imaging.types import Pixels
 from cbir.spaces.recipes import FeatureRecipe
-from cbir.spaces.space import Extractor, Features, FeatureSpace
+from cbir.spaces.space import Download, Extractor, Features, FeatureSpace
 
 Bins = NDArray[np.intp]
 
@@ -56,7 +56,7 @@ class AppearanceSpace(FeatureSpace):
     name = "appearance"
     standardised = True
 
-    def load(self, model: str | None, precision: str | None, download: bool) -> Extractor:
+    def load(self, model: str | None, precision: str | None, download: Download) -> Extractor:
         return AppearanceExtractor()
 
 

@@ -12,13 +12,15 @@ from cbir.errors import ArgumentError
 if TYPE_CHECKING:
     from cbir.spaces.space import FeatureSpace, Space
 
-NAMES = ("pixels", "appearance", "semantic")
+NAMES = ("pixels", "appearance", "text", "semantic")
 """From the one that tells subjects apart worst to the best."""
 PIXELS = "pixels"
 DEFAULT_FEATURES = "appearance"
 """The space that `refit` means if none is named."""
 DEFAULT_FOR_MODEL = "semantic"
 """The space that a model is for if none is named."""
+FOR_EXAMPLES, FOR_WORDS = "semantic", "text"
+"""The spaces that `find` searches."""
 
 
 @cache

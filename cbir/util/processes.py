@@ -24,7 +24,10 @@ Result = TypeVar("Result")
 
 _TICK_SECONDS = 0.25  # how late a hang may be noticed
 _PIPE_BYTES = 1 << 18  # holds a decoded picture, so that a worker need not wait to hand it over
-_BOOT = "import sys, pickle; sys.path[:] = sys.argv[1:]; pickle.load(sys.stdin.buffer)()"
+_BOOT = (
+    "'cbir worker'; "  # for whoever reads a list of processes
+    "import sys, pickle; sys.path[:] = sys.argv[1:]; pickle.load(sys.stdin.buffer)()"
+)
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",

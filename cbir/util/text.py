@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -41,3 +42,8 @@ def as_csv(rows: Iterable[Iterable[object]], show: Callable[[object], str] = str
 def restore(cell: str) -> str:
     """Undo `defuse`."""
     return cell[1:] if cell.startswith("'") and defuse(cell[1:]) == cell else cell
+
+
+def megabytes(size: int) -> int:
+    """Round up, so that a small file is not nothing."""
+    return math.ceil(size / 1e6)

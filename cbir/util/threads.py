@@ -24,8 +24,12 @@ def on_all_cores(
     tasks: Sequence[Task],
     job: str = "",
     progress: Progress = silent,
+    most: int | None = None,
 ) -> list[Result]:
-    """Map `function` over `tasks`. The caller works too, so it never waits for an idle helper."""
+    """Map `function` over `tasks`, on `most` threads at most.
+
+    The caller works too, so it never waits for an idle helper.
+    """
     results: dict[int, Result] = {}
     turns = iter(list(enumerate(tasks)))
 
@@ -34,9 +38,10 @@ def on_all_cores(
             results[place] = function(task)
             report(job, len(results), len(tasks))
 
+    threads = min(core_count(), len(tasks), most or len(tasks))
     helpers: list[Future[None]] = []
     with suppress(RuntimeError):  # there are none to be had once the main thread has ended
-        helpers += (_helpers.submit(work, silent) for _ in range(min(core_count(), len(tasks)) - 1))
+        helpers += (_helpers.submit(work, silent) for _ in range(threads - 1))
     try:
         work(progress)
     finally:

@@ -92,6 +92,10 @@ class ShardSet:
                     return shard
         return self[0]
 
+    def has_images(self) -> bool:
+        with self.first_nonempty().snapshot() as snapshot:
+            return snapshot.scope().file_count > 0
+
     def is_ready(self, space: str) -> bool:
         """Whether every searchable image has its records in `space`."""
         for shard in self:

@@ -41,7 +41,7 @@ def copies_of(
     with shard.snapshot() as snapshot:
         files = snapshot.scope(wanted).paths.look_up(snapshot.connection, list(found))
     if exclude_self and isinstance(image, str | os.PathLike):
-        files = without(files, image)
+        files = without(files, [image])
     pairs = (found[file.picture_id] for file in files)
     matches = (
         Match(file.path, round(pair.disagreement, 6), file.id, pair.describe())

@@ -22,7 +22,7 @@ from cbir.spaces.geometry import Arrays, Description
 from cbir.spaces.pyramid import pixel_digest
 from cbir.spaces.recipes import FeatureRecipe
 from cbir.spaces.registry import feature_space
-from cbir.spaces.space import Features, FeatureSpace
+from cbir.spaces.space import Download, Extractor, Features, FeatureSpace
 from cbir.spaces.vectors import fit_scaling
 from cbir.store import pictures, spaces
 from cbir.store.database import writes_allowed
@@ -32,23 +32,31 @@ from cbir.util.progress import Progress
 _CURE = " `cbir refit` on them together makes them agree."
 
 
-def begin(shards: ShardSet, space: FeatureSpace, model: str | None = None) -> None:
+def begin(
+    shards: ShardSet, space: FeatureSpace, download: Download, model: str | None = None
+) -> None:
     """Record the space in each shard that lacks it. Any model but the recorded one is refused."""
     _refuse_a_needless_model(space, model)
-    if not (stored := _agreed(shards, space)):
-        _start(list(shards), space, new_extractor(shards[0], space, model).recipe)
+    if not (stored := _agreed(shards, space, download)):
+        _start(list(shards), space, new_extractor(shards[0], space, model, download).recipe)
         return
     witness = _witness(stored)
     if model:
-        extractor_for(witness, space, stored[witness], model)
+        extractor_for(witness, space, stored[witness], download, model)
     _start([shard for shard in shards if shard not in stored], space, stored[witness].recipe)
 
 
 def build(
-    shards: ShardSet, space: FeatureSpace, progress: Progress, jobs: int | None = None
+    shards: ShardSet,
+    space: FeatureSpace,
+    download: Download,
+    progress: Progress,
+    jobs: int | None = None,
 ) -> None:
     """Give every picture its records in the space. The first build fits the scaling."""
-    scalings = {shard: each.recipe.scaling for shard, each in _agreed(shards, space).items()}
+    scalings = {
+        shard: each.recipe.scaling for shard, each in _agreed(shards, space, download).items()
+    }
     require_same("feature scaling", {s: name for s, name in scalings.items() if name}, _CURE)
     if shards.is_ready(space.name):
         return
@@ -58,8 +66,8 @@ def build(
             f"change the library. `cbir index --space {space.name}` builds it."
         )
     with shards.building:
-        begin(shards, space)
-        _extract(shards, space, jobs, progress)
+        begin(shards, space, download)
+        _extract(shards, space, jobs, download, progress)
         _share_scaling(shards, space, keep=True)
         title = f"Finishing the {space.name} space"
         shards.runner.work(title, features.fit_levels, [(space,)] * len(shards), progress)
@@ -72,14 +80,19 @@ def refit(shards: ShardSet, name: str, model: str | None, progress: Progress) ->
     _refuse_a_needless_model(space, model)
     with shards.building:
         if model:
-            _start(list(shards), space, new_extractor(shards[0], space, model).recipe, again=True)
-        begin(shards, space)
-        _extract(shards, space, None, progress)
+            _start(
+                list(shards),
+                space,
+                new_extractor(shards[0], space, model, progress).recipe,
+                again=True,
+            )
+        begin(shards, space, progress)
+        _extract(shards, space, None, progress, progress)
         _share_scaling(shards, space, keep=False)
 
 
 def features_of(
-    shards: ShardSet, space: FeatureSpace, images: Sequence[Pixels]
+    shards: ShardSet, space: FeatureSpace, images: Sequence[Pixels], download: Download
 ) -> Sequence[Description]:
     """Look up the features of images that are indexed, and compute those of the others."""
     if not (stored := _stored(shards, space)):
@@ -92,11 +105,23 @@ def features_of(
     if new := {
         each: image for each, image in zip(hashes, images, strict=True) if each not in found
     }:
-        witness = _witness(stored)
         stacks = map(np.stack, batched(new.values(), features.BATCH))
-        described = extractor_for(witness, space, stored[witness]).describe_all(stacks, None)
+        described = extractor(shards, space, download).describe_all(stacks, None)
         found.update(zip(new, (row for stack in described for row in stack), strict=True))
     return [found[each] for each in hashes]
+
+
+def extractor(shards: ShardSet, space: FeatureSpace, download: Download) -> Extractor:
+    """Return what made the space, or else what would."""
+    if not (stored := _stored(shards, space)):
+        return new_extractor(shards[0], space, None, download)
+    witness = _witness(stored)
+    return extractor_for(witness, space, stored[witness], download)
+
+
+def bytes_to_download(shards: ShardSet, space: FeatureSpace) -> int | None:
+    stored = _stored(shards, space)
+    return space.bytes_to_download(stored[_witness(stored)].recipe.model if stored else None)
 
 
 def _refuse_a_needless_model(space: FeatureSpace, model: str | None) -> None:
@@ -113,10 +138,10 @@ def _stored(shards: ShardSet, space: FeatureSpace) -> dict[Shard, Stored]:
     return found
 
 
-def _agreed(shards: ShardSet, space: FeatureSpace) -> dict[Shard, Stored]:
+def _agreed(shards: ShardSet, space: FeatureSpace, download: Download) -> dict[Shard, Stored]:
     """Return the space as each shard that has it stores it. Their models must be the same."""
     stored = _stored(shards, space)
-    if renew_old_fingerprints(space, stored):
+    if renew_old_fingerprints(space, stored, download):
         stored = _stored(shards, space)
     require_same("model", {shard: each.recipe.model for shard, each in stored.items()}, _CURE)
     return stored
@@ -136,13 +161,14 @@ def _start(
                 spaces.start(connection, space.name, FeatureRecipe(like.groups, like.model))
 
 
-def _extract(shards: ShardSet, space: FeatureSpace, jobs: int | None, progress: Progress) -> None:
+def _extract(
+    shards: ShardSet, space: FeatureSpace, jobs: int | None, download: Download, progress: Progress
+) -> None:
     stored = _stored(shards, space)
-    witness = _witness(stored)
-    model = stored[witness].recipe.model
+    model = stored[_witness(stored)].recipe.model
     if model and model.has_old_fingerprint and not all(e.built_through for e in stored.values()):
-        extractor_for(witness, space, stored[witness])  # a shard with no vectors cannot check it
-    arguments = [(space, jobs or shards.runner.default_jobs)] * len(shards)
+        extractor(shards, space, download)  # a shard with no vectors cannot check it
+    arguments = [(space, jobs or shards.runner.default_jobs, download is not None)] * len(shards)
     shards.runner.work(f"Computing {space.name} features", features.extract, arguments, progress)
 
 

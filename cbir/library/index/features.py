@@ -29,13 +29,16 @@ _GROWTH_BEFORE_NEW_AXES = 4  # so that refitting, in all, costs little more than
 _ROWS_ENCODED = 1024  # at a time, which bounds the memory for their float64 copies
 
 
-def extract(shard: Shard, space: FeatureSpace, jobs: int | None, progress: Progress) -> None:
+def extract(
+    shard: Shard, space: FeatureSpace, jobs: int | None, may_download: bool, progress: Progress
+) -> None:
     """Compute the features that are missing."""
     with shard.database.reading() as connection:
         stored = spaces.with_features(connection)[space.name]
         todo = pictures.all_ids(connection, after=stored.built_through or 0)
     if not len(todo):
         return
+    extractor = extractor_for(shard, space, stored, progress if may_download else None)
     job = f"Computing {space.name} features"
     progress(job, 0, len(todo))
     sent: deque[Rows] = deque()
@@ -52,7 +55,7 @@ def extract(shard: Shard, space: FeatureSpace, jobs: int | None, progress: Progr
 
     ready: list[tuple[Rows, Features]] = []
     done, due = 0, time.monotonic() + _COMMIT_SECONDS
-    with closing(extractor_for(shard, space, stored).describe_all(batches(), jobs)) as described:
+    with closing(extractor.describe_all(batches(), jobs)) as described:
         for features in described:
             ready.append((sent.popleft(), features))
             if time.monotonic() > due:

@@ -37,13 +37,16 @@ def index(
     to_begin = feature_space(space or (DEFAULT_FOR_MODEL if model else PIXELS))
     shards.runner.require_access(folders_to_index(shards, requested))
     if to_begin:
-        building.begin(shards, to_begin, model)
+        building.begin(shards, to_begin, progress, model)
     report = _index_folders(shards, requested, options, progress)
     with shards.reading() as connections:
         begun = {name for each in connections for name in spaces.with_features(each)}
     for features in filter(None, map(feature_space, sorted(begun))):
         try:
-            building.build(shards, features, progress, options.jobs)
+            download = progress if features is to_begin else None
+            building.build(shards, features, download, progress, options.jobs)
+            if download and building.bytes_to_download(shards, features):
+                building.extractor(shards, features, download)  # though no image needed it
         except ArgumentError as error:  # such as an extra that this machine lacks
             report.stale_spaces[features.name] = str(error)
     return report

@@ -7,8 +7,10 @@ from typing import Any, TypedDict
 from cbir.learn.settings import DEFAULTS, Basis, Kernel, Method, Neighbours, Settings
 from cbir.library.core.shard_set import ShardSet
 from cbir.spaces.registry import NAMES, get_space
+from cbir.spaces.space import Space
 from cbir.store.annotations import StoredField
 from cbir.store.database import writes_allowed
+from cbir.store.spaces import StoredSpace
 
 
 class VoteChoices(TypedDict, total=False):
@@ -34,8 +36,12 @@ def available_spaces(shards: ShardSet) -> list[str]:
             for space in map(get_space, reversed(NAMES))
             if not space.default_model
             or snapshot.is_current(space.name)
-            or (space.name in snapshot.spaces and space.can_grow())
+            or _can_grow(space, snapshot.spaces.get(space.name))
         ]
+
+
+def _can_grow(space: Space, stored: StoredSpace[Any] | None) -> bool:
+    return stored is not None and space.bytes_to_download(stored.recipe.model) == 0
 
 
 def settle(shards: ShardSet, field: StoredField, asked: Mapping[str, Any]) -> tuple[Settings, bool]:

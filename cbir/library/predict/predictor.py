@@ -60,7 +60,9 @@ class Predictor:
                 f"a fit may have up to {MOST_FITTED:,} neighbours, not {self.k:,}. "
                 "Lower k, or use the weighted method."
             )
-        prepare(shards, self.settings.space, len(self.targets.items), progress)
+        named = bool(choices.get("space"))
+        self._download = progress if named else None
+        prepare(shards, self.settings.space, len(self.targets.items), progress, named=named)
         self._own_errors: dict[int, float] = {}
         self._to_save: list[tuple[int, Any, float | None]] = []
 
@@ -147,7 +149,8 @@ class Predictor:
     def neighbourhoods(
         self, job: str, nearest: Nearest
     ) -> Iterator[tuple[list[Target], Indices, Floats]]:
-        for targets, queries in self.targets.described(self.settings.space, job, self.progress):
+        batches = self.targets.described(self.settings.space, job, self.progress, self._download)
+        for targets, queries in batches:
             yield targets, *nearest(targets, queries)
 
     def nearest_examples(

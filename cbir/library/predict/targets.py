@@ -19,6 +19,7 @@ from cbir.library.index.walk import Excludes, walk
 from cbir.library.query.describe import describe
 from cbir.library.results import Failure
 from cbir.spaces.geometry import Description
+from cbir.spaces.space import Download
 from cbir.store import files
 from cbir.store.annotations import StoredField
 from cbir.store.files import File
@@ -108,7 +109,7 @@ class Targets:
                 target.own_digest = digests[target.row]
 
     def described(
-        self, space: str, job: str, progress: Progress
+        self, space: str, job: str, progress: Progress, download: Download = None
     ) -> Iterator[tuple[list[Target], list[Description]]]:
         """Yield the targets in batches, in order. Unreadable files in folders go to `failed`."""
         pyramid = self.shards.pyramid
@@ -138,9 +139,8 @@ class Targets:
                 loaded = {n: pixels(t) for n, t in enumerate(batch) if t.row is None}
                 new = {n: image for n, image in loaded.items() if image is not None}
                 old = {n: t.row for n, t in enumerate(batch) if t.row}
-                found = dict(
-                    zip(new, describe(self.shards, space, list(new.values())), strict=True)
-                )
+                computed = describe(self.shards, space, list(new.values()), download)
+                found = dict(zip(new, computed, strict=True))
                 found.update(
                     zip(
                         old,

@@ -50,6 +50,8 @@ def tune(
 ) -> Tuning:
     with shards.reading() as connections:
         stored = find_field(connections.fields(), field)
+    if space:
+        prepare(shards, space, 0, progress, named=True)
     spaces = [space] if space else available_spaces(shards)
     validator, chosen = validator_for(Examples(shards, stored), spaces, progress)
     folds = count(1)

@@ -37,56 +37,59 @@ def query(
     loaded = _loaded(images, shards.pyramid.top, any_orientation, exclude_self)
     for batch in batched(loaded, get_space(request.space).batch // turns):
         if not results or len(results) >= expected:  # only now, so that a bad image builds nothing
-            prepare(shards, request.space, max(expected, len(batch)), progress)
-        queries = describe(shards, request.space, [each for turned, _ in batch for each in turned])
+            prepare(shards, request.space, max(expected, len(batch)), progress, named=True)
+        pixels = [each for turned, _ in batch for each in turned]
+        queries = describe(shards, request.space, pixels, progress)
         # Every picture has a file, so the k nearest files are among the k nearest pictures.
         wider = replace(request, k=request.count + 1) if exclude_self and request.count else request
         found = search(shards, queries, wider)
-        for number, (_, own_path) in enumerate(batch):
+        for number, (_, own_paths) in enumerate(batch):
             by_turn = found[number * turns : (number + 1) * turns]
-            matches = _matches(by_turn, own_path, len(shards) > 1)[: request.count]
+            matches = matches_of(by_turn, own_paths, len(shards) > 1)[: request.count]
             results.append(QueryResult(matches, cost_of(merged(by_turn))))
     return results
 
 
 def sample_distances(shards: ShardSet, image: ImageLike, space: str, count: int) -> list[float]:
     request, pixels = Request(epsilon=math.inf, space=space), load_image(image, shards.pyramid.top)
-    prepare(shards, space, 1, silent)
+    prepare(shards, space, 1, silent, named=True)
     sample = np.sort(np.random.default_rng(0).permutation(shards.searchable_rows())[:count])
-    (found,) = search(shards, describe(shards, space, [pixels]), request, sample)
+    (found,) = search(shards, describe(shards, space, [pixels], silent), request, sample)
     return sorted(found.distances.tolist())
 
 
-def without(files: Sequence[Named], path: PathLike) -> list[Named]:
-    """Drop the file at `path`, by whichever of its names it was indexed."""
-    status, own = os.stat(path), spellings(path)
-    inode = f"{status.st_dev}:{status.st_ino}"
+def without(files: Sequence[Named], paths: Sequence[PathLike]) -> list[Named]:
+    """Drop the files at `paths`, by whichever of their names they were indexed."""
+    own = {name for path in paths for name in spellings(path)}
+    inodes = {f"{status.st_dev}:{status.st_ino}" for status in map(os.stat, paths)}
 
     def is_own(file: Named) -> bool:
-        return bytes(file.path) in own or (file.inode == inode and os.path.exists(file.path))
+        return bytes(file.path) in own or (file.inode in inodes and os.path.exists(file.path))
 
     return [file for file in files if not is_own(file)]
 
 
 def _loaded(
     images: Iterable[ImageLike], size: Size, any_orientation: bool, exclude_self: bool
-) -> Iterator[tuple[list[Pixels], PathLike | None]]:
+) -> Iterator[tuple[list[Pixels], Sequence[PathLike]]]:
     """Yield each image in all its turns, and the file that its answer must leave out."""
     # An iterator may fill the same buffer again, so nothing of it can be kept.
     may_be_reused = not isinstance(images, list | tuple | np.ndarray)
     for image in images:
-        own_path = image if exclude_self and isinstance(image, str | os.PathLike) else None
+        own = [image] if exclude_self and isinstance(image, str | os.PathLike) else []
         if may_be_reused and isinstance(image, np.ndarray):
             image = image.copy()
-        yield load_turned(image, size) if any_orientation else [load_image(image, size)], own_path
+        yield load_turned(image, size) if any_orientation else [load_image(image, size)], own
 
 
-def _matches(by_turn: Sequence[Nearest], own_path: PathLike | None, overlap: bool) -> list[Match]:
+def matches_of(
+    by_turn: Sequence[Nearest], own_paths: Sequence[PathLike], overlap: bool
+) -> list[Match]:
     """List one image's files, each at its least distance. Libraries that `overlap` repeat some."""
     matches = []
     for turn, found in zip(TURNS if len(by_turn) > 1 else [None], by_turn, strict=True):
         distances = dict(zip(found.rows.tolist(), found.distances.tolist(), strict=True))
-        files = without(found.files, own_path) if own_path else found.files
+        files = without(found.files, own_paths) if own_paths else found.files
         matches += [Match(file.path, distances[file.picture_id], file.id, turn) for file in files]
     matches.sort(key=_DISTANCE)
     if len(by_turn) > 1 or overlap:

@@ -8,12 +8,13 @@ import inspect
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
+from filelock import FileLock
 from numba import njit, types
 from numba.core import event
 from numba.extending import overload, overload_method, register_jitable
@@ -80,12 +81,19 @@ def precompile() -> None:
 
 
 def fill_cache() -> None:
-    """Compile, as a process of its own. Any others that were started meanwhile wait for it."""
-    from filelock import FileLock
-
-    assert CACHE_FOLDER
-    with FileLock(Path(CACHE_FOLDER, "compiling.lock")):
+    """Compile, as a process of its own, unless another is doing so."""
+    with suppress(TimeoutError), _compiler_lock().acquire(blocking=False):
         precompile()
+
+
+def wait_for_compiler() -> None:
+    with _compiler_lock():
+        pass
+
+
+def _compiler_lock() -> FileLock:
+    assert CACHE_FOLDER
+    return FileLock(Path(CACHE_FOLDER, "compiling.lock"))
 
 
 @contextmanager

@@ -7,7 +7,6 @@ in a quarter of a minute, which another process does while queries go on without
 import gc
 import subprocess
 import threading
-from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
@@ -42,18 +41,21 @@ class _Loader:
         except compiled.NotCachedError:
             self._attempts_left -= 1
             if self._attempts_left and compiled.CACHE_FOLDER:
-                self._compile_elsewhere(compiled.fill_cache)
+                self._compile_elsewhere()
         else:
             gc.collect()  # or numba's many new objects would set off a long collection in mid-query
             self.routines = compiled.ROUTINES
 
-    def _compile_elsewhere(self, fill_cache: Callable[[], None]) -> None:
+    def _compile_elsewhere(self) -> None:
         """The process may outlive this one, or short programs would never gain from it."""
+        from cbir.search.jit.compiled import fill_cache, wait_for_compiler
+
         compiler = processes.start(fill_cache, stdout=subprocess.DEVNULL)
         self._compiling = True
 
         def watch() -> None:
             compiler.communicate()
+            wait_for_compiler()  # ours leaves at once if another program's is at work
             self._compiling = False
 
         threading.Thread(target=watch, name="cbir-compiler", daemon=True).start()

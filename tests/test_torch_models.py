@@ -7,10 +7,10 @@ import socket
 import pytest
 
 import cbir
-from cbir.spaces import semantic
+from cbir.spaces.models import torch_model
 from tests.helpers import answer, photo, sql, write_photos
 
-pytestmark = pytest.mark.skipif(not semantic.installed(), reason="needs the semantic extra")
+pytestmark = pytest.mark.skipif(not torch_model.installed(), reason="needs the semantic extra")
 OLD = "0123456789abcdef" * 2
 
 
@@ -50,19 +50,21 @@ def test_the_fingerprint_ignores_how_tensors_are_named_loaded_and_filed(
 ):
     import torch
 
-    first = semantic.Model(model).fingerprint
+    first = torch_model.TorchModel(model, None, None).fingerprint
     in_parts = tiny_model(tmp_path / "parts", 1, max_shard_size="5KB")
-    assert semantic.Model(in_parts).fingerprint == first
-    assert semantic.Model(tiny_model(tmp_path / "other", 2)).fingerprint != first
-    load = semantic._load
+    assert torch_model.TorchModel(in_parts, None, None).fingerprint == first
+    assert (
+        torch_model.TorchModel(tiny_model(tmp_path / "other", 2), None, None).fingerprint != first
+    )
+    load = torch_model._load
 
     def load_as_another_version(name, download):
-        processor, network = load(name, download)
+        processor, tokeniser, network = load(name, download)
         network.register_buffer("added_by_an_upgrade", torch.ones(3))
-        return processor, network
+        return processor, tokeniser, network
 
-    monkeypatch.setattr(semantic, "_load", load_as_another_version)
-    assert semantic.Model(model).fingerprint == first
+    monkeypatch.setattr(torch_model, "_load", load_as_another_version)
+    assert torch_model.TorchModel(model, None, None).fingerprint == first
 
 
 def test_an_old_fingerprint_goes_on_with_its_model_and_no_other(db, photos, model, tmp_path):
@@ -123,9 +125,27 @@ def test_a_cached_model_loads_without_the_network_and_a_reader_never_downloads(
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(socket.socket, "connect", refuse)
     make_library(db, photos, "someone/tiny")
-    assert fingerprint(db) == semantic.Model(model).fingerprint
+    assert fingerprint(db) == torch_model.TorchModel(model, None, None).fingerprint
     shutil.rmtree(cached)
     refused = pytest.raises(cbir.ArgumentError, match="not on this machine")
     with cbir.Library(db) as library, library.read_only(), refused:
         library.query(photo(99), space="semantic")
     assert attempts == []
+
+
+def test_one_model_is_never_mixed_with_another(db, photos, tmp_path):
+    first, second = tiny_model(tmp_path / "first", 1), tiny_model(tmp_path / "second", 2)
+    with cbir.Library(db) as library:
+        library.index(photos, model=first)
+        before = answer(library.query(photo(9), space="semantic"))
+        with pytest.raises(cbir.ArgumentError, match="cbir refit"):
+            library.index(model=second)
+    with cbir.Library(db) as library:
+        assert answer(library.query(photo(9), space="semantic")) == before
+    tiny_model(tmp_path / "first", 3)
+    photo(20).save(photos / "20.png")
+    with cbir.Library(db) as library:
+        assert "not the one" in library.index().stale_spaces["semantic"]
+        library.refit("semantic", model=second)
+        assert len(after := answer(library.query(photo(9), space="semantic"))) == 7
+        assert not set(after) & set(before)

@@ -1,0 +1,135 @@
+"""Describe a transformer in ONNX's operators, from the tensors of a safetensors file."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Value = str
+"""The name of a node's output."""
+Tensor = NDArray[Any]
+INPUT: Value = "input"
+
+CONTRIB = "com.microsoft"
+# AVX2 adds pairs of byte products in 16 bits, which weights beyond this would saturate. Newer
+# processors could take 127, but every machine must make the same vectors.
+_LARGEST_WEIGHT = 63
+_EPSILON = 1e-6  # of both models' layer norms
+
+
+class Node(NamedTuple):
+    kind: str
+    inputs: list[Value]
+    output: Value
+    attributes: dict[str, Any]
+
+
+class Layer(NamedTuple):
+    """A linear layer, with a row of weights for each output, or a layer norm."""
+
+    weight: Tensor
+    bias: Tensor
+
+
+@dataclass(frozen=True)
+class Block:
+    """Attention and then a perceptron, each behind a layer norm, and added to its input."""
+
+    attention_norm: Layer
+    query: Layer
+    key: Layer
+    value: Layer
+    merge: Layer
+    perceptron_norm: Layer
+    widen: Layer
+    narrow: Layer
+    scales: tuple[Tensor, Tensor] | None = None
+    """What the two branches are multiplied by."""
+
+
+class Graph:
+    """Every value is a matrix with a row for each token: a run takes one image, or one text."""
+
+    def __init__(self, weights: Path, *, heads: int, gelu: str, quantised: bool) -> None:
+        self.weights = weights
+        self.nodes: list[Node] = []
+        self.constants: dict[Value, Tensor] = {}
+        self._file = np.memmap(weights, np.uint8, "r")
+        self._data_start = 8 + int.from_bytes(self._file[:8].tobytes(), "little")
+        self._header = json.loads(self._file[8 : self._data_start].tobytes())
+        self._heads, self._gelu, self._quantised = heads, gelu, quantised
+
+    def tensor(self, name: str) -> Tensor:
+        entry = self._header[name]
+        start, end = (self._data_start + offset for offset in entry["data_offsets"])
+        return np.asarray(self._file[start:end]).view("<f4").reshape(entry["shape"])
+
+    def layer(self, name: str) -> Layer:
+        weight = self.tensor(f"{name}.weight")
+        if weight.ndim > 2:  # a convolution whose patches do not overlap is a linear layer
+            weight = weight.reshape(len(weight), -1)
+        return Layer(weight, self.tensor(f"{name}.bias"))
+
+    def offset_in_file(self, tensor: Tensor) -> int | None:
+        """Return where a tensor starts, if it is a stretch of the publisher's file."""
+        if tensor.flags.c_contiguous and np.may_share_memory(tensor, self._file):
+            return tensor.ctypes.data - self._file.ctypes.data
+        return None
+
+    def op(self, kind: str, *inputs: Value | Tensor, **attributes: Any) -> Value:
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        output = f"{kind}{len(self.nodes)}"
+        self.nodes.append(Node(kind, names, output, attributes))
+        return output
+
+    def norm(self, x: Value, layer: Layer) -> Value:
+        return self.op("LayerNormalization", x, *layer, epsilon=_EPSILON)
+
+    def float_linear(self, x: Value | Tensor, layer: Layer) -> Value:
+        return self.op("Gemm", x, *layer, transB=1)
+
+    def linear(self, x: Value, layer: Layer) -> Value:
+        if not self._quantised:
+            return self.float_linear(x, layer)
+        steps = np.abs(layer.weight).max(axis=1).clip(1e-12) / _LARGEST_WEIGHT
+        rounded = np.rint(layer.weight.T / steps).astype(np.int8)
+        return self.op("DynamicQuantizeMatMul", x, rounded, steps, "", layer.bias, domain=CONTRIB)
+
+    def row(self, x: Value, token: int) -> Value:
+        return self.op("Gather", x, np.array([token]))
+
+    def attend(self, queries: Value, x: Value, key: Layer, value: Layer) -> Value:
+        batch_axis = np.array([0])
+        parts = (queries, self.linear(x, key), self.linear(x, value))
+        batches = (self.op("Unsqueeze", part, batch_axis) for part in parts)
+        mixed = self.op("MultiHeadAttention", *batches, num_heads=self._heads, domain=CONTRIB)
+        return self.op("Squeeze", mixed, batch_axis)
+
+    def perceptron(self, x: Value, norm: Layer, widen: Layer, narrow: Layer) -> Value:
+        wide = self.linear(self.norm(x, norm), widen)
+        return self.linear(self.op("Gelu", wide, approximate=self._gelu), narrow)
+
+    def encoder(self, x: Value, blocks: list[Block], only: int | None = None) -> Value:
+        """If `only` one token is wanted, the last block does not work the others out."""
+        for block in blocks:
+            asking = normed = self.norm(x, block.attention_norm)
+            if only is not None and block is blocks[-1]:
+                x, asking = self.row(x, only), self.row(normed, only)
+            mixed = self.attend(self.linear(asking, block.query), normed, block.key, block.value)
+            x = self._add_branch(x, self.linear(mixed, block.merge), block, 0)
+            branch = self.perceptron(x, block.perceptron_norm, block.widen, block.narrow)
+            x = self._add_branch(x, branch, block, 1)
+        return x
+
+    def _add_branch(self, x: Value, branch: Value, block: Block, number: int) -> Value:
+        if block.scales:
+            branch = self.op("Mul", branch, block.scales[number])
+        return self.op("Add", x, branch)
+
+    def _constant(self, tensor: Tensor) -> Value:
+        name = f"constant{len(self.constants)}"
+        self.constants[name] = tensor
+        return name
