@@ -12,11 +12,13 @@ from benchmarks import (
     accuracy,
     cluster,
     duplicates,
+    finding,
     gallery,
     indexing,
     interfaces,
     learning,
     memory,
+    models,
     noise,
     process,
     pyramids,
@@ -49,7 +51,7 @@ SUITES: dict[str, tuple[Topic, Callable[[Corpus], Iterator[Row]]]] = {
     "duplicates": (Topic.DUPLICATES, duplicates.run),
     "learning": (Topic.LEARNING, learning.run),
 }
-OTHERS = ("camera", "noise", "accuracy")
+OTHERS = ("camera", "noise", "accuracy", "models", "find")
 
 
 @click.command()
@@ -106,6 +108,12 @@ def main(
         record(Topic.SEARCH, UNSIZED, noise.run(work))
     if "accuracy" in wanted and DATA.is_dir():
         record(Topic.ACCURACY, UNSIZED, accuracy.run(DATA.resolve(), work))
+    if "models" in wanted and DATA.is_dir():
+        record(Topic.MODELS, UNSIZED, models.run(DATA.resolve() / "photos" / "caltech101", work))
+    if "find" in wanted:
+        corpus = Corpus.split(folder, work, seed, finding.DESCRIBED)
+        for size in images or (1000, 100_000):
+            record(Topic.MODELS, f"{size:,} images", finding.run(corpus, size))
     click.echo("\n".join(markdown(results)))
 
 

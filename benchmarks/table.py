@@ -15,6 +15,7 @@ _HEADLINES = [
     ("k=10, API", "faiss `IndexFlatL2`"),
     ("Millions of coordinates, k=10", "a full scan"),
     ("k=10, CLI", "importing NumPy, Pillow, SQLAlchemy and click"),
+    ("`find WORDS`, CLI", "a transformers script on stored vectors"),
     ("Index, CLI", "a bare `draft` and `resize` loop"),
     ("Index again, CLI", ""),
     ("Library size for each image", ""),
@@ -34,6 +35,7 @@ class Topic(StrEnum):
     MEMORY = "Memory budgets"
     PYRAMIDS = "Pyramids"
     SPACES = "The appearance space"
+    MODELS = "Finding by meaning"
     INTERFACES = "Commands and the gallery"
     DUPLICATES = "Duplicates"
     LEARNING = "Labelling and scoring"

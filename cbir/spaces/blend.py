@@ -6,9 +6,9 @@ from cbir.errors import ArgumentError
 from cbir.spaces.space import Features
 
 _AGAINST = 0.5  # what is unwanted only tilts the query; at full weight it cancels the subject too
-# Photos differ in their likeness to another photo much more than in their likeness to words, so at
+# Photos' likeness to another photo varies three times as much as their likeness to words, so at
 # equal weights an example would drown the words beside it.
-_EXAMPLE_BESIDE_WORDS = 0.3
+_EXAMPLE_BESIDE_WORDS = 1 / 3
 
 
 def blend(words: Features, not_words: Features, like: Features, unlike: Features) -> Features:

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
-from cbir.imaging.types import Size
 from cbir.spaces.models.checkpoint import Checkpoint
 from cbir.spaces.models.graph import Graph, Value
 
@@ -20,15 +19,13 @@ class BuiltIn(ABC):
     """The approximation it was trained with, by ONNX's name."""
     patch: ClassVar[int]
     """The side of a patch, in pixels."""
-    grid: ClassVar[Size]
-    """How many patches across and down its publisher uses."""
-    quick_grid: ClassVar[Size]
-    """How many it gets in 8 bits."""
+    grid: ClassVar[int]
+    """How many patches an image has across, and down."""
     mean: ClassVar[Sequence[float]]
     deviation: ClassVar[Sequence[float]]
 
     @abstractmethod
-    def image_tower(self, graph: Graph, patches: Value, grid: Size) -> Value: ...
+    def image_tower(self, graph: Graph, patches: Value) -> Value: ...
 
 
 class BuiltInWithText(BuiltIn):

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from cbir.imaging.types import Size
 from cbir.spaces.models.built_in import BuiltIn
 from cbir.spaces.models.checkpoint import WEIGHTS, Checkpoint, Published
 from cbir.spaces.models.graph import Block, Graph, Value
@@ -24,16 +23,15 @@ class Dinov2(BuiltIn):
     )
     fingerprint = "41734710945dc5bf16e18e1330e19101e54878a127bc88bb55316662fed58ccd"
     width, heads, gelu, patch = 384, 6, "none", 14
-    grid = Size(16, 16)
-    quick_grid = Size(15, 13)  # a quarter less work, and about all the detail of a stored image
+    grid = 16  # 15x13 is a third faster, but labels 0.6 in a hundred fewer right
     mean, deviation = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
-    def image_tower(self, graph: Graph, patches: Value, grid: Size) -> Value:
+    def image_tower(self, graph: Graph, patches: Value) -> Value:
         positions = graph.tensor("embeddings.position_embeddings")[0]
         x = graph.float_linear(patches, graph.layer("embeddings.patch_embeddings.projection"))
         side = math.isqrt(len(positions) - 1)
         trained = np.ascontiguousarray(positions[1:].T).reshape(1, self.width, side, side)
-        wanted = np.array([1, self.width, grid.height, grid.width])
+        wanted = np.array([1, self.width, self.grid, self.grid])
         resized = graph.op("Resize", trained, "", "", wanted, mode="cubic")
         by_patch = graph.op("Transpose", graph.op("Reshape", resized, np.array([self.width, -1])))
         class_token = graph.tensor("embeddings.cls_token")[0] + positions[:1]

@@ -17,6 +17,7 @@ CONTRIB = "com.microsoft"
 # AVX2 adds pairs of byte products in 16 bits, which weights beyond this would saturate. Newer
 # processors could take 127, but every machine must make the same vectors.
 _LARGEST_WEIGHT = 63
+_GELU_DIP = np.array([0.2], np.float32)  # more than GELU ever falls below zero
 _EPSILON = 1e-6  # of both models' layer norms
 
 
@@ -109,20 +110,42 @@ class Graph:
         return self.op("Squeeze", mixed, batch_axis)
 
     def perceptron(self, x: Value, norm: Layer, widen: Layer, narrow: Layer) -> Value:
-        wide = self.linear(self.norm(x, norm), widen)
-        return self.linear(self.op("Gelu", wide, approximate=self._gelu), narrow)
+        normed, (widen,) = self._norm_before(x, norm, widen)
+        wide = self.op("Gelu", self.linear(normed, widen), approximate=self._gelu)
+        if not self._quantised:
+            return self.linear(wide, narrow)
+        # One step serves all the tokens, and a few have huge values, so bring each to one size.
+        sizes = self.op("Add", self.op("ReduceMax", wide, np.array([1])), _GELU_DIP)
+        unbiased = narrow._replace(bias=np.zeros_like(narrow.bias))
+        product = self.linear(self.op("Div", wide, sizes), unbiased)
+        return self.op("Add", self.op("Mul", product, sizes), narrow.bias)
 
     def encoder(self, x: Value, blocks: list[Block], only: int | None = None) -> Value:
         """If `only` one token is wanted, the last block does not work the others out."""
         for block in blocks:
-            asking = normed = self.norm(x, block.attention_norm)
+            projections = block.query, block.key, block.value
+            normed, (query, key, value) = self._norm_before(x, block.attention_norm, *projections)
+            asking = normed
             if only is not None and block is blocks[-1]:
                 x, asking = self.row(x, only), self.row(normed, only)
-            mixed = self.attend(self.linear(asking, block.query), normed, block.key, block.value)
+            mixed = self.attend(self.linear(asking, query), normed, key, value)
             x = self._add_branch(x, self.linear(mixed, block.merge), block, 0)
             branch = self.perceptron(x, block.perceptron_norm, block.widen, block.narrow)
             x = self._add_branch(x, branch, block, 1)
         return x
+
+    def _norm_before(self, x: Value, norm: Layer, *layers: Layer) -> tuple[Value, list[Layer]]:
+        """Return the normed tokens, and the layers as they must be to take them.
+
+        A norm's gains are very uneven, which wastes the range of a byte. Moving the square root
+        of each into the weights shares that loss between the two (as in Xiao et al., 2023).
+        """
+        if not self._quantised:
+            return self.norm(x, norm), list(layers)
+        kept = np.sqrt(np.abs(norm.weight)).clip(1e-3)
+        moved = norm.weight / kept
+        adjusted = [Layer(w * moved, b + (w * norm.bias).sum(axis=1)) for w, b in layers]
+        return self.norm(x, Layer(kept, np.zeros_like(kept))), adjusted
 
     def _add_branch(self, x: Value, branch: Value, block: Block, number: int) -> Value:
         if block.scales:

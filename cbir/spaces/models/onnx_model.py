@@ -19,7 +19,7 @@ from cbir.spaces.recipes import FeatureRecipe, ModelRecord
 from cbir.spaces.space import Extractor, Features
 from cbir.util.threads import core_count, on_all_cores
 
-_GRAPH_VERSION = 1  # raise it with any change to a graph, so that cached ones are not used
+_GRAPH_VERSION = 3  # raise it with any change to a graph, so that cached ones are not used
 _MOST_THREADS = 16  # each holds its own activations, and more would only wait for memory
 
 
@@ -30,7 +30,6 @@ class OnnxModel(Extractor):
         self.drift = DRIFT[precision]
         self._model, self._precision = model, precision
         self._quick = precision == QUICK
-        self._grid = model.quick_grid if self._quick else model.grid
         self._sessions: dict[str, Any] = {}
         self._loading = threading.Lock()
 
@@ -47,7 +46,7 @@ class OnnxModel(Extractor):
         """One image to a run and a thread, so that a vector does not depend on its batch."""
         session = self._session(
             f"image-{'int8' if self._quick else 'float32'}",
-            lambda graph: self._model.image_tower(graph, INPUT, self._grid),
+            lambda graph: self._model.image_tower(graph, INPUT),
             self._patches(images[0]),
             quantised=self._quick,
         )
@@ -77,14 +76,14 @@ class OnnxModel(Extractor):
 
     def _patches(self, image: Pixels) -> Tensor:
         """Stretch the image to the grid: the publisher's own recipe would crop the edges away."""
-        model, (across, down) = self._model, self._grid
-        size = (across * model.patch, down * model.patch)
+        model, grid = self._model, self._model.grid
+        size = (grid * model.patch, grid * model.patch)
         resized = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
-        cut = resized.reshape(down, model.patch, across, model.patch, 3).transpose(0, 2, 4, 1, 3)
-        patches = np.ascontiguousarray(cut, np.float32).reshape(down * across, 3, -1)
+        cut = resized.reshape(grid, model.patch, grid, model.patch, 3).transpose(0, 2, 4, 1, 3)
+        patches = np.ascontiguousarray(cut, np.float32).reshape(grid * grid, 3, -1)
         patches -= 255 * np.array(model.mean, np.float32)[:, None]
         patches /= 255 * np.array(model.deviation, np.float32)[:, None]
-        return patches.reshape(down * across, -1)
+        return patches.reshape(grid * grid, -1)
 
     def _session(
         self,

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cbir.imaging.types import Size
 from cbir.spaces.models.built_in import BuiltInWithText
 from cbir.spaces.models.checkpoint import WEIGHTS, Checkpoint, Published
 from cbir.spaces.models.graph import Block, Graph, Layer, Value
@@ -31,11 +30,11 @@ class Siglip(BuiltInWithText):
     )
     fingerprint = "1ec9c357f205ea5a5b2abd1e56f5c28d5e33cfa10ce03ecdbb53e80b9dd85cf0"
     width, heads, gelu, patch = 768, 12, "tanh", 16
-    grid = quick_grid = Size(14, 14)  # with fewer patches its accuracy collapses
+    grid = 14  # with fewer patches its accuracy collapses
     mean = deviation = (0.5, 0.5, 0.5)
     most_tokens = 64
 
-    def image_tower(self, graph: Graph, patches: Value, grid: Size) -> Value:
+    def image_tower(self, graph: Graph, patches: Value) -> Value:
         x = graph.float_linear(patches, graph.layer("vision_model.embeddings.patch_embedding"))
         x = graph.op("Add", x, graph.tensor("vision_model.embeddings.position_embedding.weight"))
         x = graph.encoder(x, _blocks(graph, "vision_model"))
