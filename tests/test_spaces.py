@@ -83,6 +83,20 @@ def test_a_batch_equals_single_searches(fitted_on, weights):
             assert found.measured[0] == 0
 
 
+def test_a_query_far_out_on_a_few_axes_is_still_pruned_and_exact():
+    rng = np.random.default_rng(2)
+    features, rows = rng.normal(size=(2000, 58)).astype("f4"), np.arange(2000)
+    space = VectorGeometry.fit("test", {"all": 58}, features, {}, for_words=True)
+    source = InMemory(space.rederive(features.view(space.layouts[0]).ravel()))
+    for query in rng.normal(size=(20, 58)) * rng.choice([1, 30], (20, 58), p=[0.9, 0.1]):
+        asked, ladder = space.encode(query.astype("f4")), space.ladder("l2")
+        bound, truth = (rung.measure(source, rows, asked)[0] for rung in ladder)
+        assert (bound <= truth).all()
+        found = search(ladder, source, rows, asked, 5)
+        assert sorted(found.rows) == sorted(np.argsort(truth)[:5])
+        assert found.measured[-1] < 100
+
+
 def test_structure_is_pruned_and_noise_is_scanned():
     rng = np.random.default_rng(0)
     space = VectorGeometry.fit("test", GROUPS, features := clustered(rng, 2000), {})

@@ -9,7 +9,7 @@ Level 1 keeps every axis, and is coarse only in being rounded to bytes.
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, combinations, pairwise
 from typing import Any, Self
 
@@ -69,8 +69,12 @@ class VectorGeometry:
         groups: Mapping[str, int],
         sample: NDArray[np.float32],
         scaling: Mapping[str, Floats],
+        for_words: bool = False,
     ) -> Self:
-        """Fit the levels to `sample`. They change how fast a search is, and never its answer."""
+        """Fit the levels to `sample`. They change how fast a search is, and never its answer.
+
+        Words lie far from all photos, and off their leading axes, so only the bytes can prune.
+        """
         fitted: dict[str, NDArray[Any]] = dict(scaling)
         space = cls(name, groups, fitted, dict.fromkeys(groups, 1.0))
         scaled = space._standardised(sample)
@@ -83,7 +87,7 @@ class VectorGeometry:
         # One step for a whole group keeps its geometry; the rare value beyond is clipped.
         reach = [[np.quantile(np.abs(part).max(axis=1), 0.98) for part in at] for at in projected]
         fitted["steps"] = np.maximum(reach, 1e-9) / 127
-        fitted["useful"] = np.array(space._cheapest_levels(sample), np.intp)
+        fitted["useful"] = np.array([1] if for_words else space._cheapest_levels(sample), np.intp)
         return space
 
     def weighted(self, weights: Mapping[str, float]) -> Self:
@@ -127,7 +131,7 @@ class VectorGeometry:
         ):
             records = np.empty(len(full), layout)
             for group, span in enumerate(_spans([part.shape[1] for part in parts])):
-                exact = parts[group] / steps[group] + 128
+                exact = _in_steps(parts[group], steps[group])
                 records["vector"][:, span] = rounded = np.rint(exact).clip(0, 255)
                 error = np.linalg.norm(exact - rounded, axis=1)
                 records["errors"][:, group] = error * ROUND_UP + _FLOAT_SLACK
@@ -193,6 +197,10 @@ class VectorGeometry:
                 levels[-1].append(np.column_stack([kept, np.sqrt(rest.clip(0))]))
         return levels
 
+    def _unrounded(self, level: int, full: Records) -> Floats:
+        parts, steps = self._project(full["vector"])[level - 1], self.fitted["steps"][level - 1]
+        return np.concatenate([_in_steps(*each)[0] for each in zip(parts, steps, strict=True)])
+
     def _ladder(self, levels: Sequence[int], metric: Metric) -> Ladder:
         bounds = []
         for level in levels:
@@ -204,7 +212,8 @@ class VectorGeometry:
             ]
             width = sum(span.stop - span.start for _, span, _ in groups)
             name = f"{width} axes" if level > 1 else f"{width} bytes"
-            bounds.append(GroupedBound(name, level, width, groups, complete=level == 1))
+            unrounded = partial(self._unrounded, level)
+            bounds.append(GroupedBound(name, level, width, groups, level == 1, unrounded))
         width = sum(self.groups.values())
         return *bounds, EmbeddedDistance(f"{width} features", 0, width, metric, self._weighted)
 
@@ -222,6 +231,10 @@ class VectorGeometry:
             return float(sum(np.dot(each.measured, prices) for each in found))
 
         return min((c for n in range(4) for c in combinations((3, 2, 1), n)), key=price)
+
+
+def _in_steps(coordinates: Floats, step: float) -> Floats:
+    return coordinates / step + 128
 
 
 def _spans(widths: Iterable[int]) -> list[slice]:

@@ -14,6 +14,7 @@ from cbir.library.core.shard import Shard
 from cbir.library.index.models import Stored, built_rows, extractor_for
 from cbir.search.arrays import Records, Rows
 from cbir.spaces.geometry import Arrays, Geometry
+from cbir.spaces.registry import get_space
 from cbir.spaces.space import Features, FeatureSpace
 from cbir.spaces.vectors import VectorGeometry
 from cbir.store import Connection, pictures, spaces
@@ -127,7 +128,8 @@ def _write_levels(connection: Connection, stored: Stored, scaling: Arrays) -> No
     if not (features := list(sample(connection, stored).values())):
         spaces.save(connection, stored.name, replace(stored.recipe, axes_from=None), scaling)
         return
-    geometry = VectorGeometry.fit(stored.name, stored.recipe.groups, np.array(features), scaling)
+    groups, for_words = stored.recipe.groups, get_space(stored.name).takes_words
+    geometry = VectorGeometry.fit(stored.name, groups, np.array(features), scaling, for_words)
     recipe = replace(stored.recipe, axes_from=len(rows))
     spaces.save(connection, stored.name, recipe, geometry.fitted)
     for part in np.array_split(rows, 1 + len(rows) // _ROWS_ENCODED):
