@@ -45,7 +45,7 @@ def test_nothing_is_read_or_changed_without_the_token_or_from_another_site(serve
     with httpx.Client() as stranger:
         for path, methods in {**routes, "/": ["get"], "/api/openapi.json": ["get"]}.items():
             for method in methods:
-                url = base + path.format(id=1, key="x")
+                url = base + path.format(id=1, key="x", space="appearance")
                 assert stranger.request(method, url).status_code == 403
                 assert stranger.request(method, url + "?token=%C3%A9").status_code == 403
                 for headers in ({"Host": "example.test"}, {"Origin": "http://127.0.0.1:1"}):
@@ -215,11 +215,15 @@ def test_no_get_request_changes_a_byte_of_the_library(library, photos, http, app
     before = library.path.read_bytes()
     for path, methods in http.get("openapi.json").json()["paths"].items():
         for variant in variants if "get" in methods else ():
-            url, params = path.removeprefix("/api/").format(id=1, key=key), {"id": 1} | variant
+            url = path.removeprefix("/api/").format(id=1, key=key, space="semantic")
+            params = {"id": 1} | variant
+            if url == "find":
+                params = {"words": "a dog"} if "upload" in variant else {"like": 1}
             if url == "images":
                 params.pop("field", None)
             unready = ["semantic"] if appearance == "current" else ["semantic", "appearance"]
             refused = url in ("search", "distances") and variant.get("space") in unready
+            refused |= url == "find"
             assert http.get(url, params=params).status_code == (409 if refused else 200), path
             http.head(url, params=params)
             assert library.path.read_bytes() == before, (path, variant)

@@ -19,7 +19,7 @@ from cbir import ArgumentError, CbirError, Library, LibraryError
 from cbir.errors import ConflictError, ReadOnlyError, UnknownImageError
 from cbir.util.paths import PathLike
 from cbir.util.text import printable
-from cbir.web import browsing, duplicates, labelling, searching
+from cbir.web import browsing, duplicates, labelling, searching, spaces
 from cbir.web.guard import SAFE_METHODS, Guard, ReadOnlyGets, TooLargeError
 from cbir.web.state import Gallery
 
@@ -54,7 +54,7 @@ def create_app(gallery: Gallery, token: str) -> FastAPI:
     )
     app.state.gallery = gallery
     documented = [Depends(HTTPBearer(auto_error=False))]  # the guard is what enforces it
-    for routes in (browsing, searching, labelling, duplicates):
+    for routes in (browsing, searching, spaces, labelling, duplicates):
         app.include_router(routes.router, prefix="/api", dependencies=documented)
     app.mount("/static", _StaticFiles(directory=_STATIC))
     app.add_middleware(ReadOnlyGets, library=gallery.library)
@@ -105,8 +105,11 @@ class Server(uvicorn.Server):
         )
 
     def serve_forever(self) -> None:
-        with self.socket:
-            self.run([self.socket])
+        try:
+            with self.socket:
+                self.run([self.socket])
+        finally:
+            self.gallery.builds.stop()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.gallery.stopping.set()

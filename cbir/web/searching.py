@@ -1,21 +1,29 @@
-"""Routes that search by example."""
+"""Routes that search by photos and by words."""
 
 import secrets
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from cbir import ArgumentError, ImageError, load_image
+from cbir.errors import ReadOnlyError
 from cbir.imaging.preview import preview
 from cbir.imaging.types import Pixels
-from cbir.spaces.registry import PIXELS, get_space
+from cbir.library import results
+from cbir.library.wish import Wish
+from cbir.spaces.registry import PIXELS
 from cbir.web.state import Gallery, Jpeg, Photo, TheGallery, Upload, Watched
 
 router = APIRouter(tags=["Search"])
 MOST_MATCHES = 1000
 _UPLOADS_KEPT = 100
+_MOST_EXAMPLES = 100  # of each kind: their pixels are held in memory together
+ExampleIds = Annotated[
+    Sequence[Annotated[int, Field(ge=1, lt=2**63)]], Query(max_length=_MOST_EXAMPLES)
+]
 
 
 class Match(BaseModel):
@@ -71,14 +79,47 @@ def search(
     (result,) = gallery.library.query_many(
         [example], k, epsilon=epsilon, metric=metric, space=space, progress=progress
     )
-    photos = gallery.photos(match.id for match in result.matches)
+    return _found(gallery, result.matches, result.cost)
+
+
+@router.get("/find")
+def find(
+    gallery: TheGallery,
+    progress: Watched,
+    words: str | None = None,
+    like: ExampleIds = (),
+    unlike: ExampleIds = (),
+    upload: str | None = None,
+    space: str | None = None,
+    k: Annotated[int, Query(ge=1, le=MOST_MATCHES)] = 10,
+) -> Found:
+    """Find the `k` images nearest to a blend of words, an upload, and images, which are left out.
+
+    Repeat `like` or `unlike` for several ids. A missing space or model gives 409.
+    """
+    library = gallery.library
+    wanted, unwanted = (list(map(library.images.pixels, ids)) for ids in (like, unlike))
+    if upload is not None:
+        wanted.append(_upload(gallery, upload).pixels)
+    wish = Wish.of(words, (), wanted, unwanted)  # a bad search is refused before any offer
+    space = space or wish.best_space
+    if (words or upload) and library.download_size(space) != 0:
+        raise ReadOnlyError(f"the model of the {space} space is not on this machine")
+    examples = {*like, *unlike}
+    result = library.find(
+        words, k + len(examples), like=wanted, unlike=unwanted, space=space, progress=progress
+    )
+    others = [match for match in result.matches if match.id not in examples]
+    return _found(gallery, others[:k], result.cost)
+
+
+def _found(gallery: Gallery, matches: Sequence[results.Match], cost: results.Cost) -> Found:
+    photos = gallery.photos(match.id for match in matches)
     return Found(
-        matches=[
-            Match(photo=p, distance=m.distance) for p, m in zip(photos, result.matches, strict=True)
-        ],
-        stages=[Stage(**stage._asdict()) for stage in result.cost.stages],
-        coordinates=result.cost.coordinates,
-        full_scan=result.cost.full_scan,
+        matches=[Match(photo=p, distance=m.distance) for p, m in zip(photos, matches, strict=True)],
+        stages=[Stage(**stage._asdict()) for stage in cost.stages],
+        coordinates=cost.coordinates,
+        full_scan=cost.full_scan,
     )
 
 
@@ -86,17 +127,6 @@ def search(
 def distances(gallery: TheGallery, example: Example, space: str = PIXELS) -> list[float]:
     """Get the distances to a sample of 500 images, for choosing an epsilon."""
     return gallery.library.sample_distances(example, space=space)
-
-
-@router.post("/build")
-def build(gallery: TheGallery, progress: Watched, space: str) -> None:
-    """Build `appearance`, or catch up a space that the library has. Until then a search is 409."""
-    if get_space(space).default_model and space not in gallery.library.info().spaces:
-        raise ArgumentError(
-            f"the library has no {space} space. "
-            f"`cbir index --space {space}` downloads a model and builds it."
-        )
-    gallery.library.build(space, progress=progress)
 
 
 @router.post("/uploads")

@@ -14,6 +14,7 @@ from cbir.imaging.types import Pixels
 from cbir.library.browse import Image, Which
 from cbir.util.progress import Progress
 from cbir.util.text import printable
+from cbir.web.builds import Builds
 
 
 class Upload(NamedTuple):
@@ -33,6 +34,9 @@ class Gallery:
     uploads: OrderedDict[str, Upload] = field(default_factory=OrderedDict)
     jobs: dict[object, Job] = field(default_factory=dict)
     stopping: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self.builds = Builds(self.stopping)
 
     def photos(self, images: Iterable[Which]) -> list["Photo"]:
         return list(map(Photo.of, self.library.images.get(images)))

@@ -1,18 +1,24 @@
 // Talk to the server, showing its progress and its errors.
 
+import { sentence } from "./dom.js";
+
 const token = new URLSearchParams(location.search).get("token");
 const busy = document.querySelector("#busy");
 const error = document.querySelector("#error");
 error.querySelector("button").onclick = () => (error.hidden = true);
 
+/** An array repeats its name. */
 export function queryString(values) {
   const given = Object.entries(values).filter(([, value]) => value !== undefined && value !== "");
-  return new URLSearchParams(given).toString();
+  return new URLSearchParams(given.flatMap(([name, value]) => [value].flat().map((each) => [name, each]))).toString();
 }
 
 export const address = (path, values = {}) => `/api/${path}?${queryString({ ...values, token })}`;
 export const thumbnail = (id) => address(`images/${id}/thumbnail`);
 export const get = (path, values) => watched(request(address(path, values)));
+
+/** Like `get`, for a caller that shows the progress itself. */
+export const poll = (path) => request(address(path));
 
 export function send(method, path, body) {
   const options = body instanceof Blob
@@ -38,7 +44,7 @@ export async function getPrepared(path, values, prepare, retries = 3) {
 }
 
 export function showError(message) {
-  error.firstChild.textContent = message ? message[0].toUpperCase() + message.slice(1) : "";
+  error.firstChild.textContent = sentence(message);
   error.hidden = !message;
 }
 

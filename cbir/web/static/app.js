@@ -6,9 +6,11 @@ import { label } from "./pages/label.js";
 import { api } from "./pages/reference.js";
 import { search, upload } from "./pages/search.js";
 import { current } from "./route.js";
+import { searchByWords } from "./terms.js";
 
 const pages = { browse, search, label, duplicates, api };
 const main = document.querySelector("main");
+const wordsForm = document.querySelector("header form");
 let visit;
 
 async function show() {
@@ -42,9 +44,21 @@ function searchWith(event, files) {
   upload(files[0]);
 }
 
+/** Only a new address changes the box, so a build that ends does not undo what is being typed. */
+function showWords() {
+  wordsForm.words.value = current().settings.words?.trim() ?? "";
+}
+
+wordsForm.onsubmit = (event) => {
+  event.preventDefault();
+  searchByWords(wordsForm.words.value);
+};
+addEventListener("hashchange", showWords);
 addEventListener("hashchange", show);
+addEventListener("redraw", show);
 addEventListener("unhandledrejection", (event) => showError(event.reason.message));
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => searchWith(event, event.dataTransfer.files));
 addEventListener("paste", (event) => searchWith(event, event.clipboardData.files));
+showWords();
 show();

@@ -34,6 +34,7 @@ export function tabs(options, value, onchange) {
 
 export const empty = (title, ...text) => h(".empty", {}, h("h2", {}, title), h("p", {}, ...text));
 export const key = (name) => h("kbd", {}, name);
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const bytes = (size) => size < 1e6 ? `${Math.ceil(size / 1e3)} KB` : `${(size / 1e6).toFixed(1)} MB`;
 

@@ -16,9 +16,11 @@ export function adjust(changes) {
   go(page, { ...settings, ...changes });
 }
 
-/** Search for an image, keeping the settings of any search that is on show. */
+export const redraw = () => dispatchEvent(new Event("redraw"));
+
+/** Search for an image alone, keeping the settings of any search that is on show. */
 export function searchFor(example) {
   const { page, settings } = current();
-  const kept = page === "search" ? settings : {};
-  go("search", { ...kept, id: undefined, upload: undefined, ...example });
+  const { space, k, epsilon } = page === "search" ? settings : {};
+  go("search", { space, k, epsilon, ...example });
 }

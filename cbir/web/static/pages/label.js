@@ -69,7 +69,7 @@ class LabelPage {
         await build(space);
         return true;
       } catch (error) {
-        showError(error.message);
+        if (error.status !== 409) showError(error.message); // 409: a build is running in the background
         return false;
       }
     };
@@ -96,7 +96,9 @@ class LabelPage {
         : empty("All done", `Every photo has a value in “${this.field.name}”.`));
     }
     await this.refreshCounts();
-    setTimeout(() => this.tiles[0]?.firstChild.focus({ preventScroll: true }));
+    setTimeout(() => {
+      if (!document.activeElement.closest("header form")) this.tiles[0]?.firstChild.focus({ preventScroll: true });
+    });
   }
 
   tile(suggestion) {

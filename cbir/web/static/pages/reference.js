@@ -14,7 +14,7 @@ export async function api() {
     Object.entries(paths).map(([path, methods]) => Object.entries(methods).map(([method, route]) => [
       h("h2", {}, h("code", {}, `${method.toUpperCase()} ${path}`)),
       h("p", {}, route.description),
-      list([...(route.parameters ?? []).map(({ name, schema }) => [name, schema]), ...json(route.requestBody, "body"), ...json(route.responses[200], "returns")]),
+      list([...(route.parameters ?? []).map(({ name, schema }) => [name, schema]), ...json(route.requestBody, "body"), ...json(route.responses[200] ?? route.responses[202], "returns")]),
     ])),
     h("h1", {}, "Types"),
     Object.entries(components.schemas).map(([name, { properties = {} }]) => [h("h2", {}, name), list(Object.entries(properties))]));
