@@ -155,6 +155,8 @@ class Library:
     def build(self, space: str, *, progress: Progress = silent) -> None:
         """Build a space, or bring it up to date, without looking at the folders.
 
+        If it has a model that is not on this machine, that is downloaded.
+
         Args:
             space: Its name.
             progress: See `Library`.
@@ -162,7 +164,11 @@ class Library:
         Example:
             library.build("appearance")
         """
+        from cbir.library.index.building import fetch_model
+
         prepare(self._shards, space, 0, progress, named=True)
+        if (features := feature_space(space)) and self._shards.has_images():
+            fetch_model(self._shards, features, progress)
 
     def refit(self, space: str, *, model: str | None = None, progress: Progress = silent) -> None:
         """Fit a space's scaling to today's photos, or change its model. Distances will change.
@@ -321,7 +327,7 @@ class Library:
         Example:
             library.warm()
         """
-        self.build(space)
+        prepare(self._shards, space, 0, silent, named=True)
         for shard in self._shards:
             shard.warm(space)
 

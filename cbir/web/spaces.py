@@ -1,15 +1,11 @@
 """Routes that say which spaces can be searched, and build the others."""
 
-from functools import partial
-
-import numpy as np
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
 from cbir import ArgumentError, Library
 from cbir.errors import CbirError
 from cbir.spaces.registry import NAMES, get_space
-from cbir.util.progress import Progress
 from cbir.web.builds import Build
 from cbir.web.state import TheGallery, Watched
 
@@ -66,7 +62,10 @@ def build(gallery: TheGallery, progress: Watched, space: str) -> None:
 @router.post("/builds/{space}", status_code=202)
 def start_build(gallery: TheGallery, space: str) -> Build:
     """Download a space's model if need be, and build the space, in the background."""
-    gallery.builds.start(get_space(space).name, partial(_provide, gallery.library, space))
+    library = gallery.library
+    gallery.builds.start(
+        get_space(space).name, lambda progress: library.build(space, progress=progress)
+    )
     return gallery.builds.state(space)
 
 
@@ -83,11 +82,3 @@ def _is_built(library: Library, space: str) -> bool:
     except CbirError:
         return False
     return True
-
-
-def _provide(library: Library, space: str, progress: Progress) -> None:
-    library.build(space, progress=progress)
-    if library.download_size(space) != 0:
-        # The space was complete, so only a picture that it does not hold will fetch the model.
-        noise = np.random.default_rng().integers(256, size=(32, 32, 3), dtype=np.uint8)
-        library.query_many([noise], 1, space=space, progress=progress)

@@ -124,6 +124,12 @@ def bytes_to_download(shards: ShardSet, space: FeatureSpace) -> int | None:
     return space.bytes_to_download(stored[_witness(stored)].recipe.model if stored else None)
 
 
+def fetch_model(shards: ShardSet, space: FeatureSpace, progress: Progress) -> None:
+    """Get the model now, though no image needs it: a copied library has vectors but no model."""
+    if bytes_to_download(shards, space):
+        extractor(shards, space, progress)
+
+
 def _refuse_a_needless_model(space: FeatureSpace, model: str | None) -> None:
     if model and not space.default_model:
         raise ArgumentError(f"the {space.name} space has no model")

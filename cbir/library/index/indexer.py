@@ -45,8 +45,8 @@ def index(
         try:
             download = progress if features is to_begin else None
             building.build(shards, features, download, progress, options.jobs)
-            if download and building.bytes_to_download(shards, features):
-                building.extractor(shards, features, download)  # though no image needed it
+            if download:
+                building.fetch_model(shards, features, download)
         except ArgumentError as error:  # such as an extra that this machine lacks
             report.stale_spaces[features.name] = str(error)
     return report

@@ -102,8 +102,16 @@ class Checkpoint:
                         if out.tell() > size:
                             break
             except (httpx.HTTPError, ConnectionError) as error:
-                cause = (str(error) or type(error).__name__).splitlines()[0].split(". ")[0]
                 raise ArgumentError(
-                    f"cannot download the model {self.name} ({cause}). Try again when online, or "
+                    f"cannot download the model {self.name} ({_cause(error)}). Try again when online, or "
                     f"copy {self.folder} from a machine that has it."
                 ) from error
+
+
+def _cause(error: Exception) -> str:
+    """The client's own messages run to several lines, and repeat the address."""
+    from huggingface_hub import is_offline_mode
+
+    if response := getattr(error, "response", None):
+        return f"the hub answered {response.status_code}"
+    return "HF_HUB_OFFLINE is set" if is_offline_mode() else str(error) or type(error).__name__
