@@ -1,6 +1,7 @@
 """Building the `semantic` and `text` spaces: speed, memory and accuracy, against transformers."""
 
 import random
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -10,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 import cbir
-from benchmarks.harness import cost_of, image_files, load_all, timed
+from benchmarks.harness import image_files, load_all, peak_megabytes, timed
+from benchmarks.harness import run as run_process
 from benchmarks.table import Row
 from cbir.imaging.types import Pixels
 from cbir.library.query.describe import describe
 from cbir.spaces.registry import feature_space
 from cbir.spaces.space import Features
 from cbir.util.progress import silent
+from support import CBIR
 
 _EACH, _LABELLED = 13, 10  # images of each class
 _CLASSES = 60
@@ -37,17 +40,19 @@ def run(caltech: Path, work: Path) -> Iterator[Row]:
         assert space.default_model
         model = space.load(None, None, silent)
         model.describe(images[:1])  # downloading and preparing are done once, and are not timed
-        built = cost_of(
-            f"Build `{name}` for {len(paths)} photos, CLI", db, "index", "--space", name
-        )
+        # Watching memory takes a share of the cores, so the timed build is another.
+        command = CBIR, "index", "--space", name, "--db"
+        peak = peak_megabytes(*command, shutil.copy(db, db.with_name("watched.db")))
+        built, _ = timed(partial(run_process, *command, db))
         with cbir.Library(db) as library:
             ours = np.array(describe(library._shards, name, list(images), None))
         precision, batch = _fastest_settings(space.default_model, images)
         tower = peer.ImageTower(space.default_model, precision)
         seconds, theirs = timed(partial(tower.describe, images, batch))
+        job = f"Build `{name}` for {len(paths)} photos, CLI"
         against = "transformers, loaded, on decoded images"
         settings = f"({precision}, batches of {batch})"
-        yield Row(built.work, "s", built.ours, against, [seconds], built.peak, settings)
+        yield Row(job, "s", [built], against, [seconds], peak, settings)
         accuracies = (_nearest_neighbour(vectors, classes) for vectors in (ours, theirs))
         yield _accuracy(f"1-NN from {_LABELLED} labels a class in `{name}`", *accuracies)
         if space.takes_words:

@@ -14,6 +14,8 @@ import transformers
 from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
 
 
 def unit(output: Any) -> Vectors:

@@ -103,8 +103,8 @@ class Checkpoint:
                             break
             except (httpx.HTTPError, ConnectionError) as error:
                 raise ArgumentError(
-                    f"cannot download the model {self.name} ({_cause(error)}). Try again when online, or "
-                    f"copy {self.folder} from a machine that has it."
+                    f"cannot download the model {self.name} ({_cause(error)}). Try again when "
+                    f"online, or copy {self.folder} from a machine that has it."
                 ) from error
 
 

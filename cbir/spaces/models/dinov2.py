@@ -6,7 +6,7 @@ import numpy as np
 
 from cbir.spaces.models.built_in import BuiltIn
 from cbir.spaces.models.checkpoint import WEIGHTS, Checkpoint, Published
-from cbir.spaces.models.graph import Block, Graph, Value
+from cbir.spaces.models.graph import Block, Graph, Layer, Value
 
 _BLOCKS = 12
 
@@ -23,7 +23,7 @@ class Dinov2(BuiltIn):
     )
     fingerprint = "41734710945dc5bf16e18e1330e19101e54878a127bc88bb55316662fed58ccd"
     width, heads, gelu, patch = 384, 6, "none", 14
-    grid = 16  # 15x13 is a third faster, but labels 0.6 in a hundred fewer right
+    grid = 16  # 15 is a tenth faster, but labels one photo in 200 fewer right
     mean, deviation = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
     def image_tower(self, graph: Graph, patches: Value) -> Value:
@@ -41,17 +41,19 @@ class Dinov2(BuiltIn):
 
 
 def _block(graph: Graph, name: str) -> Block:
+    def scaled(layer: str, by: str) -> Layer:
+        """Each branch is multiplied before it is added, which its last layer can do for free."""
+        weight, bias = graph.layer(f"{name}.{layer}")
+        scale = graph.tensor(f"{name}.{by}.lambda1")
+        return Layer(weight * scale[:, None], bias * scale)
+
     return Block(
         attention_norm=graph.layer(f"{name}.norm1"),
         query=graph.layer(f"{name}.attention.attention.query"),
         key=graph.layer(f"{name}.attention.attention.key"),
         value=graph.layer(f"{name}.attention.attention.value"),
-        merge=graph.layer(f"{name}.attention.output.dense"),
+        merge=scaled("attention.output.dense", "layer_scale1"),
         perceptron_norm=graph.layer(f"{name}.norm2"),
         widen=graph.layer(f"{name}.mlp.fc1"),
-        narrow=graph.layer(f"{name}.mlp.fc2"),
-        scales=(
-            graph.tensor(f"{name}.layer_scale1.lambda1"),
-            graph.tensor(f"{name}.layer_scale2.lambda1"),
-        ),
+        narrow=scaled("mlp.fc2", "layer_scale2"),
     )

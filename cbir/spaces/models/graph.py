@@ -47,8 +47,6 @@ class Block:
     perceptron_norm: Layer
     widen: Layer
     narrow: Layer
-    scales: tuple[Tensor, Tensor] | None = None
-    """What the two branches are multiplied by."""
 
 
 class Graph:
@@ -103,11 +101,17 @@ class Graph:
         return self.op("Gather", x, np.array([token]))
 
     def attend(self, queries: Value, x: Value, key: Layer, value: Layer) -> Value:
-        batch_axis = np.array([0])
-        parts = (queries, self.linear(x, key), self.linear(x, value))
-        batches = (self.op("Unsqueeze", part, batch_axis) for part in parts)
-        mixed = self.op("MultiHeadAttention", *batches, num_heads=self._heads, domain=CONTRIB)
-        return self.op("Squeeze", mixed, batch_axis)
+        """Spelt out, since that is a little faster than the runtime's own operator."""
+        size = len(key.bias) // self._heads
+
+        def by_head(tokens: Value) -> Value:
+            split = self.op("Reshape", tokens, np.array([0, self._heads, size]))
+            return self.op("Transpose", split, perm=[1, 0, 2])
+
+        asking, keys, values = map(by_head, (queries, self.linear(x, key), self.linear(x, value)))
+        scores = self.op("FusedMatMul", asking, keys, transB=1, alpha=size**-0.5, domain=CONTRIB)
+        mixed = self.op("MatMul", self.op("Softmax", scores), values)
+        return self.op("Reshape", self.op("Transpose", mixed, perm=[1, 0, 2]), np.array([0, -1]))
 
     def perceptron(self, x: Value, norm: Layer, widen: Layer, narrow: Layer) -> Value:
         normed, (widen,) = self._norm_before(x, norm, widen)
@@ -117,7 +121,7 @@ class Graph:
         # One step serves all the tokens, and a few have huge values, so bring each to one size.
         sizes = self.op("Add", self.op("ReduceMax", wide, np.array([1])), _GELU_DIP)
         unbiased = narrow._replace(bias=np.zeros_like(narrow.bias))
-        product = self.linear(self.op("Div", wide, sizes), unbiased)
+        product = self.linear(self.op("Mul", wide, self.op("Reciprocal", sizes)), unbiased)
         return self.op("Add", self.op("Mul", product, sizes), narrow.bias)
 
     def encoder(self, x: Value, blocks: list[Block], only: int | None = None) -> Value:
@@ -129,9 +133,9 @@ class Graph:
             if only is not None and block is blocks[-1]:
                 x, asking = self.row(x, only), self.row(normed, only)
             mixed = self.attend(self.linear(asking, query), normed, key, value)
-            x = self._add_branch(x, self.linear(mixed, block.merge), block, 0)
+            x = self.op("Add", x, self.linear(mixed, block.merge))
             branch = self.perceptron(x, block.perceptron_norm, block.widen, block.narrow)
-            x = self._add_branch(x, branch, block, 1)
+            x = self.op("Add", x, branch)
         return x
 
     def _norm_before(self, x: Value, norm: Layer, *layers: Layer) -> tuple[Value, list[Layer]]:
@@ -146,11 +150,6 @@ class Graph:
         moved = norm.weight / kept
         adjusted = [Layer(w * moved, b + (w * norm.bias).sum(axis=1)) for w, b in layers]
         return self.norm(x, Layer(kept, np.zeros_like(kept))), adjusted
-
-    def _add_branch(self, x: Value, branch: Value, block: Block, number: int) -> Value:
-        if block.scales:
-            branch = self.op("Mul", branch, block.scales[number])
-        return self.op("Add", x, branch)
 
     def _constant(self, tensor: Tensor) -> Value:
         name = f"constant{len(self.constants)}"

@@ -19,7 +19,7 @@ from cbir.spaces.recipes import FeatureRecipe, ModelRecord
 from cbir.spaces.space import Extractor, Features
 from cbir.util.threads import core_count, on_all_cores
 
-_GRAPH_VERSION = 3  # raise it with any change to a graph, so that cached ones are not used
+_GRAPH_VERSION = 4  # raise it with any change to a graph, so that cached ones are not used
 _MOST_THREADS = 16  # each holds its own activations, and more would only wait for memory
 
 
