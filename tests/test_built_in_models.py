@@ -110,7 +110,7 @@ def test_a_download_resumes_and_is_made_once(hub, checkpoint, takes_ranges):
     for _ in range(2):
         checkpoint.fetch(lambda job, done, total: jobs.add(job))
     assert hub.starts == [0, 100_000 if takes_ranges else 0]
-    assert jobs == {"Downloading weights of someone/tiny, 1 MB"}
+    assert jobs == {"Downloading tiny, 1 MB"}
     assert (checkpoint.folder / "weights").read_bytes() == CONTENT
     assert checkpoint.bytes_to_download() == 0
 

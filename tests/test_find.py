@@ -86,6 +86,8 @@ def test_the_command_has_the_formats_and_filter_of_query(run, subjects, photos, 
         (["caf\udce9"], "encoding"),
         (["--like", "0.png", "1.png"], "Put --like before each"),
         (["dog", "--not", "1.png"], "Put --unlike before each"),
+        (["a", "beach", "--not", "red", "buses"], "put quotes"),
+        (["--like", "0.png", "--not", "red", "buses"], "put quotes"),
         (["--like", "absent.png"], "No such file"),
         (["dog", "-k0"], "at least 1"),
     ],
@@ -188,3 +190,12 @@ def test_in_a_terminal_label_offers_the_semantic_space(
     offer, settings = run("label", input=reply).stderr.split("Build it?")
     assert "7 images" in offer
     assert space in settings
+
+
+def test_what_a_search_in_a_folder_built_is_not_built_again(run, photos, decodes):
+    (inner,) = write_photos(photos / "inner", 1, first=40)
+    run("query", inner, "--in", photos, "--space=appearance", db=None)
+    decodes.clear()
+    assert len(run.json("query", inner, "--in", inner.parent, db=None)[0]["matches"]) == 1
+    run("index", photos, db=None)
+    assert (list(run.json("info", db=None)["spaces"]), decodes) == (["appearance"], [])

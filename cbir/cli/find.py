@@ -24,7 +24,18 @@ from cbir.cli.searching import (
 from cbir.util.text import printable
 
 
-@click.command(cls=Command)
+class _Find(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """In `a beach --not red buses`, the buses would otherwise be looked for."""
+        after_not = [args[at + 2] for at, word in enumerate(args[:-2]) if word == "--not"]
+        rest = super().parse_args(ctx, args)
+        words = ctx.params["words"] or ()
+        if set(after_not) & set(words) and (len(words) > 1 or ctx.params["like"]):
+            ctx.fail("put quotes round the words after --not, and what to find before it")
+        return rest
+
+
+@click.command(cls=_Find)
 @click.argument("words", nargs=-1)
 @click.option(
     "--like", type=IMAGE, multiple=True, metavar="IMAGE", help="An example. It may repeat."

@@ -10,6 +10,7 @@ from cbir.cli.options import (
     ANY_PATH,
     SPACE,
     Where,
+    adopt_cached_library,
     cluster_option,
     db_option,
     default_library,
@@ -18,7 +19,7 @@ from cbir.cli.options import (
 )
 from cbir.cli.output import Output, note, output_options, progress_bar, say
 from cbir.library.results import IndexReport
-from cbir.util.paths import real, require_folder
+from cbir.util.paths import as_path, real, require_folder
 from cbir.util.text import plural
 
 _COUNTS = ("added", "updated", "moved", "missing", "unchanged")
@@ -76,6 +77,9 @@ def index(
       cbir index --space semantic
       cbir index /mnt/archive --db shards/ --shards 16 --cluster local
     """
+    if not (db or pyramid or shards or cluster):
+        for folder in folders:
+            adopt_cached_library(as_path(real(folder)))
     db = db or (default_library(),)
     if not any(path.is_file() or any(path.glob("*.db")) for path in db):
         for folder in folders:

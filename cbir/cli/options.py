@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -93,11 +94,25 @@ def open_any(db: Where, cluster: str | None = None) -> "Library":
 
 def library_for(folder: Path) -> Path:
     """Return the default library if it covers `folder`, and otherwise one in the cache."""
-    import platformdirs
-
     if default_library().exists():
         with open_library(()) as library:
             if any(map(folder.is_relative_to, library.info().folders)):
                 return library.path
+    return next(filter(Path.exists, map(_cached, [folder, *folder.parents])), _cached(folder))
+
+
+def adopt_cached_library(folder: Path) -> None:
+    """Let what `--in` built become the default library, if there is none: it may be hours' work."""
+    cached, default = _cached(folder), default_library()
+    if cached.exists() and not default.exists():
+        cbir.Library(cached).close()  # this rolls back any write that was cut short
+        default.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):  # it is on another disk, or in use
+            cached.rename(default)
+
+
+def _cached(folder: Path) -> Path:
+    import platformdirs
+
     name = hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
     return platformdirs.user_cache_path("cbir", appauthor=False) / f"{name}.db"

@@ -41,10 +41,10 @@ class Wish:
         for text in self.texts:
             require_words(text)
         if not (self.words or self.like):
-            raise ArgumentError(
-                "say what to find, in words or by a photo that it is like. "
-                "What it is not like only narrows that down."
+            hint = (
+                ": what is unwanted only narrows a search down" if self.texts or self.unlike else ""
             )
+            raise ArgumentError(f"say what to find, in words or by an example{hint}")
 
     @property
     def texts(self) -> list[str]:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,12 +51,16 @@ class Checkpoint:
         if not self._absent():
             return
         with self.lock():
+            total = self.bytes_to_download()
+            job = Notice(f"Downloading {self.name.partition('/')[2]}, {megabytes(total)} MB")
             for file in self._absent():
                 partial = self.folder / f"{file}.partial"
                 if cached := self._in_hub_cache(file):
                     shutil.copyfile(cached, partial)
                 else:
-                    self._download(file, partial, progress)
+                    earlier = total - self.bytes_to_download()
+                    for size in self._download(file, partial):
+                        progress(job, megabytes(earlier + size), megabytes(total))
                 with partial.open("r+b") as stream:
                     digest = hashlib.file_digest(stream, "sha256").hexdigest()
                     os.fsync(stream.fileno())
@@ -78,13 +82,12 @@ class Checkpoint:
         found = try_to_load_from_cache(self.name, file, revision=self.revision)
         return found if isinstance(found, str) else None
 
-    def _download(self, file: str, partial: Path, progress: Progress) -> None:
-        """Go on from the end of `partial`. The hub's own client would begin again."""
+    def _download(self, file: str, partial: Path) -> Iterator[int]:
+        """Go on from the end of `partial`, yielding its size. The hub's client would start over."""
         from huggingface_hub import get_session, hf_hub_url
         from huggingface_hub.utils import httpx
 
         size = self.files[file].size
-        job = Notice(f"Downloading {file} of {self.name}, {megabytes(size)} MB")
         url = hf_hub_url(self.name, file, revision=self.revision)
         with partial.open("ab") as out:
             if out.tell() >= size:
@@ -98,13 +101,13 @@ class Checkpoint:
                         out.seek(0)
                     for chunk in response.iter_bytes():
                         out.write(chunk)
-                        progress(job, megabytes(out.tell()), megabytes(size))
+                        yield out.tell()
                         if out.tell() > size:
                             break
             except (httpx.HTTPError, ConnectionError) as error:
                 raise ArgumentError(
                     f"cannot download the model {self.name} ({_cause(error)}). Try again when "
-                    f"online, or copy {self.folder} from a machine that has it."
+                    f"online, or copy the whole of {self.folder / file} from another machine."
                 ) from error
 
 

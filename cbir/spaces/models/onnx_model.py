@@ -128,9 +128,8 @@ def _open(path: str, one_off: bool) -> Any:
     try:
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors have no other base
-        raise ArgumentError(
-            f"cannot load {path} ({str(error).splitlines()[0]}). Delete it, and it is made again."
-        ) from error
+        os.unlink(path)
+        raise ArgumentError(f"cannot load {path}, so it will be made anew. Try again.") from error
 
 
 def _run(session: Any, tokens: Tensor) -> Features:

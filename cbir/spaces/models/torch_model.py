@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -140,7 +141,7 @@ def _load(name: str, download: Download) -> tuple[Any, Any, Any]:
                 raise
     if download:
         download(Notice(f"Downloading {name}"), 0, None)
-    return _from_pretrained(name, show_progress=True)
+    return _from_pretrained(name, show_progress=sys.stderr.isatty())
 
 
 def _from_pretrained(name: str, show_progress: bool = False) -> tuple[Any, Any, Any]:
