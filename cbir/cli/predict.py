@@ -70,12 +70,14 @@ def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command(cls=Command)
 @_prediction_options
+@click.option("--classes", metavar="A,B,...", help="Choose among these words, with no examples.")
+@expert_option("--names/--no-names", default=True, help="Let the labels' names vote. Default: yes.")
 @click.option(
     "--min-confidence",
     type=float,
     default=0.0,
     metavar="C",
-    help="Abstain below this confidence, from 0 to 1.",
+    help="Abstain below this chance of being right, from 0 to 1.",
 )
 @expert_option(
     "--max-distance",
@@ -90,21 +92,22 @@ def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
 def label(
     images: tuple[str, ...], db: Where, cluster: str | None, output: Output, **how: Any
 ) -> None:
-    """Label files and folders by a vote of the nearest labelled ones.
+    """Label files and folders from a few labelled ones, or from words.
 
     They need not be indexed. Without IMAGES, label every unlabelled image in the library.
 
     \b
     Examples:
       cbir label ~/Downloads/new.jpg --explain
+      cbir label --classes "cat,dog,receipt"
       cbir label --min-confidence 0.8 --save
     """
     with open_any(db, cluster) as library:
-        if not (how["space"] or how["weights"]) and _wants_semantic(library):
+        if not (how["space"] or how["weights"] or how["classes"]) and _wants_semantic(library):
             how["space"] = FOR_EXAMPLES
         with progress_bar() as bar:
             found = library.label(*_sources(images), progress=bar, **how)
-    _show(found, "label", ["label", "confidence"], how, output)
+    _show(found, "label", ["label", "confidence", "share"], how, output)
 
 
 @click.command(cls=Command)
@@ -218,7 +221,8 @@ def _show(
     found: "Predictions[Any]", kind: "Kind", columns: list[str], how: dict[str, Any], output: Output
 ) -> None:
     origin = "Tuned" if found.tuned else "Untuned"
-    note(f"{origin} settings for {found.field}: {found.settings.describe(kind)}.")
+    if not how.get("classes"):
+        note(f"{origin} settings for {found.field}: {found.settings.describe(kind)}.")
     for failure in found.failed:
         note(f"Could not read {failure.path}: {failure.reason}")
     if not found and not found.failed:

@@ -34,6 +34,10 @@ class Settings:
     """The penalty on a fit's slope, as a share of the neighbours' mean squared distance."""
     extrapolate: bool = False
     """Whether a score may lie beyond the range of the given ones."""
+    spread: bool = False
+    """Whether labels travel along the neighbour graph, in place of `k` and the kernel."""
+    names: bool = False
+    """Whether the labels' names join the vote."""
 
     def __post_init__(self) -> None:
         if self.k != "all" and not (isinstance(self.k, Integral) and self.k >= 1):
@@ -57,11 +61,12 @@ class Settings:
 
     def describe(self, kind: Kind) -> str:
         """Name the settings that matter for this kind of field."""
-        parts = [f"{self.space} space", f"k={self.k}"]
+        parts = [f"{self.space} space", "spreading" if self.spread else f"k={self.k}"]
         if self.weights and len(set(self.weights.values())) > 1:
             weights = ", ".join(f"{group}={weight:g}" for group, weight in self.weights.items())
             parts[0] += f" ({weights})"
-        if kind == "label" or self.method in ("weighted", "lwr"):
+        has_kernel = not self.spread if kind == "label" else self.method in ("weighted", "lwr")
+        if has_kernel:
             parts.append(f"{self.kernel} kernel")
             if self.kernel in ("shifted", "gaussian"):
                 parts.append(f"width {self.width:g}" if self.width else f"focus {self.focus:g}")
@@ -71,6 +76,8 @@ class Settings:
                 parts += [f"{self.basis} basis", f"ridge {self.ridge:g}"]
             if self.extrapolate:
                 parts.append("extrapolating")
+        if self.names:
+            parts.append("with the labels' names")
         return ", ".join(parts)
 
 

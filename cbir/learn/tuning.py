@@ -1,16 +1,17 @@
 """Choose settings by leave-one-out error, and estimate the error of that whole procedure."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cbir.learn.kernels import Floats
 from cbir.learn.settings import DEFAULTS, Kind, Settings
-from cbir.learn.validation import Trial, Validator
+from cbir.learn.validation import Indices, Trial, Validator
 
 FOLDS = 5  # more estimate the error with less bias, but each repeats the whole search
 _PASSES = 2  # over the axes; the second lets early choices follow later ones, at twice the time
@@ -55,8 +56,7 @@ def tune(validator: Validator, kind: Kind, step: Callable[[], None] = lambda: No
 
     Errors are 0 or 1 for labels, and absolute differences for scores.
     """
-    families, family = np.unique(validator.family, return_inverse=True)
-    fold = np.random.default_rng(0).permutation(len(families))[family] % FOLDS
+    fold = _folds(validator.family)
     errors = np.empty(len(fold))
     for number in np.unique(fold):
         known = fold != number
@@ -70,6 +70,43 @@ def tune(validator: Validator, kind: Kind, step: Callable[[], None] = lambda: No
         seen_errors, _ = _errors(validator, kind, settings, validator.everyone)
         by_space[settings.space] = settings, float(seen_errors.mean())
     return Tuned(by_space, errors)
+
+
+def with_spreading(votes: Tuned, spreading: Mapping[str, Floats], family: Indices) -> Tuned:
+    """Weigh the best votes against spreading, whose leave-one-out errors are given by space.
+
+    Spreading is the default, so a vote must beat it by more than a standard error.
+    """
+    if not spreading:
+        return votes
+
+    def best_spreading(among: NDArray[np.bool_]) -> str | None:
+        space = min(spreading, key=lambda name: spreading[name][among].mean())
+        return None if _sure_gain(spreading[space][among], votes.errors[among]) > 0 else space
+
+    fold, errors = _folds(family), votes.errors.copy()
+    for number in np.unique(fold):
+        if space := best_spreading(fold != number):
+            errors[fold == number] = spreading[space][fold == number]
+    winner = best_spreading(np.ones(len(fold), bool))
+    by_space = dict(votes.by_space)
+    for name, own in spreading.items():
+        rate = float(own.mean())
+        if name == winner or rate <= by_space[name][1]:
+            by_space[name] = Settings(name, spread=True), rate
+    first = winner or next(iter(votes.by_space))
+    return Tuned({first: by_space[first]} | by_space, errors)
+
+
+def _folds(family: Indices) -> Indices:
+    families, places = np.unique(family, return_inverse=True)
+    return np.random.default_rng(0).permutation(len(families))[places] % FOLDS
+
+
+def _sure_gain(old_losses: Floats, new_losses: Floats) -> float:
+    """Discount a gain by its standard error, so that luck does not displace a default."""
+    gains = old_losses - new_losses
+    return float(gains.mean() - gains.std() / math.sqrt(len(gains)))
 
 
 def _errors(
@@ -98,11 +135,6 @@ def _ranked(validator: Validator, kind: Kind, trial: Trial) -> list[Settings]:
             losses[key] = _errors(validator, kind, settings, trial)[1]
         return losses[key]
 
-    def sure_gain(old: Settings, new: Settings) -> float:
-        """Discount a gain by its standard error, so that luck does not displace a default."""
-        gains = loss(old) - loss(new)
-        return float(gains.mean() - gains.std() / math.sqrt(len(gains)))
-
     found = []
     for space, groups in validator.spaces.items():
         best = replace(DEFAULTS[kind], space=space)
@@ -110,7 +142,7 @@ def _ranked(validator: Validator, kind: Kind, trial: Trial) -> list[Settings]:
         for _ in range(_PASSES):
             for axis in axes:
                 alternatives = [replace(best, **change) for change in axis]
-                better = [new for new in alternatives if sure_gain(best, new) > 0]
+                better = [new for new in alternatives if _sure_gain(loss(best), loss(new)) > 0]
                 best = min(better, key=lambda settings: loss(settings).mean(), default=best)
         found.append(best)
     return sorted(found, key=lambda settings: loss(settings).mean())

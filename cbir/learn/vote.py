@@ -12,7 +12,7 @@ Classes = NDArray[np.intp]
 
 class Votes(NamedTuple):
     winners: Classes
-    confidence: Floats
+    share: Floats
     """The winner's share of the weight."""
     support: Floats
     """For each neighbour, the share of the weight that its label got."""
@@ -29,5 +29,5 @@ def vote(classes: Classes, weights: Floats) -> Votes:
     # Weights sum to one only nearly. Adding them up as the votes were makes unanimity exactly 1,
     # and rounding makes eight votes in ten exactly 0.8, so that a threshold keeps them.
     total = weights.cumsum(axis=1)[:, -1]
-    confidence = support[queries, first] / np.where(total > 0, total, 1)
-    return Votes(classes[queries, first], confidence.round(12), support)
+    share = support[queries, first] / np.where(total > 0, total, 1)
+    return Votes(classes[queries, first], share.round(12), support)

@@ -360,6 +360,8 @@ class Library:
         self,
         *images: ImageLike,
         field: str | None = None,
+        classes: str | Iterable[str] | None = None,
+        names: bool = True,
         min_confidence: float = 0,
         max_distance: float = math.inf,
         prototypes: int | None = None,
@@ -368,26 +370,37 @@ class Library:
         progress: Progress = silent,
         **choices: "Unpack[VoteChoices]",
     ) -> "Predictions[Labelled]":
-        """Label images by the vote of the nearest labelled ones.
+        """Label images from the labelled ones, or from the names of `classes` alone.
 
         Args:
             images: Images and folders, indexed or not. The default is every unlabelled image.
             field: The field of labels, if there are several.
-            min_confidence: Abstain where the winner has a smaller share of the vote.
+            classes: Choose among these words, with no examples. It builds the text space.
+            names: Let the labels' names join the vote, where the text space is built.
+            min_confidence: Abstain where the chance of being right is less.
             max_distance: Abstain where the nearest example is farther.
             prototypes: Vote over this many LVQ prototypes for each class, not the examples.
             explain: List the voters.
             save: Keep the predictions. They do not vote until accepted.
             progress: See `Library`.
             choices: `space`, `k`, `kernel`, `width` and `weights`, in place of the tuned ones.
+                With `k`, `kernel` or `width`, it is a plain vote of the nearest examples.
 
         Example:
             for guess in library.label("new/", k=5):
                 print(guess.path, guess.label, guess.confidence)
         """
+        from cbir.library.predict.by_names import label_by_names, refuse_settings
         from cbir.library.predict.predictor import Predictor
 
-        predictor = Predictor(self._shards, "label", field, choices, images, progress)
+        if not 0 <= min_confidence <= 1:
+            raise ArgumentError(f"the least confidence must be from 0 to 1, not {min_confidence}")
+        if classes is not None:
+            refuse_settings(choices, prototypes is not None or max_distance < math.inf or not names)
+            shards = self._shards
+            return label_by_names(shards, classes, field, images, min_confidence, save, progress)
+        asked = {**choices, "names": None if names else False}
+        predictor = Predictor(self._shards, "label", field, asked, images, progress)
         found = predictor.label(min_confidence, max_distance, prototypes, explain)
         if save:
             predictor.save()

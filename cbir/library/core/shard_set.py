@@ -37,6 +37,8 @@ class ShardSet:
         self.runner = runner or Here(self._shards)
         self.building = threading.RLock()
         """Held while a space is built, so that threads do not do that work twice."""
+        self.derived: dict[str, object] = {}
+        """What jobs keep between calls, by name. Each checks that its own is still current."""
         extractors: Extractors = {}
         try:
             if not memory >= 0:
@@ -64,6 +66,7 @@ class ShardSet:
         for shard in self:
             shard.close()
         self.runner.close()
+        self.derived.clear()
 
     def only(self, what: str) -> Shard:
         """Return the one shard, for a verb that cannot span several."""

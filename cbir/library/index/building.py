@@ -126,7 +126,7 @@ def bytes_to_download(shards: ShardSet, space: FeatureSpace) -> int | None:
 
 def fetch_model(shards: ShardSet, space: FeatureSpace, progress: Progress) -> None:
     """Get the model now, though no image needs it: a copied library has vectors but no model."""
-    if bytes_to_download(shards, space):
+    if writes_allowed() and bytes_to_download(shards, space):
         extractor(shards, space, progress)
 
 

@@ -75,7 +75,7 @@ def doubtful(predictor: Predictor, most: int) -> Iterator[Finding]:
         suggested = [examples.labels[winner] for winner in votes.winners]
         # The only example of a label has nobody to agree with it.
         contested = (votes.winners != classes[judged]) & (np.bincount(classes)[classes[judged]] > 1)
-        suspicion, bar = votes.confidence * contested, _SUSPECT_CONFIDENCE
+        suspicion, bar = votes.share * contested, _SUSPECT_CONFIDENCE
     else:
         scores = predictor.fit(indices, distances)
         suggested = scores.tolist()
@@ -115,7 +115,7 @@ def worth_annotating(
                 examples.numbers[indices].astype(np.intp), neighbour_weights(distances, settings)
             )
             # A unanimous vote may only mean that the right label has no examples yet.
-            doubt[part] = 1.2 - votes.confidence
+            doubt[part] = 1.2 - votes.share
             suggested[part[0] : part[-1] + 1] = [examples.labels[n] for n in votes.winners]
     between = np.sqrt(squares_among(examples.shards, rows, settings))
     for place in most_useful(between, to_known, doubt, count):

@@ -12,6 +12,8 @@ from cbir.store.annotations import StoredField
 from cbir.store.database import writes_allowed
 from cbir.store.spaces import StoredSpace
 
+_OF_THE_PLAIN_VOTE = {"k", "kernel", "width"}  # whoever sets one wants that vote and nothing else
+
 
 class VoteChoices(TypedDict, total=False):
     space: str | None
@@ -51,6 +53,10 @@ def settle(shards: ShardSet, field: StoredField, asked: Mapping[str, Any]) -> tu
     space = asked.get("space") or _best_space(shards, tuned.get("best"))
     saved = tuned.get("spaces", {}).get(space)
     base = Settings(**saved) if saved else replace(DEFAULTS[field.kind], space=space)
+    if field.kind == "label":
+        plain_vote = bool(asked.keys() & _OF_THE_PLAIN_VOTE)
+        spread = not plain_vote and (base.spread or not saved)
+        base = replace(base, spread=spread, names=not plain_vote)
     return replace(base, **asked), saved is not None
 
 

@@ -1,7 +1,8 @@
 """The annotated pictures of one field, and exact search among them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,11 +28,14 @@ _BLOCK = 512  # pictures compared at a time: 66 MB of full images on each side
 class Examples:
     """Numbered in order of path, which is how ties in distance are broken."""
 
-    def __init__(self, shards: ShardSet, field: StoredField) -> None:
+    def __init__(
+        self, shards: ShardSet, field: StoredField, given: Mapping[bytes, Any] | None = None
+    ) -> None:
+        """`given` has values by picture, to take in place of all the field's."""
         self.shards = shards
         self.field = field
         with shards.reading() as connections:
-            given = connections.values(field.name)
+            given = connections.values(field.name) if given is None else given
             holders = connections.holders(given)
         self.rows: Rows = np.array([names[0].picture_id for names in holders.values()], np.intp)
         self.paths = [as_path(names[0].path) for names in holders.values()]
@@ -41,6 +45,11 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def only(self, indices: Indices) -> "Examples":
+        """Return these examples, as if the others had no value."""
+        digests = list(self.index_of)
+        return Examples(self.shards, self.field, {digests[i]: self.values[i] for i in indices})
 
     def require(self, least: int) -> None:
         if len(self) < least:
@@ -60,6 +69,11 @@ class Examples:
             return np.array(self.values, float)
         place = {label: number for number, label in enumerate(self.labels)}
         return np.array([place[label] for label in self.values], np.intp)
+
+    @cached_property
+    def classes(self) -> Indices:
+        """`numbers`, for a field of labels."""
+        return self.numbers.astype(np.intp)
 
     def nearest(
         self,

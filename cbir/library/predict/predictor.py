@@ -1,34 +1,36 @@
 """Label and score images."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice, repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cbir.errors import ArgumentError
 from cbir.imaging.load import ImageLike
-from cbir.learn.kernels import Floats, neighbour_weights
+from cbir.learn.kernels import Floats
 from cbir.learn.regression import regress, score_weights, within_range
 from cbir.learn.settings import MOST_FITTED, Kind
 from cbir.learn.validation import Indices
-from cbir.learn.vote import vote
 from cbir.library.annotations.fields import find_field
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.choices import settle
-from cbir.library.predict.examples import Examples, points_of
+from cbir.library.predict.examples import Examples
+from cbir.library.predict.labeller import Labeller
+from cbir.library.predict.polls import Own, Poll
 from cbir.library.predict.results import Labelled, Predictions, Scored, Voter
+from cbir.library.predict.saving import Made, save_predictions
 from cbir.library.predict.targets import Target, Targets
 from cbir.library.query.describe import prepare
 from cbir.spaces.geometry import Description
-from cbir.store import annotations
+from cbir.spaces.registry import FOR_WORDS
 from cbir.util.batching import batched
-from cbir.util.progress import Progress
+from cbir.util.progress import Progress, silent
 
 _CHECKED_NEIGHBOURS = 5  # for the uncertainty: more are steadier, but less local and slower
 _MOST_VOTERS_SHOWN = 50  # with k = all, the rest have next to no weight
-
-Nearest = Callable[[list[Target], Sequence[Description]], tuple[Indices, Floats]]
 
 
 class Predictor:
@@ -64,43 +66,45 @@ class Predictor:
         self._download = progress if named else None
         prepare(shards, self.settings.space, len(self.targets.items), progress, named=named)
         self._own_errors: dict[int, float] = {}
-        self._to_save: list[tuple[int, Any, float | None]] = []
+        self._to_save: list[Made] = []
 
     def label(
         self, min_confidence: float, max_distance: float, prototypes: int | None, explain: bool
     ) -> Predictions[Labelled]:
-        if not 0 <= min_confidence <= 1:
-            raise ArgumentError(f"the least confidence must be from 0 to 1, not {min_confidence}")
         if not max_distance >= 0:
             raise ArgumentError(f"the greatest distance must be at least 0, not {max_distance}")
-        classes = self.examples.numbers.astype(np.intp)
-        nearest: Nearest = self.nearest_examples
-        paths: Sequence[Any] = self.examples.paths
-        if prototypes is not None:
-            classes, nearest = self.prototypes(prototypes)
-            paths = [None] * len(classes)
-        names = [self.examples.labels[number] for number in classes]
-        found = []
-        for targets, indices, distances in self.neighbourhoods("Labelling", nearest):
-            weights = neighbour_weights(distances, self.settings)
-            votes = vote(classes[indices], weights)
+        examples, found = self.examples, list[Labelled]()
+        labeller = Labeller(examples, self.settings, prototypes, self.progress)
+        in_text = self._in_text() if labeller.settings.names else repeat(())
+        for (targets, queries), texts in zip(self.described("Labelling"), in_text, strict=False):
+            verdicts = labeller.judge(queries, self._own(targets), texts)
             for place, target in enumerate(targets):
-                confidence, gap = float(votes.confidence[place]), distances[place, 0]
+                confidence, gap = float(verdicts.confidence[place]), verdicts.gap[place]
                 sure = confidence >= min_confidence and gap <= max_distance and gap < np.inf
-                label = self.examples.labels[votes.winners[place]] if sure else None
-                voters = (
-                    _voters(paths, names, indices[place], distances[place], weights[place])
-                    if explain
-                    else ()
-                )
-                found.append(Labelled(target.path, label, confidence, voters))
+                label = examples.labels[verdicts.winners[place]] if sure else None
+                voters = self._polled(verdicts.poll, place, bool(prototypes)) if explain else ()
+                share = float(verdicts.share[place])
+                found.append(Labelled(target.path, label, confidence, voters, share))
                 if target.row:
                     self._to_save.append((target.row, label, confidence))
-        return Predictions(found, self.field.name, self.settings, self.tuned, self.targets.failed)
+        settings = labeller.settings
+        return Predictions(found, self.field.name, settings, self.tuned, self.targets.failed)
+
+    def _in_text(self) -> Iterator[Sequence[Description]]:
+        again = Targets(self.shards, self.targets.items)  # so that a failure is listed once
+        return (queries for _, queries in again.described(FOR_WORDS, "", silent))
+
+    def _polled(self, poll: Poll, place: int, are_prototypes: bool) -> tuple[Voter, ...]:
+        paths = [None if are_prototypes else self.examples.paths[i] for i in poll.voters[place]]
+        labels = [self.examples.labels[number] for number in poll.classes[place]]
+        return _voters(paths, labels, poll.distances[place], poll.weights[place])
 
     def score(self, explain: bool) -> Predictions[Scored]:
         found, examples = [], self.examples
-        for targets, indices, distances in self.neighbourhoods("Scoring", self.nearest_examples):
+        for targets, queries in self.described("Scoring"):
+            indices, distances = examples.nearest(
+                queries, self.k, self.settings, self._own(targets)
+            )
             if np.isinf(distances[:, 0]).any():
                 raise ArgumentError("an image cannot score itself, and no other has a score")
             scores, weights = self.fit(indices, distances), score_weights(distances, self.settings)
@@ -113,9 +117,8 @@ class Predictor:
                 doubt = float(np.sqrt(np.mean(np.square(errors))))
                 voters = (
                     _voters(
-                        examples.paths,
-                        examples.values,
-                        indices[place],
+                        [examples.paths[index] for index in real],
+                        [examples.values[index] for index in real],
                         distances[place],
                         weights[place],
                     )
@@ -135,49 +138,13 @@ class Predictor:
         return Predictions(found, self.field.name, self.settings, self.tuned, self.targets.failed)
 
     def save(self) -> None:
-        """Keep the predictions for indexed images, apart from what the user gave."""
-        name, kind = self.field.name, self.field.kind
-        with self.shards.writing() as connections:
-            given, digests = (
-                connections.values(name),
-                connections.digests(row for row, _, _ in self._to_save),
-            )
-            made = {digests[row]: rest for row, *rest in self._to_save if digests[row] not in given}
-            connections.change(name, kind, made, annotations.delete_predictions)
-            connections.change(name, kind, made, annotations.set_predictions)
+        save_predictions(self.shards, self.field.name, self.field.kind, self._to_save)
 
-    def neighbourhoods(
-        self, job: str, nearest: Nearest
-    ) -> Iterator[tuple[list[Target], Indices, Floats]]:
-        batches = self.targets.described(self.settings.space, job, self.progress, self._download)
-        for targets, queries in batches:
-            yield targets, *nearest(targets, queries)
+    def described(self, job: str) -> Iterator[tuple[list[Target], list[Description]]]:
+        return self.targets.described(self.settings.space, job, self.progress, self._download)
 
-    def nearest_examples(
-        self, targets: list[Target], queries: Sequence[Description]
-    ) -> tuple[Indices, Floats]:
-        own = [self.examples.index_of.get(target.own_digest or b"") for target in targets]
-        return self.examples.nearest(queries, self.k, self.settings, own)
-
-    def prototypes(self, per_class: int) -> tuple[Indices, Nearest]:
-        from scipy.spatial.distance import cdist
-
-        from cbir.learn.lvq import fit_prototypes
-
-        if per_class < 1:
-            raise ArgumentError(f"each class needs at least 1 prototype, not {per_class}")
-        points = points_of(self.shards, self.examples.rows, self.settings)
-        classes = self.examples.numbers.astype(np.intp)
-        prototypes, owners = fit_prototypes(points, classes, per_class)
-        geometry = self.shards.geometry(self.settings.space, self.settings.weights)
-
-        def nearest(_: list[Target], queries: Sequence[Description]) -> tuple[Indices, Floats]:
-            records = [geometry.encode(query)[geometry.point_level] for query in queries]
-            distances = cdist(geometry.points(np.concatenate(records)), prototypes)
-            order = distances.argsort(axis=1, kind="stable")[:, : min(self.k, per_class)]
-            return order, np.take_along_axis(distances, order, 1)
-
-        return owners, nearest
+    def _own(self, targets: list[Target]) -> Own:
+        return [self.examples.index_of.get(target.own_digest or b"") for target in targets]
 
     def fit(self, indices: Indices, distances: Floats) -> Floats:
         given, settings = self.examples.numbers.astype(float), self.settings
@@ -214,13 +181,7 @@ class Predictor:
 
 
 def _voters(
-    paths: Sequence[Any],
-    values: Sequence[Any],
-    indices: Indices,
-    distances: Floats,
-    weights: Floats,
+    paths: Sequence[Path | None], values: Sequence[Any], distances: Floats, weights: Floats
 ) -> tuple[Voter, ...]:
-    shown = (part[:_MOST_VOTERS_SHOWN].tolist() for part in (indices, distances, weights))
-    return tuple(
-        Voter(paths[i], values[i], d, w) for i, d, w in zip(*shown, strict=True) if d < np.inf
-    )
+    every = map(Voter, paths, values, distances.tolist(), weights.tolist())
+    return tuple(voter for voter in islice(every, _MOST_VOTERS_SHOWN) if voter.distance < np.inf)

@@ -24,7 +24,10 @@ class Labelled:
     label: str | None
     """None where the vote abstained."""
     confidence: float
+    """The estimated chance that the likeliest label is right."""
     voters: tuple[Voter, ...] = ()
+    share: float = 0
+    """That label's share of the vote."""
 
 
 @dataclass(frozen=True)

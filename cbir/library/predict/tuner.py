@@ -9,15 +9,19 @@ import numpy as np
 
 from cbir.errors import ArgumentError
 from cbir.learn import tuning
+from cbir.learn.kernels import Floats
+from cbir.learn.settings import Settings
 from cbir.learn.validation import Indices, Validator
 from cbir.library.annotations.fields import find_field
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.duplicates.scanning import copy_families
 from cbir.library.predict.choices import available_spaces
 from cbir.library.predict.examples import Examples, group_squares
+from cbir.library.predict.polls import AlongGraph, can_spread
 from cbir.library.predict.results import Tuning
 from cbir.library.query.describe import prepare
 from cbir.store import annotations
+from cbir.util.batching import batched
 from cbir.util.progress import Progress
 
 LEAST_EXAMPLES = 5  # one for each fold
@@ -53,11 +57,19 @@ def tune(
     if space:
         prepare(shards, space, 0, progress, named=True)
     spaces = [space] if space else available_spaces(shards)
-    validator, chosen = validator_for(Examples(shards, stored), spaces, progress)
+    examples = Examples(shards, stored)
+    validator, chosen = validator_for(examples, spaces, progress)
     folds = count(1)
     tuned = tuning.tune(
         validator, stored.kind, lambda: progress("Tuning", next(folds), tuning.FOLDS + 1)
     )
+    if stored.kind == "label":
+        spread = {
+            name: _errors_of_spreading(examples, name, chosen, validator.family)
+            for name in spaces
+            if can_spread(examples, name)
+        }
+        tuned = tuning.with_spreading(tuned, spread, validator.family)
     best = next(iter(tuned.by_space))
     if save:
         settings = {name: asdict(each) for name, (each, _) in tuned.by_space.items()}
@@ -79,3 +91,14 @@ def tune(
         baseline=float(np.mean(values != guess if stored.kind == "label" else abs(values - guess))),
         by_space={name: error for name, (_, error) in tuned.by_space.items()},
     )
+
+
+def _errors_of_spreading(
+    examples: Examples, space: str, chosen: Indices, family: Indices
+) -> Floats:
+    """Whatever is few enough to spread is all `chosen`, so `family` covers every example."""
+    pollster, winners = AlongGraph(examples, Settings(space), family), []
+    for batch in batched(chosen.tolist()):
+        queries = examples.shards.descriptions(space, examples.rows[batch])
+        winners.append(pollster.ask(queries, batch).winners)
+    return np.asarray(np.concatenate(winners) != examples.classes, float)

@@ -103,7 +103,7 @@ def _confusion(report: Report, data: Annotated, votes: Votes) -> None:
 
 def _mistakes(report: Report, data: Annotated, votes: Votes) -> None:
     wrong = np.flatnonzero(votes.winners != data.validator.values)
-    worst = wrong[np.argsort(-votes.confidence[wrong], kind="stable")]
+    worst = wrong[np.argsort(-votes.share[wrong], kind="stable")]
     if not len(worst):
         report.conclusions.append("The vote made no mistakes, so there are none to show.")
         return
@@ -113,7 +113,7 @@ def _mistakes(report: Report, data: Annotated, votes: Votes) -> None:
             "path": examples.paths[data.chosen[place]],
             "given": examples.values[data.chosen[place]],
             "predicted": examples.labels[votes.winners[place]],
-            "confidence": votes.confidence[place],
+            "confidence": votes.share[place],
         }
         for place in worst
     ]

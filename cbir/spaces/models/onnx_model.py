@@ -20,6 +20,7 @@ from cbir.spaces.space import Extractor, Features
 from cbir.util.threads import core_count, on_all_cores
 
 _GRAPH_VERSION = 4  # raise it with any change to a graph, so that cached ones are not used
+_MOST_REMEMBERED = 5000  # texts, since each relabelling asks for the same names again
 _MOST_THREADS = 16  # each holds its own activations, and more would only wait for memory
 
 
@@ -31,6 +32,7 @@ class OnnxModel(Extractor):
         self._model, self._precision = model, precision
         self._quick = precision == QUICK
         self._sessions: dict[str, Any] = {}
+        self._read: dict[str, Features] = {}
         self._loading = threading.Lock()
 
     @property
@@ -72,7 +74,13 @@ class OnnxModel(Extractor):
         session = self._session(
             "text-float32", lambda graph: model.text_tower(graph, INPUT), tokens[0], one_off=True
         )
-        return np.array([_run(session, ids) for ids in tokens])
+        if len(self._read) > _MOST_REMEMBERED:
+            self._read = {}
+        read = self._read
+        for text, ids in zip(texts, tokens, strict=True):
+            if text not in read:
+                read[text] = _run(session, ids)
+        return np.array([read[text] for text in texts])
 
     def _patches(self, image: Pixels) -> Tensor:
         """Stretch the image to the grid: the publisher's own recipe would crop the edges away."""

@@ -1,0 +1,93 @@
+"""Turn what a vote saw into the chance that it is right.
+
+A logistic regression is fitted to examples that were held out. It starts from a cautious prior,
+and its own doubt draws the answer towards a half, so few examples give modest confidence.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cbir.learn.kernels import Floats
+
+# The weights of a constant, the log odds of the share, the lead, and the remoteness.
+_PRIOR_MEAN = np.array([-0.7, 0.25, 4.0, 0.0])
+_PRIOR_DEVIATION = np.array([1.0, 0.15, 3.0, 1.0])
+_SUREST_SHARE = 0.999  # a unanimous vote is not infinitely good evidence
+_GREATEST_LOG_RATIO = 1.0  # of distances; an identical picture would make it infinite
+_USUAL = 0.95  # the quantile of the examples' own gaps beyond which a photo is unlike them
+_LEAST_SPREAD = 0.07  # of the gaps, as a share of their median: a few examples understate it
+_NEWTON_STEPS = 25
+
+
+class Evidence(NamedTuple):
+    """What is known of each answer."""
+
+    share: Floats
+    to_winner: Floats
+    """The distance to the nearest example of the winning label."""
+    to_rival: Floats
+    """And to the nearest of any other. It is NaN if there is no other label."""
+
+    def take(self, chosen: NDArray[np.bool_]) -> "Evidence":
+        return Evidence(*(part[chosen] for part in self))
+
+    @property
+    def gap(self) -> Floats:
+        return np.fmin(self.to_winner, self.to_rival)
+
+
+class Calibration:
+    def __init__(self, held_out: Evidence, right: NDArray[np.bool_]) -> None:
+        """`held_out` has only examples that could be right: their label has another."""
+        gaps = held_out.gap[held_out.gap > 0]
+        self._typical = float(np.median(gaps)) if len(gaps) else None
+        if self._typical:
+            self._usual = float(np.quantile(gaps, _USUAL))
+            self._spread = max(float(gaps.std()) / 2, _LEAST_SPREAD * self._typical)
+        self._weights, self._covariance = _fit(self._features(held_out), right)
+
+    def chance(self, evidence: Evidence) -> Floats:
+        features = self._features(evidence)
+        variance = np.einsum("qi,ij,qj->q", features, self._covariance, features)
+        # MacKay's approximation to the mean over all the weights that are plausible.
+        chance = _sigmoid(features @ self._weights / np.sqrt(1 + np.pi / 8 * variance))
+        return np.where(np.isfinite(evidence.gap), chance * self._familiarity(evidence.gap), 0)
+
+    def _familiarity(self, gaps: Floats) -> Floats:
+        """Every example has a label, so no held-out one shows how a stranger fares."""
+        if not self._typical:
+            return np.ones_like(gaps)
+        beyond = (gaps - self._usual).clip(0) / self._spread
+        return np.asarray(np.exp(-(beyond**2) / 2))
+
+    def _features(self, evidence: Evidence) -> Floats:
+        share = evidence.share.clip(1 - _SUREST_SHARE, _SUREST_SHARE)
+        odds = np.where(np.isnan(evidence.to_rival), 0, np.log(share / (1 - share)))
+        lead = _log_ratio(evidence.to_rival, evidence.to_winner)
+        remoteness = _log_ratio(evidence.to_winner, self._typical or np.nan)
+        return np.column_stack([np.ones_like(share), odds, lead, remoteness])
+
+
+def _fit(features: Floats, right: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    """Return the likeliest weights and their covariance, by Newton's method."""
+    prior = np.diag(_PRIOR_DEVIATION**-2)
+    weights = _PRIOR_MEAN.copy()
+    for _ in range(_NEWTON_STEPS):
+        chance = _sigmoid(features @ weights)
+        curvature = prior + (features.T * chance * (1 - chance)) @ features
+        slope = features.T @ (right - chance) - prior @ (weights - _PRIOR_MEAN)
+        step = np.linalg.solve(curvature, slope)
+        weights += step / max(1, np.abs(features @ step).max(initial=0))  # lest it overshoot
+    return weights, np.linalg.inv(curvature)
+
+
+def _log_ratio(above: Floats, below: Floats | float) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.log(above / below)
+    return np.asarray(np.nan_to_num(ratio).clip(-_GREATEST_LOG_RATIO, _GREATEST_LOG_RATIO))
+
+
+def _sigmoid(x: Floats) -> Floats:
+    return np.asarray((1 + np.tanh(x / 2)) / 2)

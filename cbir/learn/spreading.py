@@ -1,0 +1,105 @@
+"""Let an example's vote travel along the graph of nearest neighbours (Zhou et al., 2004).
+
+The result is still a vote of the examples. Each one's weight at a photo is how much of it arrives
+there, so it reaches the far end of its own cluster and hardly enters the next.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from cbir.learn.kernels import Floats
+from cbir.learn.lvq import Points
+from cbir.learn.validation import Indices
+
+Reach = NDArray[np.float32]
+"""How much of each example, by column, arrives at each node."""
+
+_NEIGHBOURS = 15  # more join up large classes, and drown those with fewer photos than this
+_SHARPNESS = 4  # the power of the share of common neighbours; it all but cuts links between classes
+_ALPHA = 0.98  # how much is passed on at each step; less does not cross a large class
+_STEPS = 30  # with momentum, these leave an error of 0.2%
+_FLOOR = 1e-7  # where nothing arrives, plain distance decides
+_AT_ONCE = 512  # points that are compared with all the nodes
+
+
+class Blend(NamedTuple):
+    """A weight is what arrives, to some power, times a Gaussian of the plain distance."""
+
+    power: float
+    variance: float
+    """As a share of the mean squared distance between photos."""
+
+
+IN_MODELS = Blend(1, 0.4)
+# Colour and texture also link unrelated photos, so their graph gets less of a say.
+IN_PLAIN_FEATURES = Blend(0.5, 0.13)
+
+
+def squared_distances(a: Points, b: Floats) -> Floats:
+    """In float64, whose rounding is far below that of the points themselves."""
+    squares: Floats = a.astype(float) @ b.T
+    squares *= -2
+    squares += np.einsum("ij,ij->i", b, b)
+    squares += np.einsum("ij,ij->i", a, a, dtype=float)[:, None]
+    return np.maximum(squares, 0, out=squares)
+
+
+class NeighbourGraph:
+    """It knows nothing of labels, so one graph serves while they change."""
+
+    def __init__(self, points: Points, blend: Blend) -> None:
+        self._blend = blend
+        self._points = points.astype(float)
+        self._mean_square = max(2 * float(self._points.var(axis=0).sum()), 1e-12)
+        self._near = self._membership(self._nearest(points)[0])  # each node is its own nearest
+        common = (self._near @ self._near.T).multiply((self._near + self._near.T) > 0).tocsr()
+        common.setdiag(0)
+        common.eliminate_zeros()
+        links = common.power(_SHARPNESS)
+        scale = sparse.diags_array(1 / np.sqrt(links.sum(axis=1).clip(1e-9)))
+        self._step = (_ALPHA * scale @ links @ scale).tocsr().astype(np.float32)
+
+    def attach(self, points: Points) -> sparse.csr_array:
+        """Return each point's shares in the nodes near it, or in the one that it equals."""
+        nearest, squares = self._nearest(points)
+        own = self._membership(nearest)
+        weights = (own @ self._near.T).multiply(own).tocsr().power(_SHARPNESS)
+        is_node = squares.min(axis=1) <= 1e-12 * self._mean_square
+        itself = self._membership(np.take_along_axis(nearest, squares.argmin(axis=1)[:, None], 1))
+        shares = weights.multiply((~is_node / weights.sum(axis=1).clip(1e-9))[:, None])
+        return sparse.csr_array(shares + itself.multiply(is_node[:, None]), dtype=np.float32)
+
+    def spread(self, examples: Points) -> Reach:
+        """Solve F = alpha S F + Y. Each example gives out one unit in all, wherever it lies."""
+        seeds = self.attach(examples).T.toarray()
+        momentum = np.float32(2 / (1 + np.sqrt(1 - _ALPHA**2)))
+        before, reach = np.zeros_like(seeds), seeds.copy()
+        for _ in range(_STEPS):
+            before *= 1 - momentum
+            before += momentum * (self._step @ reach + seeds)
+            before, reach = reach, before
+        reach = np.maximum(reach, 0)
+        return np.asarray(reach / reach.sum(axis=0, dtype=float).clip(1e-9), np.float32)
+
+    def weights(self, points: Points, reach: Reach, squares: Floats) -> Floats:
+        """Return every example's weight at each point. `squares` has their squared distances."""
+        nearest = np.nan_to_num(squares.min(axis=1, keepdims=True), posinf=0)
+        closeness = np.exp((nearest - squares) / (2 * self._blend.variance * self._mean_square))
+        return np.asarray((self.attach(points) @ reach + _FLOOR) ** self._blend.power * closeness)
+
+    def _nearest(self, points: Points) -> tuple[Indices, Floats]:
+        count = min(_NEIGHBOURS + 1, len(self._points))
+        indices, squares = [], []
+        for start in range(0, len(points), _AT_ONCE):
+            to_all = squared_distances(points[start : start + _AT_ONCE], self._points)
+            indices.append(to_all.argpartition(count - 1, axis=1)[:, :count].copy())
+            squares.append(np.take_along_axis(to_all, indices[-1], 1))
+        return np.concatenate(indices), np.concatenate(squares)
+
+    def _membership(self, nodes: Indices) -> sparse.csr_array:
+        starts = np.arange(0, nodes.size + 1, nodes.shape[1])
+        shape = (len(nodes), len(self._points))
+        return sparse.csr_array((np.ones(nodes.size), nodes.ravel(), starts), shape)

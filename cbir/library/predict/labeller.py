@@ -1,0 +1,101 @@
+"""Label images from examples: a poll, then the labels' names, then the chance of being right."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cbir.learn.calibration import Calibration, Evidence
+from cbir.learn.kernels import Floats
+from cbir.learn.names import as_words, joined, trust_in_names
+from cbir.learn.settings import Settings
+from cbir.learn.validation import Indices
+from cbir.learn.vote import Classes
+from cbir.library.predict import polls
+from cbir.library.predict.examples import Examples
+from cbir.library.predict.names import Names, names_can_join
+from cbir.library.predict.polls import Own, Poll
+from cbir.library.query.describe import prepare
+from cbir.spaces.geometry import Description
+from cbir.spaces.registry import FOR_WORDS
+from cbir.util.batching import batched
+from cbir.util.progress import Progress, silent
+
+_MOST_HELD_OUT = 600  # they give a rate to within 2%, and each costs as much as labelling an image
+
+
+class Verdicts(NamedTuple):
+    poll: Poll
+    winners: Classes
+    share: Floats
+    confidence: Floats
+    gap: Floats
+    """The distance to the nearest example."""
+
+
+class Labeller:
+    """Its `settings` say what it could do of what was asked."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        settings: Settings,
+        prototypes: int | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        self._examples = examples
+        self._trust, self._names = 0.0, None
+        held_out = np.sort(np.random.default_rng(0).permutation(len(examples))[:_MOST_HELD_OUT])
+        self._pollster: polls.Pollster
+        if prototypes is not None:
+            settings, held_out = replace(settings, spread=False, names=False), held_out[:0]
+            self._pollster = polls.Prototypes(examples, settings, prototypes)
+        elif settings.spread and polls.can_spread(examples, settings.space):
+            progress("Spreading the labels", 0, None)
+            self._pollster = polls.AlongGraph(examples, settings)
+        else:
+            settings = replace(settings, spread=False)
+            self._pollster = polls.Nearest(examples, settings)
+        progress("Checking the examples", 0, None)
+        prepare(examples.shards, settings.space, len(held_out), progress)
+        if settings.names and names_can_join(examples.shards, examples.labels):
+            self._names = Names(examples.shards, list(map(as_words, examples.labels)), None)
+        self._calibration = self._learn_from(held_out, settings.space)
+        self.settings = replace(settings, names=self._trust > 0)
+
+    def judge(
+        self, queries: Sequence[Description], own: Own, in_text: Sequence[Description] = ()
+    ) -> Verdicts:
+        """`in_text` has the same images in the text space, if `settings.names`."""
+        poll = self._pollster.ask(queries, own)
+        winners, evidence = self._decide(poll, in_text)
+        share = poll.shares[np.arange(len(winners)), winners]
+        return Verdicts(poll, winners, share, self._calibration.chance(evidence), evidence.gap)
+
+    def _decide(self, poll: Poll, in_text: Sequence[Description]) -> tuple[Classes, Evidence]:
+        if self._names and self._trust:
+            shares = joined(poll.shares, self._names.cosines(in_text), self._trust)
+            winners = shares.argmax(axis=1)
+        else:
+            shares, winners = poll.shares, poll.winners
+        return winners, poll.evidence(shares, winners)
+
+    def _learn_from(self, held_out: Indices, space: str) -> Calibration:
+        """Judge each of these examples without itself, to weigh the names and the confidence."""
+        examples, shards = self._examples, self._examples.shards
+        if not len(held_out):
+            return Calibration(Evidence(*np.empty((3, 0))), np.empty(0, bool))
+        rows, truth = examples.rows[held_out], examples.classes[held_out]
+        poll = Poll.of_all([
+            self._pollster.ask(shards.descriptions(space, examples.rows[batch]), batch)
+            for batch in batched(held_out.tolist())
+        ])  # fmt: skip
+        has_company = np.bincount(examples.classes)[truth] > 1
+        in_text = shards.descriptions(FOR_WORDS, rows) if self._names else ()
+        if self._names:
+            # The others know nothing of a label's only example, but the names can still be tried.
+            shares = np.where(has_company[:, None], poll.shares, 1 / len(examples.labels))
+            self._trust = trust_in_names(shares, self._names.cosines(in_text), truth)
+        winners, evidence = self._decide(poll, in_text)
+        return Calibration(evidence.take(has_company), (winners == truth)[has_company])
