@@ -1,12 +1,17 @@
 import csv
 import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.calibration import calibration_curve
 
 import cbir
+from cbir.library.reports.held_out import binned, calibration_error
+from cbir.library.reports.plots import figure, lines
+from cbir.library.reports.report import Report
 from cbir.library.reports.run import NAMES
 from cbir.library.reports.scaling import Fits
 from tests.helpers import write_photos
@@ -31,21 +36,116 @@ def studied(tmp_path_factory):
         yield library
 
 
-def test_every_report_writes_its_figures_tables_and_page(studied, tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    written = studied.report("all", tmp_path, samples=4)
+@pytest.fixture(scope="module")
+def everything(studied, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("everything")
+    (folder / "notes.txt").write_text("mine")
+    return folder, studied.report("all", folder, samples=4)
+
+
+def svg_texts(path):
+    return [text.text for text in ElementTree.parse(path).findall(".//{*}text")]
+
+
+def test_every_report_writes_its_figures_tables_and_page(everything):
+    folder, written = everything
     assert (tuple(written.conclusions), written.left_out) == (NAMES, {})
-    assert (tmp_path / "notes.txt").read_text() == "mine"
+    assert (folder / "notes.txt").read_text() == "mine"
     page = written.index.read_text()
-    figures = list(tmp_path.glob("*.png"))
+    figures = list(folder.glob("*.png"))
     assert page.count('src="data:image/png') == page.count("src=") == len(figures) > 20
     assert all(figure.with_suffix(".svg").exists() for figure in figures)
     assert "<script" not in page
     assert not re.search(r"\bnan\b", " ".join(map(str, written.conclusions.values())))
-    assert "'=cmd()" in {row["given"] for row in rows(tmp_path / "labels-confusion.csv")}
-    settings = {row["setting"]: row["value"] for row in rows(tmp_path / "cost-settings.csv")}
+    assert "'=cmd()" in {row["given"] for row in rows(folder / "labels-confusion.csv")}
+    settings = {row["setting"]: row["value"] for row in rows(folder / "cost-settings.csv")}
     assert (settings["seed"], settings["images in the library"]) == ("0", "100")
     assert " 0 exceed" in written.conclusions["bounds"][0]
+
+
+def test_text_in_an_svg_is_text_and_never_markup(everything):
+    folder, _ = everything
+    assert all(svg_texts(path) for path in folder.glob("*.svg"))
+    assert "<script>alert(1)</scr\u2026" in svg_texts(folder / "labels-confusion.svg")
+
+
+def test_an_axis_from_0_to_255_stays_within_that(everything):
+    texts = svg_texts(everything[0] / "cost-epsilon.svg")
+    ticks = texts[: texts.index("epsilon, as RMS difference (0-255)")]
+    assert ticks
+    assert all(0 <= float(tick) <= 255 for tick in ticks)
+
+
+def test_cost_and_hierarchy_agree_on_the_classic_pyramid(everything):
+    folder, _ = everything
+    in_cost = [
+        row["coordinates"]
+        for row in rows(folder / "cost-queries.csv")
+        if (row["method"], row["metric"], row["k"]) == ("classic pyramid", "Euclidean", "10")
+    ]
+    chains = rows(folder / "hierarchy-chains.csv")
+    assert len(in_cost) == 4
+    assert in_cost == [row["coordinates"] for row in chains if row["spread"].lower() == "false"]
+
+
+def test_each_method_predicts_what_its_drawn_weights_give(everything):
+    fits = rows(everything[0] / "scores-fits.csv")
+    for method, degree in {"mean": 0, "weighted": 0, "linear": 1, "lwr": 1}.items():
+        x, score, weight, query, predicted = (
+            np.array([float(row[name]) for row in fits if row["method"] == method])
+            for name in ("x", "score", "weight", "query", "predicted")
+        )
+        line = np.polyfit(x, score, degree, w=np.sqrt(weight))
+        assert predicted == pytest.approx(np.polyval(line, query), abs=1e-5)
+        assert (np.ptp(weight) == 0) == (method in ("mean", "linear"))
+        assert weight[abs(x - query).argmin()] == weight.max()
+
+
+def test_held_out_figures_use_the_labels_and_answers_that_they_state(everything):
+    folder, _ = everything
+    learning = rows(folder / "labels-learning.csv")
+    assert {row["method"] for row in learning} == {"plain vote", "label spreading"}
+    assert {row["labels"] for row in learning if row["per_class"] == "1"} == {str(len(LABELS))}
+    bins = rows(folder / "labels-reliability.csv")
+    for measure in ("share of the vote", "confidence"):
+        assert sum(int(row["answers"]) for row in bins if row["measure"] == measure) == 20
+
+
+def test_reliability_bins_are_those_of_scikit_learn():
+    random = np.random.default_rng(0)
+    claimed = np.append(random.uniform(0.3, 1, 199), 1)
+    right = random.random(200) < claimed**2
+    bins = binned(claimed, right, 10)
+    expected = np.transpose(calibration_curve(right, claimed, n_bins=10))
+    assert np.allclose([(row["right"], row["claimed"]) for row in bins], 100 * expected)
+    unequal = binned(np.array([1, 1, 1, 0.5]), np.array([1, 1, 1, 0]), 10)
+    assert calibration_error(unequal) == pytest.approx(0.5 / 4)
+
+
+def test_a_name_keeps_its_colour_and_a_band_stays_within_the_data():
+    table = [{"level": level, "x": 1, "y": y} for level in "ab" for y in (1, 1, 1, 1000)]
+    with figure(Report("", ""), "", "", 2) as (both, second):
+        lines(both, table, "x", "y", "level", band=True)
+        lines(second, table[4:], "x", "y", "level", among=["a", "b"])
+    (drawn,) = (line for line in second.lines if len(line.get_xdata()))
+    assert drawn.get_color() == both.lines[1].get_color() != both.lines[0].get_color()
+    assert 1 <= both.dataLim.y0 < both.dataLim.y1 <= 1000
+
+
+def test_the_fewest_and_most_lopsided_examples_make_a_report(tmp_path):
+    paths = write_photos(tmp_path / "photos", 12, suffix="bmp")
+    with cbir.Library(tmp_path / "library.db", pyramid="24x18,4x3") as library:
+        library.index(tmp_path / "photos")
+        for field in (None, "stars"):
+            with pytest.raises(cbir.ArgumentError, match="annotate import") as refusal:
+                library.report("scores", tmp_path / "out", field=field)
+            assert "annotate folders" not in str(refusal.value)
+        for label, score, chosen in (("common", 1, paths[1:]), ("rare", 5, paths[:1])):
+            library.annotations.set(label, *chosen)
+            library.annotations.set(score, *chosen, field="stars")
+        written = library.report("all", tmp_path / "out")
+    assert list(written.conclusions) == ["labels", "scores"]
+    assert not any(re.search(r"\bnan\b", path.read_text()) for path in tmp_path.glob("out/*.csv"))
 
 
 def test_counts_follow_the_seed_and_agree_with_the_formula(studied, tmp_path):

@@ -6,13 +6,13 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.library.reports.plots import COLOURS, DASHES, figure, finish, lines
+from cbir.library.reports.plots import BAND, COLOURS, DASHES, figure, finish, lines, pen
 from cbir.library.reports.report import NotEnoughDataError, Report, Table, distinct, mean
 from cbir.library.reports.study import Query, Searchable, Study, shrink
 from cbir.search.arrays import Distances
 from cbir.search.kernels import gap_sums
 
-_DISTANCE = "Euclidean distance (0-255 scale)"
+_DISTANCE = "Euclidean distance"
 _PLAIN, _SPREAD = "block means", "means and spread"
 
 
@@ -39,11 +39,10 @@ def make(study: Study) -> Report:
     _draw_levels(report, study)
     _draw_curves(report, study, curves)
     with figure(
-        report, "tightness", "How tight each bound is, over all images and queries."
+        report, "tightness", f"How tight each bound is. Means over the queries; {BAND}."
     ) as axes:
-        lines(axes, tightness, "level", "percent", "bound", bars=True)
-        axes.set(xlabel="level", ylabel="bound as a share of the true distance (%)", ylim=(0, 100))
-        axes.legend(loc="lower right")
+        lines(axes, tightness, "level", "percent", "bound", band=True)
+        axes.set(xlabel="level", ylabel="bound / true distance (%)", ylim=(0, 100))
     names = distinct(tightness, "level")
     report.conclusions.append(
         f"Of {2 * curves[:, 1:].size:,} bounds, {broken:,} exceed the true distance."
@@ -70,11 +69,11 @@ def _mean_distances(library: Searchable, query: Query) -> list[Distances]:
 
 def _draw_levels(report: Report, study: Study) -> None:
     sizes = study.pyramid.sizes
-    size = (11, 0.6 + 8.4 / len(sizes))
+    size = (11, 0.8 + 8.4 / len(sizes))
     with figure(report, "levels", "One image at every level.", len(sizes), size=size) as panels:
         for axes, level in zip(panels, sizes, strict=True):
             axes.imshow(shrink(study.queries[0].pixels[None], level)[0], interpolation="nearest")
-            axes.set_title(f"{level}: {3 * math.prod(level):,} numbers", fontsize=9)
+            axes.set_title(f"{level}\n{3 * math.prod(level):,} numbers")
             axes.set_axis_off()
 
 
@@ -93,13 +92,13 @@ def _draw_curves(report: Report, study: Study, curves: NDArray[np.float64]) -> N
                     ranks,
                     curve * scale if scaled else curve,
                     DASHES[number % len(DASHES)],
-                    color=COLOURS[number % len(COLOURS)],
-                    label=f"{size}, c = {scale:g}" if scaled else str(size),
+                    color=pen(study.levels.index(str(size)))["color"],
+                    label=f"{size}, c_k = {scale:g}",
                 )
             if scaled:
                 finish(axes, "rank (images)", _DISTANCE, f"{whose}, scaled by c_k")
             else:
-                finish(axes, "rank (images)", _DISTANCE, f"{whose}, raw", log="y", legend=False)
+                finish(axes, "rank (images)", _DISTANCE, f"{whose}, raw", log="y")
     kept = np.unique(np.geomspace(1, len(ranks), 200).astype(int))
     report.tables["sorted"] = [
         {
@@ -123,17 +122,22 @@ def _density(report: Report, study: Study, true: NDArray[np.float64]) -> None:
             epsilon = float(pooled[images * len(true) - 1])
             rms = epsilon / math.sqrt(study.pyramid.dimensions)
             radii.append({"images": images, "epsilon": round(epsilon), "RMS": round(rms, 1)})
-    with figure(
-        report, "density", "The histogram density of true distances, n_i / (N w_i)."
-    ) as axes:
+    caption = (
+        "The histogram density of true distances, n_i / (N w_i), and the epsilon that returns "
+        "about n images."
+    )
+    with figure(report, "density", caption) as axes:
         axes.stairs(1e6 * density, edges, fill=True, color=COLOURS[5])
         for number, row in enumerate(radii):
             dashes = (":", "-.", "--", "-")[number]
             axes.axvline(
-                row["epsilon"], color="black", ls=dashes, lw=1, label=f"n = {row['images']:,}"
+                row["epsilon"],
+                color="black",
+                ls=dashes,
+                lw=1,
+                label=f"epsilon for n = {row['images']:,}",
             )
-        finish(axes, _DISTANCE, "density (per million units of distance)", legend=False)
-        axes.legend(title="epsilon for about n images")
+        finish(axes, _DISTANCE, "density (per million units)")
     bins = zip(edges, edges[1:], density, strict=False)
     report.tables["density"] = [
         {"from": low, "to": high, "density": value} for low, high, value in bins

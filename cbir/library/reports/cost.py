@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cbir.errors import CbirError
-from cbir.library.reports.plots import figure, finish, lines
+from cbir.library.reports.plots import BAND, figure, finish, lines
 from cbir.library.reports.report import Report, Table, distinct, mean, versus, where
 from cbir.library.reports.study import Query, Run, Searchable, Study
 from cbir.search.arrays import Metric
@@ -41,7 +41,7 @@ def make(study: Study) -> Report:
     report.settings = {"cbir's pyramid": study.pyramid, "classic pyramid": study.classic}
     nearest = [row for row in runs if row["k"]]
     ranged = [row for row in runs if not row["k"]]
-    _draw(report, nearest, ranged, levels)
+    _draw(report, study, nearest, ranged, levels)
     _conclude(report, nearest, ranged)
     return report
 
@@ -99,30 +99,41 @@ def _row(
     }
 
 
-def _draw(report: Report, nearest: Table, ranged: Table, levels: Table) -> None:
-    bars = "Means over the queries; bars are one standard deviation."
+def _draw(report: Report, study: Study, nearest: Table, ranged: Table, levels: Table) -> None:
     k_axis = "k (images retrieved)"
 
-    def draw(
-        name: str, caption: str, table: Table, x: str, y: str, labels: tuple[str, str]
-    ) -> None:
-        with figure(report, name, f"{caption} {bars}", 2, sharey=True) as panels:
-            for axes, metric in zip(panels, METRICS.values(), strict=True):
-                lines(axes, where(table, metric=metric), x, y, "method", bars=True)
-                finish(axes, *labels, metric, "xy" if x == "k" else "y")
+    on_k = dict.fromkeys(METRICS.values(), k_axis)
 
-    epsilon_axis, time_axis = "epsilon (0-255 scale)", "time for a query (ms)"
-    draw("k", "Cost against k.", nearest, "k", "coordinates", (k_axis, _COST))
-    draw(
-        "epsilon", "Cost of range queries.", ranged, "epsilon", "coordinates", (epsilon_axis, _COST)
+    def draw(
+        name: str, caption: str, table: Table, x: str, y: str, x_axes: dict[str, str], y_axis: str
+    ) -> None:
+        caption += f" Means over the queries; {BAND}."
+        with figure(report, name, caption, 2, sharey=True) as panels:
+            for axes, (metric, x_axis) in zip(panels, x_axes.items(), strict=True):
+                lines(axes, where(table, metric=metric), x, y, "method", band=True)
+                finish(axes, x_axis, y_axis, metric, "xy" if x == "k" else "y")
+
+    caption = f"Cost against k. The classic pyramid is {study.classic}, with no spread."
+    draw("k", caption, nearest, "k", "coordinates", on_k, _COST)
+    samples = study.pyramid.dimensions
+    divisor = {METRICS["l2"]: math.sqrt(samples), METRICS["l1"]: samples}
+    scaled = [row | {"per sample": row["epsilon"] / divisor[row["metric"]]} for row in ranged]
+    on_epsilon = {
+        METRICS["l2"]: "epsilon, as RMS difference (0-255)",
+        METRICS["l1"]: "epsilon, as mean difference (0-255)",
+    }
+    caption = (
+        f"Cost of range queries. Epsilon is shown for one sample of {samples:,}: it is divided by "
+        "the root of that number if Euclidean, and by the number if Manhattan."
     )
-    draw("time", "Wall time, in memory.", nearest, "k", "milliseconds", (k_axis, time_axis))
+    draw("epsilon", caption, scaled, "per sample", "coordinates", on_epsilon, _COST)
+    draw("time", "Wall time, in memory.", nearest, "k", "milliseconds", on_k, "time (ms)")
     caption = "How many images survive to be compared at each level, on average."
-    with figure(report, "survivors", caption, 2, 2, sharey=True) as panels:
+    with figure(report, "survivors", caption, 2, 2, sharey=True, legend_title="level") as panels:
         cases = product(METRICS.values(), (OURS, CLASSIC))
         for axes, (metric, method) in zip(panels, cases, strict=True):
             rows = [row for row in where(levels, metric=metric, method=method) if row["k"]]
-            lines(axes, rows, "k", "compared", "level")
+            lines(axes, rows, "k", "compared", "level", among=study.levels)
             finish(axes, k_axis, "images compared", f"{method}, {metric}", "xy")
 
 

@@ -12,7 +12,7 @@ from cbir.imaging.types import Size
 from cbir.learn.settings import Settings
 from cbir.learn.validation import Indices
 from cbir.library.reports.examples import Annotated, halves, point_validator
-from cbir.library.reports.plots import figure, finish, lines
+from cbir.library.reports.plots import BAND, figure, finish, lines
 from cbir.library.reports.report import NotEnoughDataError, Report, Table, distinct, mean, versus
 from cbir.library.reports.study import Study, shrink
 from cbir.search.kernels import all_pairs
@@ -89,9 +89,7 @@ def _trees(report: Report, costs: Table) -> None:
     caption = f"Cost of a k={K} query on the same photos, shrunk to more and more samples."
     with figure(report, "trees", caption) as axes:
         lines(axes, costs, "dimensions", "percent", "method")
-        finish(
-            axes, "dimension (samples in an image)", "coordinates compared (% of a scan)", log="xy"
-        )
+        finish(axes, "dimension (samples in an image)", "coordinates (% of a scan)", log="xy")
     widths = distinct(costs, "dimensions")
     tree = {d: mean(costs, "percent", method="k-d tree", dimensions=d) for d in widths}
     pyramid = {d: mean(costs, "percent", method="pyramid", dimensions=d) for d in widths}
@@ -112,14 +110,15 @@ def _trees(report: Report, costs: Table) -> None:
 
 def _concentration(report: Report, contrasts: Table) -> None:
     caption = (
-        "Distances concentrate: the nearest image comes to be almost as far as the average one."
+        "Distances concentrate: the nearest image comes to be almost as far as the average one. "
+        f"Means over the queries; {BAND}."
     )
     with figure(report, "concentration", caption) as axes:
-        lines(axes, contrasts, "dimensions", "percent", "data", bars=True)
+        lines(axes, contrasts, "dimensions", "percent", "data", band=True)
         finish(
             axes,
             "dimension (samples in an image)",
-            "nearest distance (% of the mean distance)",
+            "nearest / mean distance (%)",
             log="x",
         )
     last = contrasts[-1]["dimensions"]
@@ -165,10 +164,9 @@ def _irrelevant_features(report: Report, study: Study, grids: list[Size]) -> Non
         )
         axes.set(
             xlabel="irrelevant features added",
-            ylabel="accuracy on the held-out half (%)",
+            ylabel="held-out accuracy (%)",
             ylim=(0, 101),
         )
-        axes.legend()
     most = _IRRELEVANT[-1]
     clean = mean(rows, "accuracy", method="equal weights", irrelevant=0)
     noisy = mean(rows, "accuracy", method="equal weights", irrelevant=most)

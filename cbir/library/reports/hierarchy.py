@@ -8,12 +8,11 @@ from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 
 from cbir.imaging.types import Pixels, Size
-from cbir.library.reports.plots import COLOURS, figure, finish, lines, short
+from cbir.library.reports.plots import COLOURS, PERCENTILES, figure, finish, lines, short
 from cbir.library.reports.report import (
     NotEnoughDataError,
     Report,
     Table,
-    column,
     distinct,
     mean,
     versus,
@@ -41,18 +40,23 @@ def make(study: Study) -> Report:
     for chain in _promising(study, grids, radii):
         library = study.searchable(chain)
         size = sum(layout.itemsize for layout in chain.layouts)
-        runs += [
-            {
-                "pyramid": str(chain),
-                "bytes": size,
-                "query": number,
-                "coordinates": library.run(query, K).coordinates,
-            }
-            for number, query in enumerate(study.queries)
-        ]
+        # `cost` runs the classic chain without the spread, so here it is run both ways.
+        for spread in (True, False) if chain == study.classic else (True,):
+            runs += [
+                {
+                    "pyramid": str(chain),
+                    "bytes": size,
+                    "query": number,
+                    "coordinates": library.run(query, K, spread=spread).coordinates,
+                    "spread": spread,
+                }
+                for number, query in enumerate(study.queries)
+            ]
         del library
     report.tables["chains"] = runs
-    _compare_chains(report, study, runs)
+    _draw_chains(report, study, runs)
+    _recommend(report, study, where(runs, spread=True))
+    _compare_spread(report, study, runs)
     _compare_with_pca(report, study, grids, radii)
     return report
 
@@ -82,18 +86,43 @@ def _promising(study: Study, grids: list[Size], radii: list[float]) -> list[Pyra
     return list(dict.fromkeys([study.pyramid, study.classic, *chosen]))
 
 
-def _compare_chains(report: Report, study: Study, runs: Table) -> None:
-    cost = {name: mean(runs, "coordinates", pyramid=name) for name in distinct(runs, "pyramid")}
-    names, own = sorted(cost, key=cost.__getitem__), str(study.pyramid)
-    caption = f"Mean cost of a k={K} query under each chain, with one standard deviation."
-    with figure(report, "chains", caption, size=(9, 1.2 + 0.4 * len(names))) as axes:
-        spread = [np.std(column(where(runs, pyramid=name), "coordinates")) for name in names]
-        labels = [f"{name} (this library)" if name == own else name for name in names]
-        colours = [COLOURS[1 if name == own else 0] for name in names]
-        axes.barh(labels, [cost[name] for name in names], xerr=spread, color=colours, capsize=2)
-        axes.set(xlabel="coordinates compared", ylabel="pyramid", xlim=(0, None))
+def _draw_chains(report: Report, study: Study, runs: Table) -> None:
+    costs: dict[tuple[str, bool], list[int]] = {}
+    for row in runs:
+        costs.setdefault((row["pyramid"], row["spread"]), []).append(row["coordinates"])
+    chains = sorted(costs, key=lambda chain: sum(costs[chain]))
+    kinds = {
+        (str(study.pyramid), True): ("this library", COLOURS[0]),
+        (str(study.classic), False): ("classic pyramid: no spread", COLOURS[1]),
+    }
+    caption = (
+        f"Mean cost of a k={K} query under each chain; lines span the 10th to 90th percentile. "
+        "Each uses the spread, but for the classic pyramid, which is run as in the cost report."
+    )
+    with figure(report, "chains", caption, size=(11, 1.6 + 0.4 * len(chains))) as axes:
+        for place, chain in enumerate(chains):
+            kind, colour = kinds.get(chain, ("other chains", "#bbbbbb"))
+            axes.barh(place, np.mean(costs[chain]), color=colour, label=kind)
+            axes.hlines(place, *np.percentile(costs[chain], PERCENTILES), color="black", lw=1)
+        axes.set_yticks(range(len(chains)), [name for name, _ in chains])
+        axes.set(xlabel="coordinates compared", xlim=(0, None))
         axes.xaxis.set_major_formatter(lambda value, _: short(value))
         axes.invert_yaxis()
+
+
+def _compare_spread(report: Report, study: Study, runs: Table) -> None:
+    classic = where(runs, pyramid=str(study.classic))
+    without, with_spread = (mean(classic, "coordinates", spread=used) for used in (False, True))
+    report.conclusions.append(
+        f"The classic chain compares {without:,.0f} coordinates as the cost report runs it: with "
+        "no spread, and each image compared whole. With the spread, and giving up on images part "
+        f"way, as a library does, it compares {with_spread:,.0f}."
+    )
+
+
+def _recommend(report: Report, study: Study, runs: Table) -> None:
+    cost = {name: mean(runs, "coordinates", pyramid=name) for name in distinct(runs, "pyramid")}
+    names, own = sorted(cost, key=cost.__getitem__), str(study.pyramid)
     scan, best = study.searched * study.pyramid.dimensions, names[0]
     if cost[best] >= scan:
         advice = f"--pyramid {study.pyramid.top}, a plain scan: no chain tried is cheaper"

@@ -16,6 +16,7 @@ from cbir.learn.lvq import fit_prototypes
 from cbir.learn.settings import Kernel, Settings
 from cbir.learn.vote import Classes, Votes, vote
 from cbir.library.reports.examples import Annotated, halves, nearest_points
+from cbir.library.reports.held_out import few_labels, reliability
 from cbir.library.reports.plots import COLOURS, figure, finish, lines, pen, tag
 from cbir.library.reports.report import Report, Table, column, where
 from cbir.library.reports.study import Study
@@ -24,7 +25,7 @@ _COUNTS = (1, 3, 5, 7, 9, 13, 17, 23, 31)
 # The most labels in a figure. More show rarer labels, but crowd it until it cannot be read.
 _MOST_IN_MATRIX = 20
 _MOST_IN_REGIONS = 6
-_HELD_OUT = "accuracy on the held-out half (%)"
+_HELD_OUT = "held-out accuracy (%)"
 _VOTE, _SVM = "Gaussian vote of all examples", "RBF SVM, C = 10"
 
 
@@ -33,6 +34,8 @@ def make(study: Study) -> Report:
     report = Report("labels", "Labelling", settings=data.describe("label"))
     votes, _ = data.validator.votes(data.settings, data.validator.everyone)
     _errors(report, data)
+    few_labels(report, data)
+    reliability(report, data)
     _confusion(report, data, votes)
     _mistakes(report, data, votes)
     _prototypes(report, data)
@@ -52,7 +55,9 @@ def _errors(report: Report, data: Annotated) -> None:
                 rows.append({"space": space, "kernel": kernel, "k": k, "error": 100 * wrong.mean()})
     report.tables["errors"] = rows
     caption = "Leave-one-out error against k. Each panel has its own scale."
-    with figure(report, "errors", caption, len(validator.spaces)) as panels:
+    # Four panels in a row would be too narrow to read.
+    grid = (2, 2) if len(validator.spaces) == 4 else (len(validator.spaces), 1)
+    with figure(report, "errors", caption, *grid, legend_title="kernel") as panels:
         for axes, space in zip(panels, validator.spaces, strict=True):
             lines(axes, where(rows, space=space), "k", "error", "kernel")
             finish(axes, "k (neighbours)", "error (%)", space)
@@ -81,7 +86,7 @@ def _confusion(report: Report, data: Annotated, votes: Votes) -> None:
     caption = "The leave-one-out confusion matrix" + (
         f", for the {len(shown)} commonest labels." if len(shown) < len(names) else "."
     )
-    with figure(report, "confusion", caption, size=(8, 7)) as axes:
+    with figure(report, "confusion", caption, size=(10, 9)) as axes:
         axes.figure.colorbar(axes.imshow(matrix, cmap="Blues"), label="images", shrink=0.7)
         labels = [tag(names[number]) for number in shown]
         axes.set_xticks(range(len(shown)), labels, rotation=45, ha="right", rotation_mode="anchor")
@@ -90,7 +95,7 @@ def _confusion(report: Report, data: Annotated, votes: Votes) -> None:
         axes.grid(False)
         for y, x in np.argwhere(matrix):
             colour = "white" if matrix[y, x] > matrix.max() / 2 else "black"
-            axes.text(x, y, matrix[y, x], ha="center", va="center", color=colour, fontsize=8)
+            axes.text(x, y, matrix[y, x], ha="center", va="center", color=colour, fontsize=11)
     wrong = [row for row in rows if row["given"] != row["predicted"]]
     if wrong:
         worst = max(wrong, key=lambda row: row["images"])
@@ -113,22 +118,21 @@ def _mistakes(report: Report, data: Annotated, votes: Votes) -> None:
             "path": examples.paths[data.chosen[place]],
             "given": examples.values[data.chosen[place]],
             "predicted": examples.labels[votes.winners[place]],
-            "confidence": votes.confidence[place],
+            "share": votes.confidence[place],
         }
         for place in worst
     ]
     images = examples.images(data.chosen[worst[:12]])
     height = math.ceil(len(images) / 4)
-    with figure(
-        report, "mistakes", "The most confident mistakes.", 4, height, size=(11, 2.6 * height)
-    ) as panels:
+    caption = "The mistakes that won the greatest share of the vote."
+    with figure(report, "mistakes", caption, 4, height, size=(11, 2.8 * height)) as panels:
         for axes in panels:
             axes.set_axis_off()
         for axes, image, row in zip(panels, images, rows, strict=False):
             axes.imshow(image)
-            given = f"{tag(row['given'])}: {tag(row['path'].name, 16)}"
-            taken = f"taken for {tag(row['predicted'])} ({row['confidence']:.0%})"
-            axes.set_title(f"{given}\n{taken}", fontsize=9)
+            given = f"{tag(row['path'].name)}\n{tag(row['given'])}"
+            taken = f"taken for {tag(row['predicted'], 14)} ({row['share']:.0%})"
+            axes.set_title(f"{given}\n{taken}", fontsize=12)
 
 
 def _prototypes(report: Report, data: Annotated) -> None:
@@ -149,6 +153,7 @@ def _prototypes(report: Report, data: Annotated) -> None:
     with figure(report, "prototypes", "The nearest prototype against the nearest example.") as axes:
         lines(axes, rows, "per_class", "accuracy", "method")
         finish(axes, "prototypes for each class", _HELD_OUT, log="x")
+        axes.set_xticks(column(rows, "per_class"))
     best = max(where(rows, method="LVQ prototypes"), key=lambda row: row["accuracy"])
     report.conclusions.append(
         f"LVQ is best with {best['per_class']} for each class, at {best['accuracy']:.1f}%; 1-NN "
@@ -212,11 +217,11 @@ def _regions(report: Report, data: Annotated) -> None:
         f"Decision regions on two principal components, for {len(shown)} labels. A "
         "larger k smooths them."
     )
-    with figure(report, "regions", caption, 3, sharey=True, size=(11, 4.4)) as panels:
+    with figure(report, "regions", caption, 3, sharey=True, size=(11, 4.8)) as panels:
         for axes, k in zip(panels, (1, 3, 7), strict=True):
             weights = neighbour_weights(distances[:, :k], Settings(kernel="plain"))
             winners = vote(classes[indices[:, :k]], weights).winners.reshape(400, 400)
-            paint = {"cmap": ListedColormap(COLOURS), "vmin": -0.5, "vmax": 6.5, "alpha": 0.3}
+            paint = {"cmap": ListedColormap(COLOURS[:7]), "vmin": -0.5, "vmax": 6.5, "alpha": 0.3}
             axes.imshow(
                 winners,
                 origin="lower",
@@ -238,7 +243,7 @@ def _regions(report: Report, data: Annotated) -> None:
                 title, y_axis = "k = 1 (Voronoi cells)", "second component"
             else:
                 title, y_axis = f"k = {k}", ""
-            finish(axes, "first component", y_axis, title, legend=False)
+            finish(axes, "first component", y_axis, title)
         axes.figure.legend(
-            dots, [f" {tag(name)}" for name in names], loc="outside lower center", ncols=6
+            dots, [f" {tag(name)}" for name in names], loc="outside lower center", ncols=3
         )

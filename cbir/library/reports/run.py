@@ -23,7 +23,8 @@ def write_reports(study: Study, name: str, folder: Path) -> Written:
     if folder.exists() and not folder.is_dir():
         raise ArgumentError(f"{folder}: not a folder")
     require_own_page(folder / "index.html")
-    if study.field is not None:
+    # `scores` checks the field itself, and gives advice that suits scores.
+    if study.field is not None and name != "scores":
         with study.shards.reading() as connections:
             find_field(connections.fields(), study.field)
     reports: list[Report] = []

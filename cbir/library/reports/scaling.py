@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.library.reports.plots import COLOURS, figure, finish, lines
+from cbir.library.reports.plots import BAND, COLOURS, figure, finish, lines
 from cbir.library.reports.report import NotEnoughDataError, Report, Table, distinct, mean, where
 from cbir.library.reports.study import Study, nests
 from cbir.spaces.pyramid import Pyramid
@@ -75,7 +75,7 @@ def make(study: Study) -> Report:
         ]
     report.tables["queries"] = runs
     fits = {}
-    caption = f"Mean cost of a k={K} query, with one standard deviation, and two fitted laws."
+    caption = f"Mean cost of a k={K} query, and two fitted laws; {BAND}."
     with figure(report, "growth", caption, 2) as panels:
         for axes, (varied, label) in zip(panels, _AXES.items(), strict=True):
             rows = [row | {"line": "measured"} for row in where(runs, varied=varied)]
@@ -83,10 +83,10 @@ def make(study: Study) -> Report:
             fit = fits[varied] = Fits.through(
                 x, np.array([mean(rows, "coordinates", size=n) for n in x])
             )
-            lines(axes, rows, "size", "coordinates", "line", bars=True)
+            lines(axes, rows, "size", "coordinates", "line", band=True)
             axes.plot(x, fit.logarithm, "--", color=COLOURS[1], label="a + b log x")
-            axes.plot(x, fit.power, ":", color=COLOURS[6], label=f"a x^{fit.exponent:.2f}")
-            finish(axes, label, "coordinates compared", log="xy")
+            axes.plot(x, fit.power, ":", color=COLOURS[6], label="a x^p")
+            finish(axes, label, "coordinates compared", f"p = {fit.exponent:.2f}", log="xy")
     _conclude(report, fits)
     return report
 

@@ -4,12 +4,11 @@ from dataclasses import replace
 from typing import get_args
 
 import numpy as np
-from sklearn.decomposition import PCA
 
-from cbir.learn.regression import regress, within_range
-from cbir.learn.settings import Method, Settings
-from cbir.library.reports.examples import Annotated, nearest_points
-from cbir.library.reports.plots import COLOURS, DASHES, figure, finish, lines, tag
+from cbir.learn.settings import Method
+from cbir.library.reports.curves import draw_methods
+from cbir.library.reports.examples import Annotated
+from cbir.library.reports.plots import COLOURS, figure, finish, lines, tag
 from cbir.library.reports.report import Report, Table, where
 from cbir.library.reports.study import Study
 
@@ -23,7 +22,7 @@ def make(study: Study) -> Report:
     report = Report("scores", "Scoring", settings=data.describe("score"))
     _errors(report, data)
     _predictions(report, data)
-    _curves(report, data)
+    draw_methods(report, data)
     return report
 
 
@@ -47,9 +46,10 @@ def _errors(report: Report, data: Annotated) -> None:
                 }
             )
     report.tables["errors"] = rows
-    unit = f"mean absolute error ({tag(data.field)})"
+    unit = f"mean error ({tag(data.field)})"
     caption = (
-        "Leave-one-out error, with the Gaussian kernel. The mean and linear methods have no width."
+        "Mean absolute leave-one-out error, with the Gaussian kernel. Focus is its width over the "
+        "distance to the nearest five. The mean and linear methods have no width."
     )
     with figure(report, "errors", caption, 2, sharey=True) as (by_k, by_width):
         lines(by_k, where(rows, varied="k"), "k", "error", "method")
@@ -57,7 +57,7 @@ def _errors(report: Report, data: Annotated) -> None:
         lines(by_width, where(rows, varied="focus"), "focus", "error", "method")
         finish(
             by_width,
-            "focus (kernel width / distance to the nearest five)",
+            "focus (relative kernel width)",
             unit,
             f"k = {_K_FOR_WIDTHS}",
             "x",
@@ -84,7 +84,7 @@ def _predictions(report: Report, data: Annotated) -> None:
         for index, given, guess in zip(data.chosen, actual, predicted, strict=True)
     ]
     with figure(
-        report, "predicted", "Each example, predicted from the others.", size=(5.5, 5.2)
+        report, "predicted", "Each example, predicted from the others.", size=(6.5, 6.5)
     ) as axes:
         axes.axline((actual[0], actual[0]), slope=1, color="black", lw=1, label="exactly right")
         axes.scatter(actual, predicted, 14, COLOURS[0], alpha=0.5, linewidths=0, label="an example")
@@ -95,37 +95,3 @@ def _predictions(report: Report, data: Annotated) -> None:
         if explained > 0
         else "The field's own settings do worse than always guessing the mean."
     )
-
-
-def _curves(report: Report, data: Annotated) -> None:
-    actual = data.validator.values
-    components = PCA(min(10, *data.points.shape), whiten=True, random_state=data.study.seed)
-    features = components.fit_transform(data.points).astype(float)
-    best = int(abs((actual - actual.mean()) @ features).argmax())
-    x = features[:, [best]]
-    grid, k = np.linspace(x.min(), x.max(), 300)[:, None], min(100, max(4, len(x) // 5))
-    indices, distances = nearest_points(grid, x, k)
-    between = (x[indices] - x[indices].transpose(0, 2, 1)) ** 2
-    rows = report.tables["curves"] = []
-    caption = (
-        f"The four methods with k={k}, on the one principal component that says "
-        "most about the score."
-    )
-    with figure(report, "curves", caption, size=(8, 4.6)) as axes:
-        axes.scatter(x, actual, 10, "#b0b0b0", linewidths=0, label="examples")
-        for number, method in enumerate(reversed(get_args(Method))):
-            settings = Settings(k=k, method=method, width=max(float(np.median(distances)), 1e-9))
-            fitted = regress(distances, actual[indices], between, settings)
-            fitted = within_range(fitted, actual, settings)
-            axes.plot(grid, fitted, DASHES[number], color=COLOURS[number], label=method)
-            rows += [
-                {"method": method, "x": a, "fitted": b}
-                for a, b in zip(grid[:, 0], fitted, strict=True)
-            ]
-        finish(
-            axes,
-            f"principal component {best + 1} (standard deviations)",
-            tag(data.field),
-            legend=False,
-        )
-        axes.figure.legend(loc="outside right upper")

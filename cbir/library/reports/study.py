@@ -131,6 +131,11 @@ class Study:
         return classic if classic.top == self.pyramid.top else self.pyramid
 
     @property
+    def levels(self) -> list[str]:
+        """The levels of both pyramids, finest first. A level's place here gives its colour."""
+        return [str(size) for size in sorted({*self.pyramid.sizes, *self.classic.sizes})[::-1]]
+
+    @property
     def grids(self) -> list[Size]:
         """Every size that square blocks give, finest first."""
         width, height = self.pyramid.top
