@@ -10,8 +10,10 @@ import click
 
 from benchmarks import (
     accuracy,
+    audit,
     cluster,
     duplicates,
+    few_labels,
     finding,
     gallery,
     indexing,
@@ -51,7 +53,7 @@ SUITES: dict[str, tuple[Topic, Callable[[Corpus], Iterator[Row]]]] = {
     "duplicates": (Topic.DUPLICATES, duplicates.run),
     "learning": (Topic.LEARNING, learning.run),
 }
-OTHERS = ("camera", "noise", "accuracy", "models", "find")
+OTHERS = ("camera", "noise", "accuracy", "models", "find", "few-labels", "audit")
 
 
 @click.command()
@@ -110,6 +112,9 @@ def main(
         record(Topic.ACCURACY, UNSIZED, accuracy.run(DATA.resolve(), work))
     if "models" in wanted and DATA.is_dir():
         record(Topic.MODELS, UNSIZED, models.run(DATA.resolve() / "photos" / "caltech101", work))
+    for name, suite in (("few-labels", few_labels), ("audit", audit)):
+        if name in wanted and DATA.is_dir():
+            record(Topic.FEW_LABELS, UNSIZED, suite.run(DATA.resolve() / "photos", work))
     if "find" in wanted:
         corpus = Corpus.split(folder, work, seed, finding.DESCRIBED)
         for size in images or (1000, 100_000):

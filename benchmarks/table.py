@@ -39,6 +39,7 @@ class Topic(StrEnum):
     INTERFACES = "Commands and the gallery"
     DUPLICATES = "Duplicates"
     LEARNING = "Labelling and scoring"
+    FEW_LABELS = "Few labels, confidence and audits"
     ACCURACY = "Accuracy, and the semantic space"
     REPORTS = "Reports"
     SHARDS = "Shards"
