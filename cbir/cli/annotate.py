@@ -9,7 +9,7 @@ import click
 from cbir.cli.help import Group, expert_option
 from cbir.cli.options import ANY_PATH, Where, db_option, field_option, open_any
 from cbir.cli.output import Output, confirm, is_interactive, note, output_options, progress_bar, say
-from cbir.util.text import plural
+from cbir.util.text import plural, printable
 
 if TYPE_CHECKING:
     from cbir.library.annotations.annotations import Written
@@ -184,11 +184,61 @@ def accept(paths: tuple[Path, ...], field: str | None, min_confidence: float, db
     Example:
       cbir annotate accept --min-confidence 0.9
     """
+    from cbir.library.annotations.spelling import case_clashes
+
     with open_any(db) as library, progress_bar() as bar:
+        before = set(library.annotations.labels(field))
         accepted = library.annotations.accept(
             *paths, field=field, min_confidence=min_confidence, progress=bar
         )
+        after = library.annotations.labels(field)
+    _point_out(case_clashes(before, after))
     say(f"Accepted {plural(accepted, 'prediction')}.")
+
+
+@annotate.command()
+@click.argument("old")
+@click.argument("new")
+@field_option
+@click.option("-y", "--yes", is_flag=True, help="Do not ask before merging.")
+@db_option
+def rename(old: str, new: str, field: str | None, yes: bool, db: Where) -> None:
+    """Rename the label OLD, or merge it into NEW.
+
+    \b
+    Example:
+      cbir annotate rename Cats cat
+    """
+    from cbir.library.annotations.annotations import MergeError
+
+    with open_any(db) as library:
+        try:
+            renamed = library.annotations.rename(old, new, field=field, merge=yes)
+        except MergeError as warning:
+            confirm(printable(warning))
+            renamed = library.annotations.rename(old, new, field=field)
+    _point_out(renamed.case_clashes)
+    say(f"Renamed {plural(renamed.given, 'label')} and {plural(renamed.predicted, 'prediction')}.")
+
+
+@annotate.command("confirm")
+@paths_argument
+@field_option
+@click.option("--undo", is_flag=True, help="Let them be suspected again.")
+@db_option
+def confirm_(paths: tuple[Path, ...], field: str | None, undo: bool, db: Where) -> None:
+    """Say that values are right, so that no audit suspects them.
+
+    \b
+    Example:
+      cbir annotate confirm odd-looking-cat.jpg
+    """
+    with open_any(db) as library, progress_bar() as bar:
+        count = library.annotations.confirm(*paths, field=field, undo=undo, progress=bar)
+    if undo:
+        say(f"Took back {plural(count, 'confirmation')}.")
+    else:
+        say(f"Confirmed {plural(count, 'value')}.")
 
 
 @annotate.command()
@@ -226,7 +276,16 @@ def drop(field: str, yes: bool, db: Where) -> None:
     say(f"Dropped {field}.")
 
 
+def _point_out(case_clashes: dict[str, str]) -> None:
+    for new, other in case_clashes.items():
+        note(
+            f'The new label "{new}" differs from "{other}" only by case. '
+            "`cbir annotate rename` merges them."
+        )
+
+
 def _report(written: "Written", output: Output) -> None:
+    _point_out(written.case_clashes)
     for group in written.conflicts:
         said = "; ".join(f"{each.path} = {each.value}" for each in group)
         note(f"Left out: one picture has different values of {group[0].field}: {said}")

@@ -1,11 +1,12 @@
 """Labels and scores. They belong to pictures, so they follow a file wherever it goes."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, delete, insert, literal, select, update
 
-from cbir.store.schema import annotations, dismissals, fields, pictures, predictions
+from cbir.store.schema import annotations, confirmations, dismissals, fields, pictures, predictions
 from cbir.store.sql import among
 
 Value = str | float
@@ -29,7 +30,7 @@ def add_field(connection: Connection, name: str, kind: str) -> StoredField:
 
 
 def drop_field(connection: Connection, field: StoredField) -> None:
-    for table in (annotations, predictions):
+    for table in (annotations, predictions, confirmations):
         connection.execute(delete(table).where(table.c.field_id == field.id))
     connection.execute(delete(fields).where(fields.c.id == field.id))
 
@@ -49,6 +50,38 @@ def predicted(connection: Connection, field: StoredField) -> dict[int, tuple[Any
     values = select(predictions.c.picture_id, predictions.c[field.kind], predictions.c.confidence)
     rows = connection.execute(values.where(predictions.c.field_id == field.id))
     return {picture: (value, confidence) for picture, value, confidence in rows}
+
+
+def confirmed(connection: Connection, field: StoredField) -> dict[int, Any]:
+    """Return the value that the user last confirmed, by picture. It may have another by now."""
+    values = select(confirmations.c.picture_id, confirmations.c.value)
+    rows = connection.execute(values.where(confirmations.c.field_id == field.id))
+    return {picture: json.loads(value) for picture, value in rows}
+
+
+def labels(connection: Connection, field: StoredField) -> set[str]:
+    """Return the labels that the user gave. A field of scores has none."""
+    given = annotations.c.field_id == field.id, annotations.c.label.is_not(None)
+    return set(connection.scalars(select(annotations.c.label).where(*given).distinct()))
+
+
+def rename_label(connection: Connection, field: StoredField, old: str, new: str) -> None:
+    for column, before, after in (
+        (annotations.c.label, old, new),
+        (predictions.c.label, old, new),
+        (confirmations.c.value, json.dumps(old), json.dumps(new)),
+    ):
+        rows = update(column.table).where(column.table.c.field_id == field.id, column == before)
+        connection.execute(rows.values({column: after}))
+
+
+def set_confirmed(
+    connection: Connection, field: StoredField, values: Mapping[int, Value | None]
+) -> None:
+    """Store the value that is confirmed for each picture, or None to take that back."""
+    _delete(connection, confirmations, field, values)
+    rows = [{"picture_id": p, "value": json.dumps(v)} for p, v in values.items() if v is not None]
+    _put(connection, confirmations, field, rows)
 
 
 def set_values(connection: Connection, field: StoredField, values: Mapping[int, Value]) -> None:
@@ -94,11 +127,11 @@ def annotated(connection: Connection) -> set[bytes]:
 
 
 def inherit(connection: Connection, source: int, target: int) -> bool:
-    """Give picture `target` the values, predictions and dismissals of `source` that it lacks.
+    """Give picture `target` whatever was said or predicted of `source` that it lacks.
 
     Return whether it now has every value that `source` has.
     """
-    for table in (annotations, predictions, dismissals):
+    for table in (annotations, predictions, confirmations, dismissals):
         columns = [literal(target) if each is table.c.picture_id else each for each in table.c]
         rows = select(*columns).where(table.c.picture_id == source)
         connection.execute(insert(table).prefix_with("OR IGNORE").from_select([*table.c], rows))

@@ -30,6 +30,7 @@ _SHAPES = {
     "fields": "intt[tn]",
     "annotations": "iii(tn|n[if])",
     "predictions": "iii(tn|n[if])[ifn]",
+    "confirmations": "iiit",
     "dismissals": "iiii",
     "retouches": "iibi",
     "paths": "ib",  # of `folders` or of `excludes`

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, insert, sele
 from cbir.search.arrays import Rows
 from cbir.store.schema import (
     annotations,
+    confirmations,
     dismissals,
     files,
     links,
@@ -115,7 +116,7 @@ def delete_orphans(connection: Connection) -> Rows:
     ids = id_array(connection, select(pictures.c.id).where(orphaned))
     if not len(ids):
         return ids
-    for table in (annotations, predictions, links, dismissals, retouches):
+    for table in (annotations, predictions, confirmations, links, dismissals, retouches):
         for column in (column for column in table.c if column.references(pictures.c.id)):
             connection.execute(delete(table).where(among(column, ids.tolist())))
     connection.execute(delete(pictures).where(among(pictures.c.id, ids.tolist())))

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, insert, select, text
 from sqlalchemy.exc import IntegrityError
 
-from cbir.store import files, folders, schema, sketches, spaces
+from cbir.store import annotations, files, folders, schema, sketches, spaces
 from cbir.store.damaged_file import DamagedFile, Row
 from cbir.store.files import NO_LOADER, File
 from cbir.store.pictures import HASH_BYTES
@@ -42,6 +42,7 @@ def restore(connection: Connection, damaged: DamagedFile) -> int:
     for table in (schema.annotations, schema.predictions, schema.dismissals, schema.retouches):
         place = 1 + table.c.keys().index("picture_id")
         _insert(connection, table, [row[1:] for row in rows[table.name] if row[place] in kept])
+    _restore_confirmations(connection, rows["confirmations"])
     _restore_folders(connection, [path for _, path in rows["paths"]], records)
     # Spaces count pictures by id, so no new picture may get an id that they have passed.
     built = connection.scalars(select(schema.spaces.c.built_through))
@@ -88,6 +89,18 @@ def _restore_fields(connection: Connection, fields: list[Row], values: list[Row]
     for number, kind in kinds.items():
         row = {"id": number, "name": f"salvaged {number}", "kind": kind}
         connection.execute(insert(schema.fields).prefix_with("OR IGNORE"), row)
+
+
+def _restore_confirmations(connection: Connection, rows: list[Row]) -> None:
+    """Keep those that are of a salvaged value. Any other text may be damaged."""
+    for field in annotations.all_fields(connection).values():
+        given = annotations.given(connection, field)
+        intact = {
+            picture: given[picture]
+            for _, field_id, picture, value in rows
+            if field_id == field.id and picture in given and value == json.dumps(given[picture])
+        }
+        annotations.set_confirmed(connection, field, intact)
 
 
 def _restore_folders(connection: Connection, paths: list[bytes], records: list[File]) -> None:

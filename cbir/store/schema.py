@@ -124,6 +124,16 @@ predictions = Table(
     Column("confidence", Float),
 )
 
+confirmations = Table(
+    "confirmations",
+    metadata,
+    Column("field_id", ForeignKey("fields.id"), primary_key=True),
+    Column("picture_id", ForeignKey("pictures.id"), primary_key=True, index=True),
+    # What the user says is right, as JSON. Being one column of text lets salvage tell these rows
+    # from those of `annotations`.
+    Column("value", Text, nullable=False),
+)
+
 links = Table(
     "links",
     metadata,

@@ -217,6 +217,13 @@ class ShardConnections:
             for picture, value in load(connection, field).items()
         }
 
+    def labels(self, name: str) -> set[str]:
+        return {
+            label
+            for _, connection, field in self.having(name)
+            for label in annotations.labels(connection, field)
+        }
+
     def having(self, name: str) -> Iterator[tuple[Path, Connection, StoredField]]:
         for library, connection in zip(self._paths, self, strict=True):
             if field := annotations.all_fields(connection).get(name):
@@ -257,6 +264,8 @@ class ShardConnections:
         """Give each library the values that only others hold for its pictures."""
         for name, field in self.fields().items() if len(self) > 1 else ():
             self.change(name, field.kind, self.values(name, agreed=False), _set_if_lacking)
+            confirmed = self.values(name, annotations.confirmed)
+            self.change(name, field.kind, confirmed, annotations.set_confirmed)
 
     def _global(self, record: Record, place: int) -> Record:
         if (count := len(self)) == 1:

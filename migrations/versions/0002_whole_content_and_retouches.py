@@ -1,4 +1,4 @@
-"""Pictures are told apart by their whole content, and remember their retouches.
+"""Pictures are told apart by their whole content, and remember retouches and confirmations.
 
 The digests of format 1 stay until `index` has reason to read their files again.
 """
@@ -30,4 +30,12 @@ def upgrade() -> None:
         WHERE old.state = 'replaced'
           AND NOT EXISTS (SELECT 1 FROM files WHERE picture_id = new.picture_id AND id < new.id)
     """)
+    op.create_table(
+        "confirmations",
+        sa.Column("field_id", sa.Integer, sa.ForeignKey("fields.id"), primary_key=True),
+        sa.Column(
+            "picture_id", sa.Integer, sa.ForeignKey("pictures.id"), primary_key=True, index=True
+        ),
+        sa.Column("value", sa.Text, nullable=False),
+    )
     op.execute("UPDATE failures SET stamp = NULL")  # more kinds of file can be read now

@@ -15,6 +15,7 @@ from cbir.library.annotations.fields import find_field
 from cbir.library.annotations.folders import labelled_by_folder
 from cbir.library.annotations.names import Names
 from cbir.library.annotations.sheets import read_sheet, text
+from cbir.library.annotations.spelling import case_clashes
 from cbir.library.annotations.tables import Entry, TableReader, field_name, guess_kind
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import indexer
@@ -24,8 +25,13 @@ from cbir.store.files import File
 from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import PathLike, as_path, real
 from cbir.util.progress import Progress, silent
+from cbir.util.text import plural
 
 _ROUNDING = 1e-12  # format 1 saved some unanimous votes a hair under 1
+
+
+class MergeError(ArgumentError):
+    """A rename would merge two labels, and that was not allowed."""
 
 
 class Field(NamedTuple):
@@ -46,6 +52,17 @@ class Written:
     unknown: int = 0
     """Rows of an export about missing pictures that this library has never had."""
     encoding: str = ""
+    case_clashes: dict[str, str] = field(default_factory=dict)
+    """Each new label that differs only by case from another in its field, and that other."""
+
+
+class Renamed(NamedTuple):
+    """How many values and saved predictions got the new label."""
+
+    given: int
+    predicted: int
+    case_clashes: dict[str, str]
+    """As in `Written`."""
 
 
 class Annotations:
@@ -73,6 +90,19 @@ class Annotations:
                 )
                 for name, each in connections.fields().items()
             ]
+
+    def labels(self, field: str | None = None) -> list[str]:
+        """List the labels that were given in a field, also to missing files.
+
+        Args:
+            field: The field, if there are several. One of scores, or a new one, has no labels.
+
+        Example:
+            is_new = "cat" not in library.annotations.labels()
+        """
+        with self._shards.reading() as connections:
+            name = field_name(field) if field else find_field(connections.fields(), None).name
+            return sorted(connections.labels(name))
 
     def set(
         self,
@@ -183,6 +213,95 @@ class Annotations:
                 removed += len(pictures.keys() & connections.values(name))
                 connections.change(name, kind, pictures, annotations.delete_values)
             return removed
+
+    def rename(
+        self, old: str, new: str, *, field: str | None = None, merge: bool = True
+    ) -> Renamed:
+        """Rename a label everywhere: in saved predictions too, and on missing files.
+
+        Args:
+            old: The label, in its exact case.
+            new: If photos have this label already, the two are merged, which cannot be undone.
+            field: The field, if there are several.
+            merge: If false, a merge raises `MergeError` and changes nothing.
+
+        Example:
+            library.annotations.rename("Cat", "cat")
+        """
+        with self._shards.writing() as connections:
+            name = find_field(connections.fields(), field, "label").name
+            old, new = (str(_checked(label, name, "label")) for label in (old, new))
+            given = list(connections.values(name, agreed=False).values()).count(old)
+            predictions = connections.values(name, annotations.predicted).values()
+            predicted = [label for label, _ in predictions].count(old)
+            before = connections.labels(name)
+            if old not in before and not predicted:
+                other_case = case_clashes(before, before | {old}).get(old)
+                advice = f' Did you mean "{other_case}"?' if other_case else ""
+                raise ArgumentError(f'the field "{name}" has no label "{old}".{advice}')
+            if not merge and old != new and {old, new} <= before:
+                raise MergeError(
+                    f'This merges {plural(given, "photo")} labelled "{old}" into "{new}", '
+                    "which cannot be undone."
+                )
+            for _, connection, stored in connections.having(name):
+                annotations.rename_label(connection, stored, old, new)
+            return Renamed(given, predicted, case_clashes(before, connections.labels(name)))
+
+    def confirm(
+        self,
+        *paths: PathLike,
+        field: str | None = None,
+        undo: bool = False,
+        progress: Progress = silent,
+    ) -> int:
+        """Say that values are right, so that no audit suspects them; return how many.
+
+        A confirmation counts for as long as the picture has that value.
+
+        Args:
+            paths: The files and folders.
+            field: The field, if there are several.
+            undo: Take their confirmations back instead.
+            progress: See `Library`.
+
+        Example:
+            library.annotations.confirm("odd-looking-cat.jpg")
+        """
+        records = self._records(paths, progress)
+        with self._shards.writing() as connections:
+            _, name, kind, _ = find_field(connections.fields(), field)
+            held = connections.values(name, annotations.confirmed if undo else annotations.given)
+            pictures = held.keys() & connections.pictures_of(records)
+            if not pictures and not undo:
+                raise ArgumentError(f'none of these photos has a value in "{name}" to confirm')
+            values = {picture: None if undo else held[picture] for picture in pictures}
+            connections.change(name, kind, values, annotations.set_confirmed)
+            return len(values)
+
+    def update_confirmed(
+        self, field: str, values: Mapping[int, Value | None]
+    ) -> dict[int, Value | None]:
+        """Confirm values by image id, and return what was confirmed for those images before.
+
+        Args:
+            field: Its name.
+            values: The value that is right for each image, or None to take a confirmation back.
+
+        Example:
+            before = library.annotations.update_confirmed("label", {17: "cat"})
+        """
+        with self._shards.writing() as connections:
+            _, name, kind, _ = find_field(connections.fields(), field)
+            digests = connections.pictures_of(connections.by_id(values))
+            pictures = dict(zip(values, digests, strict=True))
+            before = connections.values(name, annotations.confirmed)
+            new = {
+                pictures[number]: None if value is None else _checked(value, name, kind)
+                for number, value in values.items()
+            }
+            connections.change(name, kind, new, annotations.set_confirmed)
+        return {number: before.get(picture) for number, picture in pictures.items()}
 
     def drop(self, field: str) -> None:
         """Destroy a field, with its values, predictions and tuned settings.
@@ -358,6 +477,8 @@ def _write(
             else:
                 rows = [Annotation(as_path(e.file.path), name, e.value, kinds[name]) for e in said]
                 written.conflicts.append(rows)
+        before = connections.labels(name)
         connections.change(name, kinds[name], agreed, annotations.set_values)
+        written.case_clashes |= case_clashes(before, connections.labels(name))
         written.fields[name], written.kinds[name] = len(agreed), kinds[name]
     return written
