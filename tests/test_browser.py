@@ -225,3 +225,22 @@ def test_folders_are_nested_in_the_menu_and_filter_the_photos(page, library, pho
     assert options.all_text_contents()[1:] == [f"{photos} (6)", "\u2003inner (1)"]
     page.get_by_label("Folder").select_option(index=2)
     expect(page.locator(".tile")).to_have_count(1)
+
+
+def test_a_suspect_that_is_kept_stays_away_until_that_is_undone(page, library, photos):
+    (photos / "twin.png").write_bytes((photos / "0.png").read_bytes())
+    library.index(photos)
+    library.annotations.set("cat", photos)
+    library.annotations.set("dog", photos / "0.png", photos / "1.png")
+    page.visit("label?list=suspect")
+    expect(page.locator(".photo").first).to_be_focused()
+    before = names(page)
+    assert "0.png" in before
+    expect(page.locator(".tile", has_text="dog → dog")).to_have_count(0)
+    with page.expect_response(lambda response: response.request.method == "PUT"):
+        page.keyboard.press("k")
+    assert [each.path.name for each in library.audit(only="suspect")] == before[1:]
+    page.keyboard.press("z")
+    expect(page.locator(".tile")).to_have_count(len(before))
+    give(page, before[0], "Cat")
+    expect(page.locator(".dock [role=status]")).to_contain_text("“Cat” differs from “cat”")

@@ -78,7 +78,7 @@ def test_images_need_not_be_indexed_and_never_vote_for_themselves(taught, tmp_pa
 def test_a_changed_file_is_read_again(taught):
     library, paths, _, labels, _ = taught
     for seed in range(4):
-        photo(seed).save(paths[39])
+        photo(seed).point(lambda value: value + 1).save(paths[39])  # a twin would not vote
         assert library.label(paths[39], k=1)[0].label == labels[seed]
 
 
@@ -107,8 +107,8 @@ def test_predictions_neither_overwrite_nor_vote_until_accepted(run, taught, tmp_
 
 def test_messages_say_what_to_do_next(run, photos, monkeypatch):
     run("index", photos)
-    for command in ("label", "score", "tune", "audit"):
-        assert "cbir annotate" in run(command, status=1).stderr
+    for command in ("label", "score", "tune", "audit --only=suspect"):
+        assert "cbir annotate" in run(*command.split(), status=1).stderr
     run("annotate", "set", "cat", photos / "0.png")
     assert "Choose from: label" in run("label", "--field=colour", status=1).stderr
     assert "Use `cbir label`" in run("score", "--field=label", status=1).stderr

@@ -25,7 +25,7 @@ _JOBS = {
         "label": "predict",
         "score": "predict",
         "tune": "predict",
-        "audit": "predict",
+        "audit": "audit",
         "carry": "upkeep",
     },
     "Clear out duplicates": {

@@ -1,4 +1,4 @@
-"""`cbir label`, `score`, `tune` and `audit`."""
+"""`cbir label`, `score` and `tune`."""
 
 import math
 import sys
@@ -169,30 +169,6 @@ def tune(field: str | None, space: str | None, db: Where, output: Output) -> Non
 
     row = [tuned.field, tuned.settings.describe(tuned.kind), tuned.error, tuned.standard_error]
     output.show(tuned, ["field", "settings", "error", "standard_error"], [row], (), for_people)
-
-
-@click.command(cls=Command)
-@field_option
-@space_option
-@click.option(
-    "--limit", default=20, metavar="N", help="How many findings of each kind. Default: 20."
-)
-@db_option
-@output_options
-def audit(field: str | None, space: str | None, limit: int, db: Where, output: Output) -> None:
-    """List likely wrong values, outliers, and what to annotate next.
-
-    \b
-    Example:
-      cbir audit --limit 50
-    """
-    with open_any(db) as library, progress_bar() as bar:
-        found = library.audit(field, space=space, limit=limit, progress=bar)
-    columns = ["finding", "given", "suggested", "strength", "path"]
-    rows = ([getattr(each, column) for column in columns] for each in found)
-    output.show(found, columns, rows, dict.fromkeys(each.path for each in found))
-    if not found:
-        note("Nothing stands out, and every image has a value.")
 
 
 def _sources(images: tuple[str, ...]) -> list[str | bytes]:

@@ -448,25 +448,27 @@ class Library:
         field: str | None = None,
         *,
         space: str | None = None,
+        only: str | Iterable[str] = (),
         limit: int = 20,
         with_next: bool = True,
         progress: Progress = silent,
     ) -> "list[Finding]":
-        """Return suspect values, outliers, and the images most worth annotating next.
+        """Return suspect values, odd photos, and the images most worth annotating next.
 
         Args:
-            field: The field, if there are several.
+            field: The field, if there are several. Only suspects need one.
             space: What to compare, in place of the tuned space.
+            only: One or more of `suspect`, `outlier`, `blank`, `tiny` and `next`. Default: all.
             limit: How many findings of each kind to return at most.
             with_next: Whether to look for the last kind.
             progress: See `Library`.
 
         Example:
-            suspects = [each.path for each in library.audit() if each.finding == "suspect"]
+            suspects = [each.path for each in library.audit(only="suspect")]
         """
-        from cbir.library.predict.auditor import audit
+        from cbir.library.predict.auditor import audit, wanted_kinds
 
-        return audit(self._shards, field, space, limit, with_next, progress)
+        return audit(self._shards, field, space, wanted_kinds(only, with_next), limit, progress)
 
     def next_to_annotate(
         self, field: str = "label", limit: int = 20, *, progress: Progress = silent

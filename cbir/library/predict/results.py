@@ -75,9 +75,11 @@ class Tuning:
 @dataclass(frozen=True)
 class Finding:
     finding: str
-    """`suspect`, `outlier` or `next`."""
+    """`suspect`, `outlier`, `blank`, `tiny` or `next`."""
     path: Path
     given: str | float | None
     suggested: str | float | None
     strength: float
-    """A suspect's confidence in another label, or how many typical errors or gaps it is off."""
+    """Findings of one kind compare by this. docs/learning.md gives each kind's measure."""
+    voters: tuple[Voter, ...] = ()
+    """The neighbours behind a suspect's suggestion."""

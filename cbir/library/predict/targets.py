@@ -37,7 +37,7 @@ class Target:
     image: ImageLike | None = None
     """What to load, if it was named by itself and is not indexed."""
     own_digest: bytes | None = None
-    """Set where no other file holds its picture, so that any annotation there is its own."""
+    """Its picture, if it was named and is indexed. That picture's value must not vote for it."""
     size: int = 0
     """Its file's bytes, if it was found in a folder and is not indexed."""
 
@@ -75,7 +75,7 @@ class Targets:
                 targets.add_path(image)
             else:
                 targets.items.append(Target(None, image=image))
-        targets.note_lone_pictures()
+        targets.note_digests()
         return targets
 
     def add_path(self, path: str | os.PathLike[str]) -> None:
@@ -99,13 +99,11 @@ class Targets:
         else:
             raise ImageError(os.fspath(path), "No such file or directory")
 
-    def note_lone_pictures(self) -> None:
-        rows = [target.row for target in self.items if target.row]
+    def note_digests(self) -> None:
         with self.shards.reading() as connections:
-            digests = connections.digests(rows)
-            holders = connections.holders(digests.values())
+            digests = connections.digests(target.row for target in self.items if target.row)
         for target in self.items:
-            if target.row and len(holders.get(digests[target.row], ())) <= 1:
+            if target.row:
                 target.own_digest = digests[target.row]
 
     def described(

@@ -15,14 +15,18 @@ export const conflicts = h("div", { id: "conflicts", role: "alert", hidden: true
  */
 export async function save(change) {
   const values = { ...change.values };
+  const confirmed = { ...change.confirmed };
   const current = {};
   while (Object.keys(values).length) {
     try {
-      return { undo: await send("PUT", "annotations", { ...change, values }), current };
+      return { undo: await send("PUT", "annotations", { ...change, values, confirmed }), current };
     } catch (error) {
       if (!error.answer?.current) throw error;
       Object.assign(current, error.answer.current);
-      for (const id of Object.keys(current)) delete values[id];
+      for (const id of Object.keys(current)) {
+        delete values[id];
+        delete confirmed[id];
+      }
     }
   }
   return { current };
@@ -35,7 +39,7 @@ export function showConflicts(change, current, photos, insist) {
     const onclick = () => {
       row.remove();
       recount();
-      insist({ ...change, values: { [photo.id]: wanted }, expected: { [photo.id]: held } });
+      insist({ ...change, values: { [photo.id]: wanted }, expected: { [photo.id]: held }, confirmed: {} });
     };
     const row = h("li", {},
       h("img", { src: thumbnail(photo.id), alt: "", loading: "lazy" }),

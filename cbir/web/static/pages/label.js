@@ -26,6 +26,7 @@ class LabelPage {
   meter = h("span.aside");
   chips = h(".chips");
   voters = h(".voters");
+  notice = h("div", { role: "status" });
   selection = h("b");
   tiles = [];
   shortcuts = [];
@@ -41,10 +42,11 @@ class LabelPage {
       if (typed) this.setValues(this.chosen(), () => (this.scoring ? Number(typed) : typed));
       this.input.value = "";
     };
-    this.dock = h(".dock", {}, conflicts, this.voters, this.chips, h(".row", {},
+    this.dock = h(".dock", {}, conflicts, this.notice, this.voters, this.chips, h(".row", {},
       this.selection,
       h("form", { onsubmit }, this.input, key("L")),
       h("button.primary", { onclick: () => this.accept(this.chosen()) }, "Accept", key("A")),
+      list === "suspect" && h("button", { onclick: () => this.keep(this.chosen()) }, "Keep", key("K")),
       h("button", { onclick: () => this.undo() }, "Undo", key("Z")),
       h("button", { onclick: () => this.reload() }, "Refresh", key("R")),
       h("span.aside.hint", {}, "Arrows move, Space selects, Shift extends, V views")));
@@ -180,6 +182,10 @@ class LabelPage {
     return this.setValues(tiles.filter((each) => each.suggestion.value !== null), (each) => each.suggestion.value);
   }
 
+  keep(tiles) {
+    return this.setValues(tiles.filter((each) => each.seen !== null), (each) => each.seen);
+  }
+
   /** Photos leave the list at once, so that the next key press is for the next photo. */
   async setValues(tiles, valueOf) {
     if (!tiles.length) return;
@@ -189,7 +195,9 @@ class LabelPage {
     (this.tiles[place] ?? this.tiles.at(-1))?.firstChild.focus();
     const values = Object.fromEntries(tiles.map((each) => [each.photo.id, valueOf(each)]));
     const expected = Object.fromEntries(tiles.map((each) => [each.photo.id, each.seen]));
-    const change = { field: this.field.name, kind: this.field.kind, values, expected };
+    // A suspect that is given the value that it has is confirmed, and does not come back.
+    const confirmed = Object.fromEntries(Object.entries(values).filter(([id, value]) => value === expected[id]));
+    const change = { field: this.field.name, kind: this.field.kind, values, expected, confirmed };
     await this.commit(change, tiles.map((each) => each.photo)).catch(async (error) => {
       await this.reload();
       throw error;
@@ -213,6 +221,8 @@ class LabelPage {
   async write(change, photos) {
     const { undo, current } = await save(change);
     showConflicts(change, current, photos, (again) => this.commit(again, photos).then(() => this.reload()));
+    fill(this.notice, Object.entries(undo?.case_clashes ?? {}).map(([added, other]) =>
+      `The new label “${added}” differs from “${other}” only by case. `));
     return undo;
   }
 
@@ -252,6 +262,7 @@ class LabelPage {
     }
     const letters = {
       a: () => this.accept(this.chosen()),
+      k: () => this.keep(this.chosen()),
       z: () => this.undo(),
       r: () => this.reload(),
       l: () => this.startTyping(),
