@@ -15,10 +15,10 @@ from sklearn.semi_supervised import LabelSpreading
 import cbir
 from benchmarks.classes import data_sets, library_of
 from benchmarks.table import Row
-from cbir.library.reports.held_out import binned, calibration_error
 from cbir.learn.settings import Settings
 from cbir.library.predict.examples import points_of
 from cbir.library.predict.targets import Targets
+from cbir.library.reports.held_out import binned, calibration_error
 from cbir.spaces.registry import NAMES
 
 Mask = NDArray[np.bool_]

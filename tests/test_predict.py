@@ -107,8 +107,8 @@ def test_predictions_neither_overwrite_nor_vote_until_accepted(run, taught, tmp_
 
 def test_messages_say_what_to_do_next(run, photos, monkeypatch):
     run("index", photos)
-    for command in ("label", "score", "tune", "audit"):
-        assert "cbir annotate" in run(command, status=1).stderr
+    for command in ("label", "score", "tune", "audit --only=suspect"):
+        assert "cbir annotate" in run(*command.split(), status=1).stderr
     run("annotate", "set", "cat", photos / "0.png")
     assert "Choose from: label" in run("label", "--field=colour", status=1).stderr
     assert "Use `cbir label`" in run("score", "--field=label", status=1).stderr

@@ -12,8 +12,6 @@ from cbir.store.annotations import StoredField
 from cbir.store.database import writes_allowed
 from cbir.store.spaces import StoredSpace
 
-_OF_THE_PLAIN_VOTE = {"k", "kernel", "width"}  # whoever sets one wants that vote and nothing else
-
 
 class VoteChoices(TypedDict, total=False):
     space: str | None
@@ -46,6 +44,11 @@ def _can_grow(space: Space, stored: StoredSpace[Any] | None) -> bool:
     return stored is not None and space.bytes_to_download(stored.recipe.model) == 0
 
 
+def is_plain(asked: Mapping[str, Any]) -> bool:
+    """Whoever sets one of these wants the textbook's vote or fit, and nothing else."""
+    return any(asked.get(name) is not None for name in ("k", "kernel", "width", "method"))
+
+
 def settle(shards: ShardSet, field: StoredField, asked: Mapping[str, Any]) -> tuple[Settings, bool]:
     """Return the settings, and whether they start from tuned ones."""
     asked = {name: value for name, value in asked.items() if value is not None}
@@ -54,7 +57,7 @@ def settle(shards: ShardSet, field: StoredField, asked: Mapping[str, Any]) -> tu
     saved = tuned.get("spaces", {}).get(space)
     base = Settings(**saved) if saved else replace(DEFAULTS[field.kind], space=space)
     if field.kind == "label":
-        plain_vote = bool(asked.keys() & _OF_THE_PLAIN_VOTE)
+        plain_vote = is_plain(asked)
         spread = not plain_vote and (base.spread or not saved)
         base = replace(base, spread=spread, names=not plain_vote)
     return replace(base, **asked), saved is not None

@@ -16,7 +16,7 @@ from cbir.learn.settings import MOST_FITTED, Kind
 from cbir.learn.validation import Indices
 from cbir.library.annotations.fields import find_field
 from cbir.library.core.shard_set import ShardSet
-from cbir.library.predict.choices import settle
+from cbir.library.predict.choices import is_plain, settle
 from cbir.library.predict.examples import Examples
 from cbir.library.predict.labeller import Labeller
 from cbir.library.predict.polls import Own, Poll
@@ -65,6 +65,7 @@ class Predictor:
         named = bool(choices.get("space"))
         self._download = progress if named else None
         prepare(shards, self.settings.space, len(self.targets.items), progress, named=named)
+        self._twins_vote = is_plain(choices)  # there, another file is another example
         self._own_errors: dict[int, float] = {}
         self._to_save: list[Made] = []
 
@@ -144,7 +145,8 @@ class Predictor:
         return self.targets.described(self.settings.space, job, self.progress, self._download)
 
     def _own(self, targets: list[Target]) -> Own:
-        return [self.examples.index_of.get(target.own_digest or b"") for target in targets]
+        digests = (None if self._twins_vote and t.has_twin else t.own_digest for t in targets)
+        return [self.examples.index_of.get(digest or b"") for digest in digests]
 
     def fit(self, indices: Indices, distances: Floats) -> Floats:
         given, settings = self.examples.numbers.astype(float), self.settings
