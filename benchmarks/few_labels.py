@@ -93,7 +93,9 @@ def _errors(trials: Trials, work: str, each: int) -> Iterator[Row]:
 def _honesty(trials: Trials, name: str) -> Iterator[Row]:
     for space in NAMES:
         draws = [trials.label(space=space, names=False) for _ in trials.draws(10, most=3)]
-        error = [calibration_error(binned(claimed, 1.0 * right, 10)) for right, claimed in draws]
+        error = [
+            calibration_error(binned(claimed, right.astype(float), 10)) for right, claimed in draws
+        ]
         right, confidence = map(np.concatenate, zip(*draws, strict=True))
         yield Row(f"{name}, calibration error in `{space}`", "", error)
         if (sure := confidence >= 0.9).any():

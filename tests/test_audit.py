@@ -139,7 +139,7 @@ def test_a_photo_and_its_twin_get_the_suggestion_of_the_audit(either, pets):
     twin = shutil.copy(wrong, pets / "cat/twin.bmp")
     either.index(pets)
     assert [each.suggested for each in either.audit(only="suspect", space="pixels")] == ["cat"]
-    assert [each.label for each in either.label(wrong, twin, space="pixels", k=1)] == ["cat"] * 2
+    assert [each.label for each in either.label(wrong, twin, space="pixels")] == ["cat"] * 2
 
 
 def test_renaming_reaches_predictions_and_missing_files(either, photos):

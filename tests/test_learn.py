@@ -42,7 +42,7 @@ def test_votes_and_means_agree_with_scikit_learn(kernel, k):
     shares = (
         KNeighborsClassifier(k, weights=KERNELS[kernel]).fit(points, classes).predict_proba(queries)
     )
-    assert votes.confidence == pytest.approx(shares.max(axis=1))
+    assert votes.share == pytest.approx(shares.max(axis=1))
     assert shares[np.arange(30), votes.winners] == pytest.approx(shares.max(axis=1))
     means = KNeighborsRegressor(k, weights=KERNELS[kernel]).fit(points, targets).predict(queries)
     assert regress(distances, targets[order], None, settings) == pytest.approx(means)
@@ -50,7 +50,7 @@ def test_votes_and_means_agree_with_scikit_learn(kernel, k):
 
 def test_a_tie_goes_to_the_nearer_neighbour():
     votes = vote(np.array([[2, 0, 0, 2], [1, 2, 0, 3]]), np.full((2, 4), 0.25))
-    assert (votes.winners.tolist(), votes.confidence.tolist()) == ([2, 1], [0.5, 0.25])
+    assert (votes.winners.tolist(), votes.share.tolist()) == ([2, 1], [0.5, 0.25])
 
 
 def test_extreme_distances_give_sound_weights():
@@ -153,11 +153,11 @@ def test_the_most_useful_images_come_one_from_each_unexplored_cluster():
 def test_a_unanimous_vote_is_exactly_one(kernel, k):
     distances = np.sort(np.random.default_rng(k).uniform(1, 2, (20, k)))
     weights = neighbour_weights(distances, Settings(kernel=kernel))
-    assert vote(np.ones((20, k), int), weights).confidence.tolist() == [1] * 20
+    assert vote(np.ones((20, k), int), weights).share.tolist() == [1] * 20
 
 
 def test_eight_votes_in_ten_reach_a_threshold_of_four_fifths():
-    assert vote(np.array([[1] * 8 + [0] * 2]), np.full((1, 10), 0.1)).confidence == 0.8
+    assert vote(np.array([[1] * 8 + [0] * 2]), np.full((1, 10), 0.1)).share == 0.8
 
 
 def test_validation_holds_scores_to_the_range_of_the_known_examples():

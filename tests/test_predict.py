@@ -36,7 +36,7 @@ def test_votes_and_means_agree_with_scikit_learn(taught, k):
     classifier = KNeighborsClassifier(**peer).fit(points[:30], labels)
     assert [each.path for each in found] == paths[30:]
     assert [each.label for each in found] == classifier.predict(points[30:]).tolist()
-    assert [each.confidence for each in found] == pytest.approx(
+    assert [each.share for each in found] == pytest.approx(
         classifier.predict_proba(points[30:]).max(1)
     )
     found = library.score(space="pixels", k=k, method="mean")
@@ -160,8 +160,11 @@ def test_scores_stay_within_the_given_range_unless_asked_to_extrapolate(run, lib
     assert [row["score"] for row in printed] == beyond
 
 
-def test_a_least_confidence_of_one_keeps_unanimous_votes(taught):
+def test_a_unanimous_vote_has_all_the_share_but_is_never_certain(taught):
     library, paths, *_ = taught
     library.annotations.set("same", *paths[:30])
     for k in (3, 9, "all"):
-        assert {each.label for each in library.label(k=k, min_confidence=1)} == {"same"}
+        found = library.label(k=k)
+        assert {(each.label, each.share, each.confidence < 1) for each in found} == {
+            ("same", 1, True)
+        }

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from cbir.learn.kernels import Floats
 
 # The weights of a constant, the log odds of the share, the lead, and the remoteness.
-_PRIOR_MEAN = np.array([-0.7, 0.25, 4.0, 0.0])
-_PRIOR_DEVIATION = np.array([1.0, 0.15, 3.0, 1.0])
+_PRIOR_MEAN = np.array([-0.3, 0.3, 6.0, -0.5])
+_PRIOR_DEVIATION = np.array([1.0, 0.6, 4.0, 1.5])
 _SUREST_SHARE = 0.999  # a unanimous vote is not infinitely good evidence
 _GREATEST_LOG_RATIO = 1.0  # of distances; an identical picture would make it infinite
 _USUAL = 0.95  # the quantile of the examples' own gaps beyond which a photo is unlike them
@@ -39,20 +39,23 @@ class Evidence(NamedTuple):
 
 
 class Calibration:
-    def __init__(self, held_out: Evidence, right: NDArray[np.bool_]) -> None:
+    def __init__(self, held_out: Evidence, right: NDArray[np.bool_], labels: int) -> None:
         """`held_out` has only examples that could be right: their label has another."""
         gaps = held_out.gap[held_out.gap > 0]
         self._typical = float(np.median(gaps)) if len(gaps) else None
         if self._typical:
             self._usual = float(np.quantile(gaps, _USUAL))
             self._spread = max(float(gaps.std()) / 2, _LEAST_SPREAD * self._typical)
+        # A guess among many labels is seldom right. Ten held-out examples halve that caution.
+        self._caution = np.log(max(labels - 1, 1)) / 2 / (1 + len(right) / 10)
         self._weights, self._covariance = _fit(self._features(held_out), right)
 
     def chance(self, evidence: Evidence) -> Floats:
         features = self._features(evidence)
         variance = np.einsum("qi,ij,qj->q", features, self._covariance, features)
         # MacKay's approximation to the mean over all the weights that are plausible.
-        chance = _sigmoid(features @ self._weights / np.sqrt(1 + np.pi / 8 * variance))
+        odds = features @ self._weights / np.sqrt(1 + np.pi / 8 * variance)
+        chance = _sigmoid(odds - self._caution)
         return np.where(np.isfinite(evidence.gap), chance * self._familiarity(evidence.gap), 0)
 
     def _familiarity(self, gaps: Floats) -> Floats:

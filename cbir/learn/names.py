@@ -13,6 +13,8 @@ _TRUSTS = (0, 0.1, 0.2, 0.35, 0.5, 0.7, 1)
 _UNCHECKED_TRUST = 0.8
 _PROOF = 2  # nats: the examples must be seven times as likely with the names as without
 _OPEN_MIND = 0.05  # the share of a vote that is spread over all labels, so names can overturn it
+_BEST_MATCHES = 5  # few, so that a small class has as many
+_LEVELLING = 0.9  # not all the way, since a very rare class's best matches are not its own
 _MOST_WORDS = 12
 
 
@@ -21,6 +23,15 @@ def as_words(label: str) -> str | None:
     words = [part for part in re.split(r"[\W_]+", label) if part.isalpha()][:_MOST_WORDS]
     readable = any(len(word) > 2 or not word.isascii() for word in words)
     return " ".join(words) if readable else None
+
+
+def head_starts(cosines: Floats) -> Floats:
+    """Return what to take off each name's cosines, given those of many photos.
+
+    Some names suit even their own photos less than others do, as "leopards" against "wild cat".
+    """
+    best = np.sort(cosines, axis=0)[-_BEST_MATCHES:]
+    return np.asarray(_LEVELLING * best.mean(axis=0))
 
 
 def joined(shares: Floats, cosines: Floats, trust: float) -> Floats:

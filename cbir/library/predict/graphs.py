@@ -7,30 +7,24 @@ from cbir.learn.settings import Settings
 from cbir.learn.spreading import IN_MODELS, IN_PLAIN_FEATURES, NeighbourGraph, Reach
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.examples import Examples, points_of
+from cbir.library.predict.sample import sample_of
 from cbir.spaces.registry import get_space
-
-MOST_NODES = 10_000  # all pairs are compared once, in about two seconds
 
 
 class LibraryGraph:
     def __init__(self, shards: ShardSet, settings: Settings) -> None:
         self._geometry = shards.geometry(settings.space)
         self._weights = settings.weights
-        self._rows = shards.searchable_rows()
-        with shards.reading() as connections:
-            digests = connections.digests(self._rows.tolist())
-        # By digest, so that shards take the very sample that one library would.
-        by_digest = {digest: row for row, digest in digests.items()}
-        nodes = np.array([by_digest[digest] for digest in sorted(by_digest)[:MOST_NODES]])
+        self._nodes = sample_of(shards)
         blend = IN_MODELS if get_space(settings.space).default_model else IN_PLAIN_FEATURES
-        self.graph = NeighbourGraph(points_of(shards, nodes, settings), blend)
+        self.graph = NeighbourGraph(points_of(shards, self._nodes, settings), blend)
         self._columns: dict[bytes, Reach] = {}
 
     def serves(self, shards: ShardSet, settings: Settings) -> bool:
         return (
             self._geometry is shards.geometry(settings.space)
             and self._weights == settings.weights
-            and np.array_equal(self._rows, shards.searchable_rows())
+            and self._nodes is sample_of(shards)
         )
 
     def reach(self, examples: Examples, points: Points) -> Reach:

@@ -16,6 +16,7 @@ from cbir.library.predict import polls
 from cbir.library.predict.examples import Examples
 from cbir.library.predict.names import Names, names_can_join
 from cbir.library.predict.polls import Own, Poll
+from cbir.library.predict.sample import sample_of
 from cbir.library.query.describe import prepare
 from cbir.spaces.geometry import Description
 from cbir.spaces.registry import FOR_WORDS
@@ -61,6 +62,9 @@ class Labeller:
         prepare(examples.shards, settings.space, len(held_out), progress)
         if settings.names and names_can_join(examples.shards, examples.labels):
             self._names = Names(examples.shards, list(map(as_words, examples.labels)), None)
+            self._names.level(
+                examples.shards, np.union1d(sample_of(examples.shards), examples.rows)
+            )
         self._calibration = self._learn_from(held_out, settings.space)
         self.settings = replace(settings, names=self._trust > 0)
 
@@ -85,7 +89,7 @@ class Labeller:
         """Judge each of these examples without itself, to weigh the names and the confidence."""
         examples, shards = self._examples, self._examples.shards
         if not len(held_out):
-            return Calibration(Evidence(*np.empty((3, 0))), np.empty(0, bool))
+            return Calibration(Evidence(*np.empty((3, 0))), np.empty(0, bool), len(examples.labels))
         rows, truth = examples.rows[held_out], examples.classes[held_out]
         poll = Poll.of_all([
             self._pollster.ask(shards.descriptions(space, examples.rows[batch]), batch)
@@ -98,4 +102,5 @@ class Labeller:
             shares = np.where(has_company[:, None], poll.shares, 1 / len(examples.labels))
             self._trust = trust_in_names(shares, self._names.cosines(in_text), truth)
         winners, evidence = self._decide(poll, in_text)
-        return Calibration(evidence.take(has_company), (winners == truth)[has_company])
+        right = (winners == truth)[has_company]
+        return Calibration(evidence.take(has_company), right, len(examples.labels))

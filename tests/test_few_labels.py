@@ -1,0 +1,75 @@
+"""Spreading, the labels' names, and a confidence that is a chance."""
+
+import numpy as np
+import pytest
+import skimage.data
+from PIL import Image
+from sklearn.datasets import make_moons
+
+import cbir
+from cbir.learn.calibration import Calibration, Evidence
+from cbir.learn.names import as_words, trust_in_names
+from cbir.learn.spreading import IN_MODELS, NeighbourGraph, squared_distances
+from tests.helpers import SMALL, write_photos
+
+
+def test_a_label_reaches_the_far_end_of_its_own_cluster():
+    points, truth = make_moons(400, noise=0.04, random_state=0)
+    points = points.astype("f4")
+    examples = points[[np.flatnonzero(truth == label)[0] for label in (0, 1)]]
+    squares = squared_distances(points, examples.astype(float))
+    graph = NeighbourGraph(points, IN_MODELS)
+    spread = graph.weights(points, graph.spread(examples), squares).argmax(axis=1)
+    assert (spread != truth).sum() < (squares.argmin(axis=1) != truth).sum() / 2
+
+
+def test_confidence_matches_how_often_answers_are_right():
+    rng = np.random.default_rng(0)
+    lead = rng.uniform(0, 0.5, 5600)
+    right = rng.random(5600) < 1 / (1 + np.exp(1.5 - 9 * lead))
+    evidence = Evidence(np.ones(5600), np.ones(5600), np.exp(lead))
+    held_out = np.arange(5600) < 600
+    chance = Calibration(evidence.take(held_out), right[held_out], 5).chance(evidence)
+    for part in np.array_split(chance.argsort(), 4):
+        assert chance[part].mean() == pytest.approx(right[part].mean(), abs=0.06)
+
+
+def test_with_one_class_a_stranger_gets_no_confidence():
+    def alone(gaps):
+        return Evidence(np.ones(len(gaps)), np.array(gaps), np.full(len(gaps), np.nan))
+
+    calibration = Calibration(alone(np.linspace(0.6, 0.8, 20)), np.ones(20, bool), 1)
+    usual, stranger = calibration.chance(alone([0.7, 1.3]))
+    assert stranger < 0.01 < 0.7 < usual < 1
+
+
+def test_names_count_only_where_they_explain_the_examples():
+    truth, undecided = np.arange(30) % 3, np.full((30, 3), 1 / 3)
+    assert trust_in_names(undecided, 0.05 * np.eye(3)[truth], truth) > 0.5
+    assert trust_in_names(undecided, 0.05 * np.eye(3)[(truth + 1) % 3], truth) == 0
+    assert list(map(as_words, ["n0211", "A", "017_sea_lion"])) == [None, None, "sea lion"]
+
+
+def test_shards_spread_as_one_library_does_and_k_asks_for_the_plain_vote(tmp_path, decodes):
+    paths, answers = write_photos(tmp_path / "photos", 40), []
+    one = cbir.Library(tmp_path / "one.db", pyramid=SMALL)
+    for library in (one, cbir.Shards(tmp_path / "shards", create=3, pyramid=SMALL)):
+        with library:
+            library.index(tmp_path / "photos")
+            for label, some in (("a", paths[:4]), ("b", paths[4:8])):
+                library.annotations.set(label, *some)
+                found = library.label()
+            assert (found.settings.spread, library.label(k=3).settings.spread) == (True, False)
+            answers.append([(each.label, pytest.approx(each.confidence)) for each in found])
+    assert answers[0] == answers[1]
+
+
+def test_classes_need_no_examples(run, tmp_path, models):
+    for name, sample in (("cat", "chelsea"), ("rocket", "rocket"), ("other", "coffee")):
+        Image.fromarray(getattr(skimage.data, sample)()).save(tmp_path / f"{name}.jpg")
+    run("index", tmp_path)
+    cat, other, rocket = run.json("label", "--classes", "cat, rocket", "--save")
+    assert (cat["label"], rocket["label"]) == ("cat", "rocket")
+    assert other["confidence"] < 0.5 < cat["confidence"]
+    assert len(run.json("annotate", "export", "--predicted")) == 3
+    assert "no words" in run("label", "--classes=n0211,cat", status=1).stderr
