@@ -69,7 +69,7 @@ def test_the_tutorial_prints_what_it_shows_and_ends_with_every_photo_labelled(tm
         check_output(output, shown)
 
     (saved,) = (out for out, step in zip(printed, STEPS, strict=True) if "--save" in step[0])
-    predictions = re.findall(r"^(\w+) +[\d.]+ +(\S+)$", saved, re.MULTILINE)
+    predictions = re.findall(r"^(\w+) +[\d.]+ +[\d.]+ +(\S+)$", saved, re.MULTILINE)
     right = sum(label == subject(path) for label, path in predictions)
     assert f"It gets {right} of {len(predictions)} right." in PAGE
 

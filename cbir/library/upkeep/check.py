@@ -185,7 +185,8 @@ class _Inspection:
 def _disagree(held: Records, right: Records) -> NDArray[np.bool_]:
     differs = (held["vector"] != right["vector"]).any(axis=1)
     for name in set(held.dtype.names or ()) - {"vector"}:
-        # Errors are sums of floats, whose last bit may differ between machines.
-        close = np.isclose(held[name], right[name], rtol=3e-7, atol=0)
+        # Errors are sums of floats, whose last bit may differ between machines. One that is
+        # truly zero is the root of such a bit, and is stored with ten times this much to spare.
+        close = np.isclose(held[name], right[name], rtol=3e-7, atol=1e-4)
         differs |= ~close.reshape(len(held), -1).all(axis=1)
     return np.asarray(differs)
