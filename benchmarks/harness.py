@@ -18,7 +18,7 @@ import psutil
 
 import cbir
 from benchmarks.table import Row
-from cbir.imaging.formats import IMAGE_SUFFIXES
+from cbir.imaging.kinds import IMAGE_SUFFIXES
 from cbir.imaging.types import Pixels
 from cbir.util.batching import batched
 from cbir.util.threads import core_count

@@ -9,6 +9,7 @@ import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from PIL import Image
@@ -19,8 +20,10 @@ from benchmarks.table import Row
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "0e5cf93"
-_ROUNDS = 5
-_ONE_OFF_QUERIES = 4  # in each round
+_ROUNDS = 6
+_REPEATS = 8  # of each short command in a round: one run of it varies by a tenth
+
+Times = dict[str, list[float]]
 
 
 @dataclass
@@ -59,20 +62,28 @@ def versions(work: Path) -> list[Version]:
     return both
 
 
-def rows(ours: dict[str, list[float]], theirs: dict[str, list[float]]) -> Iterator[Row]:
+def rows(ours: Times, theirs: Times) -> Iterator[Row]:
     return (Row(work, "s", ours[work], f"cbir at {RELEASE}", theirs[work]) for work in ours)
+
+
+def _in_turn(both: list[Version], times: list[Times], turn: int) -> list[tuple[Version, Times]]:
+    """Each goes first in every other turn, since the first finds the system's caches colder."""
+    pairs = list(zip(both, times, strict=True))
+    return pairs[::-1] if turn % 2 else pairs
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
     both = versions(corpus.work.parent)
-    times: list[dict[str, list[float]]] = [defaultdict(list) for _ in both]
+    times: list[Times] = [defaultdict(list) for _ in both]
     for turn in range(1 if corpus.large else _ROUNDS):
         answers = []
-        for version, own in zip(both, times, strict=True):
+        for version, own in _in_turn(both, times, turn):
             own["Index, CLI"].append(version.index_anew(corpus.folder))
-            own["Index again, CLI"].append(version.cbir("index"))
-            for query in corpus.queries[turn::_ROUNDS][:_ONE_OFF_QUERIES]:
+        for repeat, query in enumerate(corpus.queries[turn::_ROUNDS][:_REPEATS]):
+            for version, own in _in_turn(both, times, repeat):
+                own["Index again, CLI"].append(version.cbir("index"))
                 own["k=10, CLI"].append(version.cbir("query", query))
+        for version, own in _in_turn(both, times, turn):
             script = Path(__file__).with_name("warm.py")
             warm = json.loads(version.python(script, version.db, *corpus.queries)[1])
             answers.append(warm["answers"])
@@ -89,9 +100,9 @@ def run_camera(sources: Path, work: Path) -> Iterator[Row]:
     for suffix in ("png", "tif"):
         folders[f"60 lossless .{suffix} files"] = _converted(folders["400 camera JPEGs"], suffix)
     both = versions(work)
-    times: list[dict[str, list[float]]] = [defaultdict(list) for _ in both]
-    for name, folder in list(folders.items()) * 3:
-        for version, own in zip(both, times, strict=True):
+    times: list[Times] = [defaultdict(list) for _ in both]
+    for (name, folder), turn in product(folders.items(), range(4)):
+        for version, own in _in_turn(both, times, turn):
             own[f"Index {name}, CLI"].append(version.index_anew(folder))
     yield from rows(*times)
 

@@ -14,7 +14,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageDraw
 
 import cbir
-from cbir.imaging.formats import IMAGE_SUFFIXES, RAW_SUFFIXES, UNREAD_SUFFIXES
+from cbir.imaging.kinds import IMAGE_SUFFIXES, RAW_SUFFIXES, UNREAD_SUFFIXES
 from cbir.imaging.load import FULL_SIZE, decode, load_turned
 from cbir.imaging.preview import preview
 from cbir.imaging.revisions import size_if_unchanged

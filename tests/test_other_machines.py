@@ -18,7 +18,8 @@ import pytest
 from packaging.requirements import Requirement
 
 import cbir
-from cbir.cli import main, wildcards
+from cbir.cli import run as run_cbir
+from cbir.cli import wildcards
 from cbir.library.core.warm_up import ROWS_WORTH_COMPILED_CODE
 from cbir.library.index import stamps, walk
 from cbir.store.connect import connect, file_uri
@@ -33,12 +34,11 @@ def on_windows(db, photos, monkeypatch):
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["cbir", *words])
         with pytest.raises(SystemExit) as ended:
-            main()
+            run_cbir()
         return ended.value.code
 
     monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
     monkeypatch.setattr(wildcards, "ON_WINDOWS", True)
-    monkeypatch.setattr("cbir.cli.gc", SimpleNamespace(set_threshold=int, freeze=int))
     monkeypatch.setenv("CBIR_DB", str(db))
     monkeypatch.setenv("HOME", str(photos.parent))
     monkeypatch.chdir(photos)

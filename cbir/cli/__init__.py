@@ -1,7 +1,10 @@
 """The `cbir` command. It is only a client of `cbir.Library`."""
 
+import atexit
 import gc
 import os
+import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -97,10 +100,27 @@ def cli() -> None:
     """
 
 
+def run() -> None:
+    cli(prog_name="cbir", windows_expand_args=False)
+
+
 def main() -> None:
+    """Run `cbir` as the whole of a process."""
     # Start-up makes many objects that live to the end, and collecting among them is wasted time.
     gc.set_threshold(500_000)
+    outcome = SystemExit()
+    atexit.register(lambda: _leave(outcome))  # the first to be registered is the last to run
     try:
-        cli(prog_name="cbir", windows_expand_args=False)
-    finally:
-        gc.freeze()
+        run()
+    except SystemExit as end:
+        outcome = end
+        raise
+
+
+def _leave(outcome: SystemExit) -> None:
+    """Skip taking the modules apart, which is a twentieth of a query. All else has been done."""
+    if isinstance(outcome.code, int):
+        with suppress(OSError, ValueError):  # Python will try again, and report it
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(outcome.code)

@@ -114,7 +114,7 @@ def find(
 
 def _refuse_files(words: Sequence[str], option: str) -> None:
     """A wildcard after --like leaves all but its first file among the words."""
-    from cbir.imaging.formats import IMAGE_SUFFIXES
+    from cbir.imaging.kinds import IMAGE_SUFFIXES
 
     for word in words:
         if os.path.splitext(word)[1].lower() in IMAGE_SUFFIXES:

@@ -111,7 +111,7 @@ def index(
 
 
 def print_notes(report: IndexReport) -> None:
-    from cbir.imaging.formats import RAW_HINT
+    from cbir.imaging.kinds import RAW_HINT
 
     for failure in report.failed:
         note(f"Could not read {failure.path}: {failure.reason}")

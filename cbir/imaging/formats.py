@@ -4,7 +4,6 @@ Pillow knows dozens of formats, and some of them (EPS, WMF) start outside progra
 """
 
 import io
-import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -16,58 +15,14 @@ from PIL import Image, ImageFile, UnidentifiedImageError
 from cbir.imaging import cicp, heif, jpeg
 from cbir.imaging.chunks import png_chunks, read_at
 from cbir.imaging.jxl import open_jxl
+from cbir.imaging.kinds import HEADER_BYTES, RAW_SUFFIXES, identify
 from cbir.imaging.limits import check_size
-from cbir.imaging.raw import RAW_HINT as RAW_HINT
 from cbir.imaging.raw import open_raw
-from cbir.imaging.raw import raw_supported as raw_supported
 from cbir.imaging.types import SampleObserver, Size
 
-HEADER_BYTES = 64
 _JPEG_BLOCK_BYTES = 8 << 20  # libjpeg leaves its fast path near the end of each block
 
-# Most RAW formats start like any TIFF, so a walk knows them by name.
-RAW_SUFFIXES = frozenset({
-    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc",
-    ".mef", ".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2",
-    ".srf", ".srw", ".x3f",
-})  # fmt: skip
-IMAGE_SUFFIXES = frozenset({
-    ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".jxl",
-    ".mpo", ".png", ".tif", ".tiff", ".webp",
-})  # fmt: skip
-# Raster images that we have no decoder for. A walk counts them, so that none vanishes unnoticed.
-UNREAD_SUFFIXES = frozenset({
-    ".afphoto", ".bpg", ".cin", ".cur", ".dcm", ".dds", ".djvu", ".dpx", ".exr", ".fits",
-    ".flif", ".fts", ".hdp", ".hdr", ".icns", ".ico", ".iff", ".j2c", ".j2k", ".jb2", ".jls",
-    ".jng", ".jp2", ".jpc", ".jpf", ".jph", ".jpm", ".jpx", ".jxr", ".kra", ".ktx", ".ktx2",
-    ".mng", ".ora", ".pam", ".pbm", ".pcd", ".pct", ".pcx", ".pdn", ".pfm", ".pgm", ".pict",
-    ".pnm", ".ppm", ".psb", ".psd", ".pspimage", ".qoi", ".ras", ".sgi", ".tga", ".wbmp", ".wdp",
-    ".xbm", ".xcf", ".xpm", ".xwd",
-})  # fmt: skip
-
-_SIGNATURES = {
-    "JPEG": rb"\xff\xd8\xff",
-    "PNG": rb"\x89PNG\r\n\x1a\n",
-    "WEBP": rb"RIFF.{4}WEBP",
-    "GIF": rb"GIF8[79]a",
-    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-    "JXL": rb"\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n",
-    "RAW": rb"II\*\0.{4}CR\x02|.{4}ftypcrx |FUJIFILMCCD-RAW|IIR[OS]|IIU\0",
-    "TIFF": rb"II[*+]\0|MM\0[*+]",
-    "AVIF": rb".{4}ftyp(?:avi[fs]|m[is]f1(?:.{4})*?avi[fs])",
-    "HEIF": rb".{4}ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)",
-}
-_SIGNATURE = re.compile(
-    b"|".join(b"(?P<%s>%s)" % (name.encode(), pattern) for name, pattern in _SIGNATURES.items()),
-    re.DOTALL,
-)
 _pillow_settings = threading.RLock()
-
-
-def identify(header: bytes) -> str | None:
-    """Return the format of a file that starts with `header`, if it is one that we read."""
-    match = _SIGNATURE.match(header)
-    return match.lastgroup if match else None
 
 
 @contextmanager

@@ -27,8 +27,6 @@ from cbir.util.open_libraries import open_other
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | Pixels
 
 FULL_SIZE = Size(240, 180)
-LOADER_VERSION = 2
-"""Stored with each file. Raise it, and revise `revisions`, when any file's pixels change."""
 
 TURNS = (
     "upright",

@@ -1,6 +1,5 @@
 """Develop a camera RAW file, or fall back on the preview that the camera put in it."""
 
-import importlib.util
 import io
 import re
 from collections.abc import Callable, Iterator
@@ -13,11 +12,11 @@ from PIL import ExifTags, Image
 
 from cbir.imaging import jpeg
 from cbir.imaging.chunks import read_at
+from cbir.imaging.kinds import RAW_HINT, raw_supported
 from cbir.imaging.limits import check_size
 from cbir.imaging.orientation import orientation_of
 from cbir.imaging.types import SampleObserver, Size
 
-RAW_HINT = "install the raw extra: pip install '.[raw]' in the cbir checkout"
 _SWAPS_SIDES = 4  # a bit of LibRaw's `flip`
 _MOST_JPEGS = 64  # cameras embed a few; this bounds the time that a damaged file takes
 _HEADER_BYTES = 256 << 10  # how far to look for a header; farther costs time at each false start
@@ -29,10 +28,6 @@ _CR3_TAGS = b"CMT1"
 class _Preview(NamedTuple):
     size: Size
     decode: Callable[[], Image.Image]
-
-
-def raw_supported() -> bool:
-    return importlib.util.find_spec("rawpy") is not None
 
 
 def open_raw(stream: IO[bytes], observe: SampleObserver | None) -> Image.Image:

@@ -3,6 +3,8 @@
 A method imports its job's package only when it is called, to keep a one-off query quick.
 """
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Iterable, Mapping
@@ -12,13 +14,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
 from cbir.errors import ArgumentError
-from cbir.imaging.load import ImageLike
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.core.warm_up import DEFAULT_MEMORY
 from cbir.library.index import DEFAULT_TIMEOUT
-from cbir.library.query import answers
 from cbir.library.query.describe import prepare
-from cbir.library.query.request import Request
 from cbir.library.results import Failure, Forgotten, IndexReport, Info, Match, Problem, QueryResult
 from cbir.search.arrays import Metric
 from cbir.spaces.pyramid import Pyramid
@@ -29,6 +28,7 @@ from cbir.util.paths import PathLike, as_path, real
 from cbir.util.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from cbir.imaging.load import ImageLike
     from cbir.library.annotations.annotations import Annotations
     from cbir.library.browse import Images
     from cbir.library.duplicates.results import Duplicates, Strictness
@@ -76,14 +76,14 @@ class Library:
         return self._shards.pyramid
 
     @cached_property
-    def annotations(self) -> "Annotations":
+    def annotations(self) -> Annotations:
         """The labels and scores, as in `library.annotations.set("cat", "a.jpg")`."""
         from cbir.library.annotations.annotations import Annotations
 
         return Annotations(self._shards)
 
     @cached_property
-    def images(self) -> "Images":
+    def images(self) -> Images:
         """What is indexed, as in `library.images.page(label="cat")`."""
         from cbir.library.browse import Images
 
@@ -231,6 +231,7 @@ class Library:
                 print(match.path)
         """
         from cbir.library.query.finding import find
+        from cbir.library.query.request import Request
         from cbir.library.wish import Wish
 
         wish = Wish.of(words, not_words, like, unlike)
@@ -267,10 +268,18 @@ class Library:
             for match in library.query("beach.jpg", k=5).matches:
                 print(match.path, match.distance)
         """
-        request = Request(k, epsilon, metric, in_folder(within), space, weights)
-        return answers.query(self._shards, [image], request, any_orientation, exclude_self, silent)[
-            0
-        ]
+        (result,) = self.query_many(
+            [image],
+            k,
+            epsilon=epsilon,
+            metric=metric,
+            space=space,
+            weights=weights,
+            any_orientation=any_orientation,
+            within=within,
+            exclude_self=exclude_self,
+        )
+        return result
 
     def query_many(
         self,
@@ -296,6 +305,9 @@ class Library:
         Example:
             first, second = library.query_many(["a.jpg", "b.jpg"], k=3)
         """
+        from cbir.library.query import answers
+        from cbir.library.query.request import Request
+
         if isinstance(images, str | bytes | os.PathLike):
             raise ArgumentError("query_many takes a list of images; use query for one")
         request = Request(k, epsilon, metric, in_folder(within), space, weights)
@@ -314,6 +326,8 @@ class Library:
         Example:
             radius = library.sample_distances("beach.jpg")[5]  # admits about one in a hundred
         """
+        from cbir.library.query import answers
+
         return answers.sample_distances(self._shards, image, space, count)
 
     def warm(self, space: str = PIXELS) -> None:
@@ -368,8 +382,8 @@ class Library:
         explain: bool = False,
         save: bool = False,
         progress: Progress = silent,
-        **choices: "Unpack[VoteChoices]",
-    ) -> "Predictions[Labelled]":
+        **choices: Unpack[VoteChoices],
+    ) -> Predictions[Labelled]:
         """Label images from the labelled ones, or from the names of `classes` alone.
 
         Args:
@@ -413,8 +427,8 @@ class Library:
         explain: bool = False,
         save: bool = False,
         progress: Progress = silent,
-        **choices: "Unpack[FitChoices]",
-    ) -> "Predictions[Scored]":
+        **choices: Unpack[FitChoices],
+    ) -> Predictions[Scored]:
         """Score images by regression on the nearest scored ones.
 
         Args:
@@ -440,7 +454,7 @@ class Library:
         space: str | None = None,
         save: bool = True,
         progress: Progress = silent,
-    ) -> "Tuning":
+    ) -> Tuning:
         """Choose a field's settings by leave-one-out error.
 
         Args:
@@ -465,7 +479,7 @@ class Library:
         limit: int = 20,
         with_next: bool = True,
         progress: Progress = silent,
-    ) -> "list[Finding]":
+    ) -> list[Finding]:
         """Return suspect values, odd photos, and the images most worth annotating next.
 
         Args:
@@ -485,7 +499,7 @@ class Library:
 
     def next_to_annotate(
         self, field: str = "label", limit: int = 20, *, progress: Progress = silent
-    ) -> "list[Finding]":
+    ) -> list[Finding]:
         """Return the `next` part of an audit.
 
         Args:
@@ -504,12 +518,12 @@ class Library:
 
     def duplicates(
         self,
-        strictness: "Strictness" = "copies",
+        strictness: Strictness = "copies",
         *,
         within: PathLike | None = None,
         against: PathLike | None = None,
         progress: Progress = silent,
-    ) -> "Duplicates":
+    ) -> Duplicates:
         """Group the copies of each picture, and suggest which to keep. Nothing is deleted.
 
         Args:
@@ -574,7 +588,7 @@ class Library:
         seed: int = 0,
         field: str | None = None,
         progress: Progress = silent,
-    ) -> "Written":
+    ) -> Written:
         """Run an experiment on the library's photos, and write its page, figures and tables.
 
         Args:

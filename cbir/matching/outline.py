@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from cbir.imaging.types import Pixels
 
@@ -16,6 +15,8 @@ _ONLY_TURNED = 0.98  # nothing but resampling tells the two apart
 
 def outline(pixels: Pixels) -> Outline:
     """Return the picture's coarse edges as a unit vector, or zeros if it has none."""
+    from PIL import Image  # most runs of `index` compare no outlines
+
     side = max(2, min(_SIDE, min(pixels.shape[:2]) // 3))  # finer would show the resampling
     grey = Image.fromarray(pixels).convert("L").resize((side, side), Image.Resampling.BILINEAR)
     edges = np.ravel(np.gradient(np.asarray(grey, np.float32)))

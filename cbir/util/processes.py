@@ -26,14 +26,16 @@ _TICK_SECONDS = 0.25  # how late a hang may be noticed
 _PIPE_BYTES = 1 << 18  # holds a decoded picture, so that a worker need not wait to hand it over
 _BOOT = (
     "'cbir worker'; "  # for whoever reads a list of processes
+    "import gc; gc.set_threshold(50_000); "  # imports make many objects, and no garbage
     "import sys, pickle; sys.path[:] = sys.argv[1:]; pickle.load(sys.stdin.buffer)()"
 )
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     # Or glibc would hand each image's buffers back to the system, and fault them in again.
-    "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(8 << 20),
+    # These hold a camera's file and a block of Pillow's, and are as much as a worker keeps idle.
+    "MALLOC_MMAP_THRESHOLD_": str(20 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(40 << 20),
 }
 
 

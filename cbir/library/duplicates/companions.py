@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
-from cbir.imaging.formats import IMAGE_SUFFIXES, RAW_SUFFIXES
+from cbir.imaging.kinds import IMAGE_SUFFIXES, RAW_SUFFIXES
 
 _PHOTO_SUFFIXES = IMAGE_SUFFIXES | RAW_SUFFIXES
 # Where Capture One, Nikon, gThumb and Picasa keep what belongs to the photos of a folder.

@@ -12,7 +12,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from cbir.imaging.formats import RAW_SUFFIXES
+from cbir.imaging.kinds import RAW_SUFFIXES
 from cbir.imaging.load import load_image
 from cbir.library.duplicates import extras
 from cbir.library.duplicates.companions import Folders

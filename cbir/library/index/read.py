@@ -11,8 +11,6 @@ from typing import IO, NamedTuple
 from blake3 import blake3
 
 from cbir.errors import ImageError
-from cbir.imaging.load import decode
-from cbir.imaging.revisions import size_if_unchanged
 from cbir.imaging.types import Size
 from cbir.spaces.pyramid import Pyramid, pixel_digest
 from cbir.util.processes import Lost, run_all
@@ -68,6 +66,10 @@ def file_digest(stream: IO[bytes]) -> bytes:
 
 
 def read(task: Task, pyramid: Pyramid) -> Outcome:
+    # Only the workers need the decoders.
+    from cbir.imaging.load import decode
+    from cbir.imaging.revisions import size_if_unchanged
+
     name = os.fsdecode(task.path)
     try:
         with open(name, "rb") as file:

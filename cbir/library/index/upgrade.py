@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from cbir.imaging.load import LOADER_VERSION
+from cbir.imaging import LOADER_VERSION
 from cbir.library.core.shard import Shard
 from cbir.library.index.read import Confirmed, Outcome, Read, Task, read_all
 from cbir.library.index.stamps import is_unchanged

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import PurePath
 
-from cbir.imaging.formats import (
+from cbir.imaging.kinds import (
     HEADER_BYTES,
     IMAGE_SUFFIXES,
     RAW_SUFFIXES,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from cbir.imaging.load import LOADER_VERSION
+from cbir.imaging import LOADER_VERSION
 from cbir.library.index.read import Picture
 from cbir.spaces.pyramid import Pyramid
 from cbir.spaces.registry import PIXELS
