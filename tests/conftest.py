@@ -81,9 +81,10 @@ def run(db):
 @pytest.fixture
 def decodes(monkeypatch):
     """Decode in this process, which is quicker, and list the name of each file decoded."""
+    from cbir.imaging import load
     from cbir.library.index import read
 
-    names, real = [], read.decode
+    names, real = [], load.decode
 
     def decode(stream, name, size):
         names.append(Path(name).name)
@@ -92,7 +93,7 @@ def decodes(monkeypatch):
     def run_all(function, tasks, *_):
         yield from map(function, tasks)
 
-    monkeypatch.setattr(read, "decode", decode)
+    monkeypatch.setattr(load, "decode", decode)
     monkeypatch.setattr(read, "run_all", run_all)
     return names
 

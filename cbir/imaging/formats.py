@@ -1,6 +1,7 @@
 """Recognise a format by content and open it with that format's decoder alone.
 
 Pillow knows dozens of formats, and some of them (EPS, WMF) start outside programs.
+A decoder is imported only when a file needs it, which keeps a one-off query quick.
 """
 
 import io
@@ -8,20 +9,25 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import IO, Any
 
 from PIL import Image, ImageFile, UnidentifiedImageError
 
-from cbir.imaging import cicp, heif, jpeg
+from cbir.imaging import cicp, jpeg
 from cbir.imaging.chunks import png_chunks, read_at
-from cbir.imaging.jxl import open_jxl
 from cbir.imaging.kinds import HEADER_BYTES, RAW_SUFFIXES, identify
 from cbir.imaging.limits import check_size
-from cbir.imaging.raw import open_raw
 from cbir.imaging.types import SampleObserver, Size
 
 _JPEG_BLOCK_BYTES = 8 << 20  # libjpeg leaves its fast path near the end of each block
 
+# Asked for a format that it has not loaded yet, Pillow loads all that it knows.
+_PLUGINS = {
+    "AVIF": "PIL.AvifImagePlugin",
+    "TIFF": "PIL.TiffImagePlugin",
+    "WEBP": "PIL.WebPImagePlugin",
+}
 _pillow_settings = threading.RLock()
 
 
@@ -64,8 +70,12 @@ def open_image(
     """Return the image in `stream`, not yet decoded where that can wait, and its format."""
     kind = recognise(stream, suffix)
     if kind == "RAW":
+        from cbir.imaging.raw import open_raw
+
         return open_raw(stream, observe), kind
     if kind == "JXL":
+        from cbir.imaging.jxl import open_jxl
+
         return open_jxl(stream, observe), kind
     image = open_header(stream, kind)
     if image is None:
@@ -77,7 +87,9 @@ def open_image(
     elif kind == "WEBP" and not getattr(image, "is_animated", False):
         image = _decode_webp(stream, image.info)
     elif kind == "AVIF":
-        box = heif.crop_box(stream, Size(*image.size))
+        from cbir.imaging.heif import crop_box
+
+        box = crop_box(stream, Size(*image.size))
         if box:
             image = image.crop(box)  # libavif leaves this to its caller, and so does Pillow
     return image, kind
@@ -85,13 +97,9 @@ def open_image(
 
 def open_header(stream: IO[bytes], kind: str) -> Image.Image | None:
     """Open a file with Pillow, decoding nothing. Return None for a TIFF that is beyond it."""
-    if kind == "HEIF":
-        import pillow_heif
-
-        pillow_heif.register_heif_opener()
     try:
-        image: Image.Image = Image.open(stream, formats=[kind])
-    except UnidentifiedImageError:
+        image = _open_as(stream, kind)
+    except (UnidentifiedImageError, SyntaxError):  # the second is how a plugin refuses a header
         if kind == "TIFF":
             return None
         image = _open_damaged(stream, kind)
@@ -101,12 +109,28 @@ def open_header(stream: IO[bytes], kind: str) -> Image.Image | None:
 
         return None if tiff.pillow_misreads(image) else image
     if kind == "AVIF" and "icc_profile" not in image.info:
-        image.info["colour"] = heif.named_colour(stream)
+        from cbir.imaging.heif import named_colour
+
+        image.info["colour"] = named_colour(stream)
     elif kind == "PNG" and (colour := _named_png_colour(stream)):
         # A profile beside the codes says the same, except that it can only approximate HDR.
         profile = image.info.get("icc_profile")
         image.info["colour"] = profile if profile and not colour.is_hdr else colour
     return image
+
+
+def _open_as(stream: IO[bytes], kind: str) -> Image.Image:
+    if kind == "JPEG":
+        from PIL.JpegImagePlugin import JpegImageFile
+
+        return JpegImageFile(stream)  # `Image.open` would first load four other plugins
+    if kind == "HEIF":
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+    elif kind in _PLUGINS:
+        import_module(_PLUGINS[kind])
+    return Image.open(stream, formats=[kind])
 
 
 def _named_png_colour(stream: IO[bytes]) -> cicp.ColourSpace | None:

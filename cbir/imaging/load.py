@@ -7,8 +7,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import IO
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -16,13 +15,15 @@ from PIL import Image
 from cbir.errors import ImageError
 from cbir.imaging import jpeg
 from cbir.imaging.colour import Colour, colour_of, to_srgb
-from cbir.imaging.content import ContentHash
 from cbir.imaging.formats import open_image, strict_pillow
 from cbir.imaging.orientation import UPRIGHT, orientation_of, turned, upright
 from cbir.imaging.paper import flatten, paper_for
 from cbir.imaging.samples import bands, eight_bit, load_samples
 from cbir.imaging.types import Pixels, Size
 from cbir.util.open_libraries import open_other
+
+if TYPE_CHECKING:
+    from cbir.imaging.content import ContentHash
 
 ImageLike = str | os.PathLike[str] | bytes | Image.Image | Pixels
 
@@ -45,22 +46,15 @@ _READ_AGAIN = ("JPEG", "MPO", "PNG", "TIFF", "AVIF")  # Pillow alone gives other
 _OVERSAMPLING = 3
 
 
-@dataclass(frozen=True)
-class Rendered:
+class Rendered(NamedTuple):
     """The stretched pixels, and what the original was like."""
 
     pixels: Pixels
     size: Size
     format: str
     quality: int | None
-
-
-@dataclass(frozen=True)
-class Decoded(Rendered):
-    """All that `index` needs of a file."""
-
-    content: bytes
-    """A hash of every page, frame and sample in the file, and of none of its metadata."""
+    content: bytes = b""
+    """From `decode`: a hash of every page, frame and sample, and of none of the metadata."""
 
 
 def load_image(image: ImageLike, size: tuple[int, int] = FULL_SIZE) -> Pixels:
@@ -128,16 +122,18 @@ def blamed_on(name: str) -> Iterator[None]:
         raise ImageError(name, _reason(error)) from error
 
 
-def decode(stream: IO[bytes], name: str, size: Size) -> Decoded:
+def decode(stream: IO[bytes], name: str, size: Size) -> Rendered:
     """Render the file in `stream`, and hash its whole content."""
+    from cbir.imaging.content import ContentHash  # a query needs none
+
     content = ContentHash()
     rendered = render(stream, name, size, content)
     with blamed_on(name):  # the image is freed by now, which leaves room to read on
-        return Decoded(**vars(rendered), content=content.finish(rendered.format, stream))
+        return rendered._replace(content=content.finish(rendered.format, stream))
 
 
 def render(
-    stream: IO[bytes], name: str, size: Size, content: ContentHash | None = None
+    stream: IO[bytes], name: str, size: Size, content: "ContentHash | None" = None
 ) -> Rendered:
     """Decode the first picture in `stream`. Its `name` goes into errors and marks RAW files."""
     with blamed_on(name):

@@ -4,7 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,7 +80,7 @@ class Images:
         """
         with self._shards.reading() as connections:
             values = value_test(connections, field, label, low, high, without)
-            wanted = replace(filters.in_folder(within), values=values)
+            wanted = filters.in_folder(within)._replace(values=values)
             total = sum(filters.count(connection, wanted) for connection in connections)
             # Which shard the skipped ones are in is not known until they are merged.
             skip = offset if len(connections) == 1 else 0

@@ -5,7 +5,6 @@ by 90 degrees a transposition, and a crop a box of (left, top, right, bottom) fr
 """
 
 import numpy as np
-from PIL import Image
 
 from cbir.imaging.types import Pixels
 from cbir.search.arrays import Records
@@ -20,6 +19,8 @@ _WIDEST_BORDER = 0.4  # of a side; more could leave nothing of a picture with a 
 
 def sketch(images: Pixels) -> Records:
     """Return each image's brightness in miniature, and the box inside any border."""
+    from PIL import Image  # the store needs only the layout
+
     records = np.empty(len(images), LAYOUT)
     for record, pixels in zip(records, images, strict=True):
         grey = Image.fromarray(pixels).convert("L")

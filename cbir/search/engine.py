@@ -1,7 +1,7 @@
 """Set a query against a ladder and a source, run the descent, and count what it cost."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from cbir.search.ladder import Ladder, Source
 _WAVE_ROWS, _WAVE_COORDINATES = 8, 50_000
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """The answer, nearest first. Rows tied with the k-th are all included."""
 
     rows: Rows

@@ -10,7 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,8 +32,7 @@ class Source(Protocol):
         """Yield arrays of records and positions in them, which together give `rows` in order."""
 
 
-@dataclass(frozen=True)
-class InMemory:
+class InMemory(NamedTuple):
     """A source over plain arrays, for experiments and small sets."""
 
     levels: Encoded

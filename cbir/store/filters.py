@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -30,8 +29,7 @@ from cbir.util.paths import PathLike, spellings
 _BY_PATH = text("files.state != 'replaced'")
 
 
-@dataclass(frozen=True)
-class HasValue:
+class HasValue(NamedTuple):
     """A test of one field: that it has this label, a score in this range, or else any value."""
 
     field: str
@@ -41,8 +39,7 @@ class HasValue:
     negated: bool = False
 
 
-@dataclass(frozen=True)
-class Filter:
+class Filter(NamedTuple):
     """Admits the files that are on disk and pass every test, each under one of its names."""
 
     folder: tuple[bytes, ...] = ()

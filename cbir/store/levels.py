@@ -6,9 +6,8 @@ read whole anyway. A coarse level is thus a few hundred reads, and a full-size i
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, delete, select
@@ -32,8 +31,7 @@ def levels_of(space: str, layouts: Sequence[np.dtype[np.void]]) -> list["StoredL
     return [StoredLevel(space, level, layout) for level, layout in enumerate(layouts)]
 
 
-@dataclass(frozen=True)
-class StoredLevel:
+class StoredLevel(NamedTuple):
     """One level of one space, as an array on disk whose row numbers are picture ids."""
 
     space: str
