@@ -93,11 +93,17 @@ def _errors(trials: Trials, work: str, each: int) -> Iterator[Row]:
 def _honesty(trials: Trials, name: str) -> Iterator[Row]:
     for space in NAMES:
         draws = [trials.label(space=space, names=False) for _ in trials.draws(10, most=3)]
-        error = [
-            calibration_error(binned(claimed, right.astype(float), 10)) for right, claimed in draws
-        ]
+        error = [_calibration_error(*draw) for draw in draws]
+        # A finite sample shows some error even where answers are right as often as they claim.
+        rng = np.random.default_rng(0)
+        floor = [_calibration_error(rng.random(len(each)) < each, each) for _, each in draws * 20]
         right, confidence = map(np.concatenate, zip(*draws, strict=True))
-        yield Row(f"{name}, calibration error in `{space}`", "", error)
+        work = f"{name}, calibration error in `{space}`"
+        yield Row(work, "", error, "flawless confidence", floor)
         if (sure := confidence >= 0.9).any():
             work = f"{name}, right at a confidence of 0.9 in `{space}`"
             yield Row(work, "", [right[sure].mean()], f"share of all answers: {sure.mean():.2f}")
+
+
+def _calibration_error(right: Mask, claimed: NDArray[np.float64]) -> float:
+    return calibration_error(binned(claimed, right.astype(float), 10))

@@ -2,6 +2,7 @@
 
 A logistic regression is fitted to examples that were held out. It starts from a cautious prior,
 and its own doubt draws the answer towards a half, so few examples give modest confidence.
+Each label then gets an offset, since some win wrongly more often than others.
 """
 
 from typing import NamedTuple
@@ -10,13 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.learn.kernels import Floats
+from cbir.learn.vote import Classes
 
 # The weights of a constant, the log odds of the share, the lead, and the remoteness.
-_PRIOR_MEAN = np.array([-0.3, 0.3, 6.0, -0.5])
-_PRIOR_DEVIATION = np.array([1.0, 0.6, 4.0, 1.5])
+_PRIOR_MEAN = np.array([0.0, 0.8, 6.0, -0.5])
+_PRIOR_DEVIATION = np.array([1.0, 0.5, 3.0, 1.0])
+_OFFSET_VARIANCE = 1.0  # in log odds; more lets a label's few held-out answers say more
 _SUREST_SHARE = 0.999  # a unanimous vote is not infinitely good evidence
 _GREATEST_LOG_RATIO = 1.0  # of distances; an identical picture would make it infinite
-_USUAL = 0.95  # the quantile of the examples' own gaps beyond which a photo is unlike them
+_USUAL = 0.98  # the quantile of the examples' own gaps beyond which a photo is unlike them
 _LEAST_SPREAD = 0.07  # of the gaps, as a share of their median: a few examples understate it
 _NEWTON_STEPS = 25
 
@@ -24,6 +27,7 @@ _NEWTON_STEPS = 25
 class Evidence(NamedTuple):
     """What is known of each answer."""
 
+    winners: Classes
     share: Floats
     to_winner: Floats
     """The distance to the nearest example of the winning label."""
@@ -31,7 +35,7 @@ class Evidence(NamedTuple):
     """And to the nearest of any other. It is NaN if there is no other label."""
 
     def take(self, chosen: NDArray[np.bool_]) -> "Evidence":
-        return Evidence(*(part[chosen] for part in self))
+        return Evidence._make(part[chosen] for part in self)
 
     @property
     def gap(self) -> Floats:
@@ -47,14 +51,18 @@ class Calibration:
             self._usual = float(np.quantile(gaps, _USUAL))
             self._spread = max(float(gaps.std()) / 2, _LEAST_SPREAD * self._typical)
         # A guess among many labels is seldom right. Ten held-out examples halve that caution.
-        self._caution = np.log(max(labels - 1, 1)) / 2 / (1 + len(right) / 10)
-        self._weights, self._covariance = _fit(self._features(held_out), right)
+        self._caution = np.log(max(labels - 1, 1)) / 2 / (1 + (len(right) / 10) ** 2)
+        features = self._features(held_out)
+        self._weights, self._covariance = _fit(features, right)
+        fitted = _sigmoid(features @ self._weights)
+        self._offsets = _offsets(held_out.winners, fitted, right, labels)
 
     def chance(self, evidence: Evidence) -> Floats:
         features = self._features(evidence)
         variance = np.einsum("qi,ij,qj->q", features, self._covariance, features)
+        odds = features @ self._weights + self._offsets[evidence.winners]
         # MacKay's approximation to the mean over all the weights that are plausible.
-        odds = features @ self._weights / np.sqrt(1 + np.pi / 8 * variance)
+        odds /= np.sqrt(1 + np.pi / 8 * variance)
         chance = _sigmoid(odds - self._caution)
         return np.where(np.isfinite(evidence.gap), chance * self._familiarity(evidence.gap), 0)
 
@@ -84,6 +92,12 @@ def _fit(features: Floats, right: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         step = np.linalg.solve(curvature, slope)
         weights += step / max(1, np.abs(features @ step).max(initial=0))  # lest it overshoot
     return weights, np.linalg.inv(curvature)
+
+
+def _offsets(winners: Classes, chance: Floats, right: NDArray[np.bool_], labels: int) -> Floats:
+    """Return what each label adds to the log odds: one Newton step from zero."""
+    surprise = np.bincount(winners, right - chance, labels)
+    return surprise / (np.bincount(winners, chance * (1 - chance), labels) + 1 / _OFFSET_VARIANCE)
 
 
 def _log_ratio(above: Floats, below: Floats | float) -> Floats:

@@ -22,6 +22,7 @@ _SHARPNESS = 4  # the power of the share of common neighbours; it all but cuts l
 _ALPHA = 0.98  # how much is passed on at each step; less does not cross a large class
 _STEPS = 30  # with momentum, these leave an error of 0.2%
 _FLOOR = 1e-7  # where nothing arrives, plain distance decides
+_SURROUNDINGS = 5  # neighbours whose distance says how sparse a place is
 _AT_ONCE = 512  # points that are compared with all the nodes
 
 
@@ -33,7 +34,7 @@ class Blend(NamedTuple):
     """As a share of the mean squared distance between photos."""
 
 
-IN_MODELS = Blend(1, 0.4)
+IN_MODELS = Blend(1, 0.3)
 # Colour and texture also link unrelated photos, so their graph gets less of a say.
 IN_PLAIN_FEATURES = Blend(0.5, 0.13)
 
@@ -84,8 +85,18 @@ class NeighbourGraph:
         reach = np.maximum(reach, 0)
         return np.asarray(reach / reach.sum(axis=0, dtype=float).clip(1e-9), np.float32)
 
-    def weights(self, points: Points, reach: Reach, squares: Floats) -> Floats:
-        """Return every example's weight at each point. `squares` has their squared distances."""
+    def sparseness(self, points: Points) -> Floats:
+        """Return each point's mean squared distance to the nodes around it, other than itself."""
+        around = np.sort(self._nearest(points)[1], axis=1)[:, 1 : _SURROUNDINGS + 1]
+        return np.asarray(around.sum(axis=1) / max(1, around.shape[1]))
+
+    def weights(self, points: Points, reach: Reach, squares: Floats, sparseness: Floats) -> Floats:
+        """Return every example's weight at each point. `squares` has their squared distances.
+
+        These count from the edge of an example's own surroundings. A loose label such as "other"
+        thus reaches farther than a tight one.
+        """
+        squares = squares - sparseness
         nearest = np.nan_to_num(squares.min(axis=1, keepdims=True), posinf=0)
         closeness = np.exp((nearest - squares) / (2 * self._blend.variance * self._mean_square))
         return np.asarray((self.attach(points) @ reach + _FLOOR) ** self._blend.power * closeness)

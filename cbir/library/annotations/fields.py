@@ -7,7 +7,11 @@ from cbir.learn.settings import Kind
 from cbir.library.annotations.tables import field_name
 from cbir.store.annotations import StoredField
 
-HOW_TO_BEGIN = "Give some with `cbir annotate set`, `annotate folders` or `annotate import`."
+
+def how_to_begin(kind: Kind | None) -> str:
+    if kind == "score":  # folders can give only labels
+        return "Give some with `cbir annotate set` or `annotate import`."
+    return "Give some with `cbir annotate set`, `annotate folders` or `annotate import`."
 
 
 def find_field(
@@ -22,13 +26,14 @@ def find_field(
     if name is None:
         usual = [field for field in fitting if field.name == (kind or "label")]
         if not fitting:
-            raise ArgumentError(f"the library has no {kind or 'annotation'}s yet. {HOW_TO_BEGIN}")
+            lacking = f"the library has no {kind or 'annotation'}s yet"
+            raise ArgumentError(f"{lacking}. {how_to_begin(kind)}")
         if not usual and len(fitting) > 1:
             raise ArgumentError(f"choose a field with --field: {choices}")
         return usual[0] if usual else fitting[0]
     field = fields.get(field_name(name))
     if field is None:
-        advice = f"Choose from: {choices}." if fitting else HOW_TO_BEGIN
+        advice = f"Choose from: {choices}." if fitting else how_to_begin(kind)
         raise ArgumentError(f'there is no field "{name}". {advice}')
     if field not in fitting:
         raise ArgumentError(

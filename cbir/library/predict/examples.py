@@ -11,7 +11,7 @@ from cbir.errors import ArgumentError
 from cbir.learn.kernels import Floats
 from cbir.learn.settings import Settings
 from cbir.learn.validation import Indices, Squares, leave_out
-from cbir.library.annotations.fields import HOW_TO_BEGIN
+from cbir.library.annotations.fields import how_to_begin
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.query.request import Request
 from cbir.library.query.search import search
@@ -56,7 +56,7 @@ class Examples:
             have = f"only {len(self)}" if len(self) else "no"
             need = f" At least {least} are needed." if len(self) else ""
             what = f'the field "{self.field.name}" has {have} {self.field.kind}s on indexed images'
-            raise ArgumentError(f"{what}.{need} {HOW_TO_BEGIN}")
+            raise ArgumentError(f"{what}.{need} {how_to_begin(self.field.kind)}")
 
     @cached_property
     def labels(self) -> list[str]:

@@ -89,7 +89,8 @@ class Labeller:
         """Judge each of these examples without itself, to weigh the names and the confidence."""
         examples, shards = self._examples, self._examples.shards
         if not len(held_out):
-            return Calibration(Evidence(*np.empty((3, 0))), np.empty(0, bool), len(examples.labels))
+            nothing = Evidence(np.empty(0, np.intp), *np.empty((3, 0)))
+            return Calibration(nothing, np.empty(0, bool), len(examples.labels))
         rows, truth = examples.rows[held_out], examples.classes[held_out]
         poll = Poll.of_all([
             self._pollster.ask(shards.descriptions(space, examples.rows[batch]), batch)

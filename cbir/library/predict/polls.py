@@ -56,7 +56,8 @@ class Poll:
         images, to_rivals = np.arange(len(winners)), self.to_classes.copy()
         to_rivals[images, winners] = np.nan
         to_rival = np.fmin.reduce(to_rivals, axis=1)
-        return Evidence(shares[images, winners], self.to_classes[images, winners], to_rival)
+        to_winner = self.to_classes[images, winners]
+        return Evidence(winners, shares[images, winners], to_winner, to_rival)
 
 
 class Pollster(Protocol):
@@ -94,6 +95,7 @@ class AlongGraph:
         points = points_of(examples.shards, examples.rows, settings)
         self._examples, self._settings, self._points = examples, settings, points.astype(float)
         self._graph, self._reach = kept.graph, kept.reach(examples, points)
+        self._sparseness = kept.graph.sparseness(points)
         self._family = np.arange(len(examples)) if family is None else family
 
     def ask(self, queries: Sequence[Description], own: Own) -> Poll:
@@ -103,7 +105,7 @@ class AlongGraph:
         squares = squared_distances(points, self._points)
         barred = np.array([-1 if index is None else self._family[index] for index in own])
         squares[self._family == barred[:, None]] = np.inf
-        every_weight = self._graph.weights(points, self._reach, squares)
+        every_weight = self._graph.weights(points, self._reach, squares, self._sparseness)
         voters = (-every_weight).argsort(axis=1, kind="stable")[:, :_MOST_VOTERS]
         weights = np.take_along_axis(every_weight, voters, 1)
         weights /= weights.sum(axis=1, keepdims=True).clip(1e-300)

@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from cbir.errors import ArgumentError
 from cbir.learn.settings import Kind, Settings
 from cbir.learn.validation import Indices, Trial, Validator
-from cbir.library.annotations.fields import HOW_TO_BEGIN, find_field
+from cbir.library.annotations.fields import find_field
 from cbir.library.predict.choices import available_spaces, settle
 from cbir.library.predict.examples import Examples, points_of
 from cbir.library.predict.tuner import validator_for
@@ -20,8 +20,6 @@ from cbir.library.reports.study import Study
 
 LEAST_EXAMPLES = 12
 MOST_EXAMPLES = 3000
-# Folders can give labels, but not scores.
-_HOW_TO_SCORE = "Give some with `cbir annotate set` or `annotate import`."
 
 
 class Annotated:
@@ -47,8 +45,7 @@ class Annotated:
                 study.seed,
             )
         except ArgumentError as error:
-            advice = _HOW_TO_SCORE if kind == "score" else HOW_TO_BEGIN
-            raise NotEnoughDataError(str(error).replace(HOW_TO_BEGIN, advice)) from error
+            raise NotEnoughDataError(str(error)) from error
         self.field = stored.name
 
     def settings_in(self, space: str) -> Settings:

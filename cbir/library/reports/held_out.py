@@ -13,6 +13,7 @@ _PER_CLASS = (1, 2, 5, 10, 20)
 # More draws, and more examples held out, give steadier curves. Time grows with both.
 _DRAWS = 3
 _MOST_ASKED = 300
+_FEWEST_IN_A_BIN = 5  # the rate of fewer answers is noise
 _VOTE, _SPREADING = "plain vote", "label spreading"
 _MEASURES = "share of the vote", "confidence"
 
@@ -70,14 +71,16 @@ def reliability(report: Report, data: Annotated) -> None:
     ]
     caption = (
         f"How often {len(asked)} held-out examples are labelled rightly, from {len(known):,} "
-        "others. Points below the diagonal claim too much. Trust a point as far as its count."
+        "others. Points below the diagonal claim too much. "
+        f"A bin with fewer than {_FEWEST_IN_A_BIN} answers has no point."
     )
     layout = {"sharex": True, "sharey": "row", "height_ratios": (3, 1), "size": (10, 6.4)}
     with figure(report, "reliability", caption, 2, 2, **layout) as panels:
         for number, measure in enumerate(_MEASURES):
             curve, counts, own = panels[number], panels[number + 2], where(rows, measure=measure)
             curve.plot((0, 100), (0, 100), "--", color="grey", lw=1, label="perfectly calibrated")
-            curve.plot(column(own, "claimed"), column(own, "right"), **pen(number))
+            trusted = [row for row in own if row["answers"] >= _FEWEST_IN_A_BIN]
+            curve.plot(column(trusted, "claimed"), column(trusted, "right"), **pen(number))
             finish(curve, "", "answers that are right (%)", measure)
             bars = counts.bar(
                 [(row["from"] + row["to"]) / 2 for row in own],
