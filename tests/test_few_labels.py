@@ -28,7 +28,7 @@ def test_confidence_matches_how_often_answers_are_right():
     rng = np.random.default_rng(0)
     lead = rng.uniform(0, 0.5, 5600)
     right = rng.random(5600) < 1 / (1 + np.exp(1.5 - 9 * lead))
-    evidence = Evidence(rng.integers(5, size=5600), np.ones(5600), np.ones(5600), np.exp(lead))
+    evidence = Evidence(rng.integers(5, size=5600), *np.ones((3, 5600)), np.exp(lead))
     held_out = np.arange(5600) < 600
     chance = Calibration(evidence.take(held_out), right[held_out], 5).chance(evidence)
     for part in np.array_split(chance.argsort(), 4):
@@ -38,15 +38,15 @@ def test_confidence_matches_how_often_answers_are_right():
 def test_a_label_that_often_wins_wrongly_gets_less_confidence():
     rng, winners = np.random.default_rng(0), np.arange(400) % 2
     right = rng.random(400) < np.where(winners, 0.5, 0.9)
-    evidence = Evidence(winners, np.full(400, 0.8), np.ones(400), np.full(400, 1.2))
+    evidence = Evidence(winners, *np.tile([[0.8], [0.2], [1], [1.2]], 400))
     chance = Calibration(evidence, right, 2).chance(evidence)
     assert chance[:2] == pytest.approx([0.9, 0.5], abs=0.07)
 
 
 def test_with_one_class_a_stranger_gets_no_confidence():
     def alone(gaps):
-        winners = np.zeros(len(gaps), int)
-        return Evidence(winners, np.ones(len(gaps)), np.array(gaps), np.full(len(gaps), np.nan))
+        ones = np.ones(len(gaps))
+        return Evidence(np.zeros(len(gaps), int), ones, 0 * ones, np.array(gaps), np.nan * ones)
 
     calibration = Calibration(alone(np.linspace(0.6, 0.8, 20)), np.ones(20, bool), 1)
     usual, stranger = calibration.chance(alone([0.7, 1.3]))

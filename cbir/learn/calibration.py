@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from cbir.learn.kernels import Floats
 from cbir.learn.vote import Classes
 
-# The weights of a constant, the log odds of the share, the lead, and the remoteness.
-_PRIOR_MEAN = np.array([0.0, 0.8, 6.0, -0.5])
-_PRIOR_DEVIATION = np.array([1.0, 0.5, 3.0, 1.0])
-_OFFSET_VARIANCE = 1.0  # in log odds; more lets a label's few held-out answers say more
-_SUREST_SHARE = 0.999  # a unanimous vote is not infinitely good evidence
+# The weights of a constant, and of the logarithms of the margin, share, lead and remoteness.
+_PRIOR_MEAN = np.array([0.0, 1.0, 1.0, 6.0, -0.5])
+_PRIOR_DEVIATION = np.array([1.0, 0.4, 1.0, 3.0, 1.0])
+_OFFSET_VARIANCE = 2.0  # in log odds; more lets a label's few held-out answers say more
+_LEAST_SHARE = 0.001  # a unanimous vote is not infinitely good evidence
 _GREATEST_LOG_RATIO = 1.0  # of distances; an identical picture would make it infinite
 _USUAL = 0.98  # the quantile of the examples' own gaps beyond which a photo is unlike them
 _LEAST_SPREAD = 0.07  # of the gaps, as a share of their median: a few examples understate it
@@ -29,6 +29,8 @@ class Evidence(NamedTuple):
 
     winners: Classes
     share: Floats
+    runner_up: Floats
+    """The share of the label that came second."""
     to_winner: Floats
     """The distance to the nearest example of the winning label."""
     to_rival: Floats
@@ -74,11 +76,11 @@ class Calibration:
         return np.asarray(np.exp(-(beyond**2) / 2))
 
     def _features(self, evidence: Evidence) -> Floats:
-        share = evidence.share.clip(1 - _SUREST_SHARE, _SUREST_SHARE)
-        odds = np.where(np.isnan(evidence.to_rival), 0, np.log(share / (1 - share)))
+        share, runner_up = np.log(np.clip([evidence.share, evidence.runner_up], _LEAST_SHARE, 1))
+        margin = np.where(np.isnan(evidence.to_rival), 0, share - runner_up)
         lead = _log_ratio(evidence.to_rival, evidence.to_winner)
         remoteness = _log_ratio(evidence.to_winner, self._typical or np.nan)
-        return np.column_stack([np.ones_like(share), odds, lead, remoteness])
+        return np.column_stack([np.ones_like(share), margin, share, lead, remoteness])
 
 
 def _fit(features: Floats, right: NDArray[np.bool_]) -> tuple[Floats, Floats]:

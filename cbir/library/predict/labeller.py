@@ -89,7 +89,7 @@ class Labeller:
         """Judge each of these examples without itself, to weigh the names and the confidence."""
         examples, shards = self._examples, self._examples.shards
         if not len(held_out):
-            nothing = Evidence(np.empty(0, np.intp), *np.empty((3, 0)))
+            nothing = Evidence(np.empty(0, np.intp), *np.empty((4, 0)))
             return Calibration(nothing, np.empty(0, bool), len(examples.labels))
         rows, truth = examples.rows[held_out], examples.classes[held_out]
         poll = Poll.of_all([

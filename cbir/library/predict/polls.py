@@ -57,7 +57,10 @@ class Poll:
         to_rivals[images, winners] = np.nan
         to_rival = np.fmin.reduce(to_rivals, axis=1)
         to_winner = self.to_classes[images, winners]
-        return Evidence(winners, shares[images, winners], to_winner, to_rival)
+        share, others = shares[images, winners], shares.copy()
+        # A few voters agree easily, and a single one always does.
+        others[images, winners] = share / self.voters.shape[1] ** 2
+        return Evidence(winners, share, others.max(axis=1), to_winner, to_rival)
 
 
 class Pollster(Protocol):
