@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import cbir
-from benchmarks.harness import Corpus, cost_of, load_all, printed, require, timed
+from benchmarks.harness import Corpus, cost_of, load_all, printed, require, time_each, timed
 from benchmarks.table import Row
 from support.gallery import client, serving
 
@@ -31,6 +31,25 @@ def run(corpus: Corpus) -> Iterator[Row]:
         yield from lesson.against_scikit_learn()
         yield from lesson.by_default()
     yield from lesson.in_the_gallery()
+    yield relabelling(corpus)
+
+
+def relabelling(corpus: Corpus) -> Row:
+    """With few labels, each new one is spread along the graph before the next suggestions."""
+    numbers = np.random.default_rng(0).permutation(len(corpus.photos))[:40].tolist()
+    with cbir.Library(corpus.db) as library:
+        images = library.images.get([corpus.links[number] for number in numbers])
+    labels = [(image.id, f"n{place % 5}") for place, image in enumerate(images)]
+    with serving(corpus.db) as address, client(address) as http:
+
+        def give(values: list[tuple[int, str]]) -> None:
+            change = {"field": "few", "values": dict(values)}
+            http.put("annotations", json=change).raise_for_status()
+            http.get("suggestions", params={"field": "few"}).raise_for_status()
+
+        give(labels[:30])
+        seconds, _ = time_each(give, ([each] for each in labels[30:]))
+    return Row("Give a label, and get 100 new suggestions from 30, HTTP", "s", seconds)
 
 
 class _Lesson:
