@@ -38,11 +38,11 @@ class Trials:
         rows = np.array([each.row for each in items])
         self.points = points_of(library._shards, rows, Settings("semantic"))
 
-    def draws(self, each: int, most: int = 8) -> Iterator[Mask]:
-        """Label so many of each class, or half of a small one, and yield which those are."""
+    def draws(self, each: int, most: int = 8, step: int = 1) -> Iterator[Mask]:
+        """Label so many of every `step`th class, or half of a small one; yield which those are."""
         for seed in range(min(most, -(-_PHOTOS_LABELLED // len(self.paths)))):
             rng, known = np.random.default_rng(seed), np.zeros(len(self.paths), bool)
-            for name in np.unique(self.truth):
+            for name in np.unique(self.truth)[seed % step :: step]:
                 members = rng.permutation(np.flatnonzero(self.truth == name))
                 known[members[: min(each, max(3, len(members) // 2))]] = True
             values = zip(self.ids, self.truth.tolist(), known, strict=True)
@@ -78,6 +78,7 @@ def run(photos: Path, work: Path) -> Iterator[Row]:
             for each in (1, 3):
                 yield from _errors(trials, f"{name}, errors from {each} a class", each)
             yield from _honesty(trials, name)
+            yield _strangers(trials, name)
 
 
 def _errors(trials: Trials, work: str, each: int) -> Iterator[Row]:
@@ -103,6 +104,15 @@ def _honesty(trials: Trials, name: str) -> Iterator[Row]:
         if (sure := confidence >= 0.9).any():
             work = f"{name}, right at a confidence of 0.9 in `{space}`"
             yield Row(work, "", [right[sure].mean()], f"share of all answers: {sure.mean():.2f}")
+
+
+def _strangers(trials: Trials, name: str) -> Row:
+    """Photos of the classes that have no examples can only be labelled wrongly."""
+    shares = []
+    for _ in trials.draws(3, most=4, step=2):
+        right, confidence = trials.label(space="semantic")
+        shares.append(right[confidence >= 0.9].mean())
+    return Row(f"{name}, right at a confidence of 0.9, with half the classes unknown", "", shares)
 
 
 def _calibration_error(right: Mask, claimed: NDArray[np.float64]) -> float:

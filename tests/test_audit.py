@@ -168,3 +168,20 @@ def test_a_merge_asks_first_and_a_new_case_is_pointed_out_once(run, library, tmp
     run("annotate", "rename", "CAT", "cat", input="y\n")
     assert "differs" not in run("annotate", "rename", "cat", "Cat").stderr
     assert labels(library) == dict.fromkeys(["0.png", "1.png", "2.png"], "Cat")
+
+
+def test_small_detail_is_not_blank_and_junk_is_not_worth_annotating(library, photos):
+    note, moon = Image.new("L", (2000, 1500), "white"), Image.new("L", (2000, 1500))
+    ImageDraw.Draw(note).text((700, 700), "Receipt total 12.50", "black", font_size=30)
+    ImageDraw.Draw(moon).ellipse((900, 400, 930, 430), "white")
+    others = {
+        "note": note,
+        "moon": moon,
+        "cap": Image.new("L", (400, 300)),
+        "dot": note.reduce(500),
+    }
+    for name, image in others.items():
+        image.save(photos / f"{name}.png")
+    library.index(photos)
+    assert {each.path.stem for each in library.audit(only="blank")} == {"cap", "dot"}
+    assert {each.path.stem for each in library.audit(only="next")} == {*"012345", "note", "moon"}

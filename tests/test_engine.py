@@ -57,9 +57,7 @@ def test_search_equals_brute_force(seed, metric):
                     Streamed(source.levels, compiled()),
                 ):
                     same = search(ladder, other, rows, pyramid.encode(query), k, radius)
-                    assert list(map(list, vars(same).values())) == list(
-                        map(list, vars(found).values())
-                    )
+                    assert list(map(list, same)) == list(map(list, found))
 
 
 @pytest.mark.parametrize("metric", ["l2", "l1"])

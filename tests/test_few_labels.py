@@ -10,6 +10,7 @@ import cbir
 from cbir.learn.calibration import Calibration, Evidence
 from cbir.learn.names import as_words, trust_in_names
 from cbir.learn.spreading import IN_MODELS, NeighbourGraph, squared_distances
+from cbir.learn.strangers import Strangers
 from tests.helpers import SMALL, write_photos
 
 
@@ -51,6 +52,24 @@ def test_with_one_class_a_stranger_gets_no_confidence():
     calibration = Calibration(alone(np.linspace(0.6, 0.8, 20)), np.ones(20, bool), 1)
     usual, stranger = calibration.chance(alone([0.7, 1.3]))
     assert stranger < 0.01 < 0.7 < usual < 1
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 0.8])
+def test_the_share_of_strangers_is_estimated_from_the_gaps(share):
+    rng = np.random.default_rng(0)
+    is_stranger = rng.random(2000) < share
+    library = np.where(is_stranger, rng.normal(1.25, 0.05, 2000), rng.normal(0.8, 0.12, 2000))
+    strangers = Strangers(rng.normal(0.8, 0.12, 40), rng.normal(1.25, 0.05, 40), library)
+    assert strangers.chance(library).mean() == pytest.approx(share, abs=0.2)
+    assert strangers.chance(np.array([0.8])) < 0.01
+
+
+def test_tune_needs_a_label_with_two_examples(library, photos):
+    library.index(photos)
+    for path in photos.iterdir():
+        library.annotations.set(f"n{path.stem}", path)
+    with pytest.raises(cbir.ArgumentError, match="only one example"):
+        library.tune()
 
 
 def test_names_count_only_where_they_explain_the_examples():

@@ -23,6 +23,8 @@ _ALPHA = 0.98  # how much is passed on at each step; less does not cross a large
 _STEPS = 30  # with momentum, these leave an error of 0.2%
 _FLOOR = 1e-7  # where nothing arrives, plain distance decides
 _SURROUNDINGS = 5  # neighbours whose distance says how sparse a place is
+_GAUGED = 2000  # nodes, which give a share to within 1%
+_SAME = 1e-12  # a squared distance, as a share of the mean, that is only rounding
 _AT_ONCE = 512  # points that are compared with all the nodes
 
 
@@ -68,7 +70,7 @@ class NeighbourGraph:
         nearest, squares = self._nearest(points)
         own = self._membership(nearest)
         weights = (own @ self._near.T).multiply(own).tocsr().power(_SHARPNESS)
-        is_node = squares.min(axis=1) <= 1e-12 * self._mean_square
+        is_node = squares.min(axis=1) <= _SAME * self._mean_square
         itself = self._membership(np.take_along_axis(nearest, squares.argmin(axis=1)[:, None], 1))
         shares = weights.multiply((~is_node / weights.sum(axis=1).clip(1e-9))[:, None])
         return sparse.csr_array(shares + itself.multiply(is_node[:, None]), dtype=np.float32)
@@ -84,6 +86,11 @@ class NeighbourGraph:
             before, reach = reach, before
         reach = np.maximum(reach, 0)
         return np.asarray(reach / reach.sum(axis=0, dtype=float).clip(1e-9), np.float32)
+
+    def gaps(self, examples: Points) -> Floats:
+        """Return how far some nodes are from the nearest example, unless they are examples."""
+        squares = squared_distances(examples, self._points[:_GAUGED]).min(axis=0)
+        return np.asarray(np.sqrt(squares[squares > _SAME * self._mean_square]))
 
     def sparseness(self, points: Points) -> Floats:
         """Return each point's mean squared distance to the nodes around it, other than itself."""

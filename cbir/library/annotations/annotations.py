@@ -229,7 +229,9 @@ class Annotations:
             library.annotations.rename("Cat", "cat")
         """
         with self._shards.writing() as connections:
-            name = find_field(connections.fields(), field, "label").name
+            _, name, kind, _ = find_field(connections.fields(), field, None if field else "label")
+            if kind == "score":
+                raise ArgumentError(f'the field "{name}" holds scores, and so has no labels')
             old, new = (str(_checked(label, name, "label")) for label in (old, new))
             given = list(connections.values(name, agreed=False).values()).count(old)
             predictions = connections.values(name, annotations.predicted).values()

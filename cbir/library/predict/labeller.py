@@ -10,6 +10,7 @@ from cbir.learn.calibration import Calibration, Evidence
 from cbir.learn.kernels import Floats
 from cbir.learn.names import as_words, joined, trust_in_names
 from cbir.learn.settings import Settings
+from cbir.learn.strangers import Strangers
 from cbir.learn.validation import Indices
 from cbir.learn.vote import Classes
 from cbir.library.predict import polls
@@ -47,6 +48,7 @@ class Labeller:
     ) -> None:
         self._examples = examples
         self._trust, self._names = 0.0, None
+        self._strangers: Strangers | None = None
         held_out = np.sort(np.random.default_rng(0).permutation(len(examples))[:_MOST_HELD_OUT])
         self._pollster: polls.Pollster
         if prototypes is not None:
@@ -75,7 +77,10 @@ class Labeller:
         poll = self._pollster.ask(queries, own)
         winners, evidence = self._decide(poll, in_text)
         share = poll.shares[np.arange(len(winners)), winners]
-        return Verdicts(poll, winners, share, self._calibration.chance(evidence), evidence.gap)
+        confidence = self._calibration.chance(evidence)
+        if self._strangers:
+            confidence *= 1 - self._strangers.chance(evidence.gap)
+        return Verdicts(poll, winners, share, confidence, evidence.gap)
 
     def _decide(self, poll: Poll, in_text: Sequence[Description]) -> tuple[Classes, Evidence]:
         if self._names and self._trust:
@@ -103,5 +108,10 @@ class Labeller:
             shares = np.where(has_company[:, None], poll.shares, 1 / len(examples.labels))
             self._trust = trust_in_names(shares, self._names.cosines(in_text), truth)
         winners, evidence = self._decide(poll, in_text)
+        if isinstance(self._pollster, polls.AlongGraph):
+            as_strangers = poll.to_other_classes(truth)
+            as_strangers = as_strangers[np.isfinite(as_strangers)]
+            members = evidence.gap[has_company]
+            self._strangers = Strangers(members, as_strangers, self._pollster.library_gaps)
         right = (winners == truth)[has_company]
         return Calibration(evidence.take(has_company), right, len(examples.labels))

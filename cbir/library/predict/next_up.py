@@ -1,5 +1,6 @@
 """Choose the images that are most worth annotating next. With no examples, a diverse subset."""
 
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from cbir.learn.settings import Settings
 from cbir.learn.vote import vote
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.examples import Examples, points_of, squares_among
+from cbir.library.predict.oddities import are_usable
 from cbir.library.predict.results import Finding
 from cbir.library.predict.targets import Targets
 from cbir.library.query.describe import prepare
@@ -37,6 +39,13 @@ def worth_annotating(
     progress("Choosing what to annotate next", 0, None)
     examples, rng = Examples(shards, field), np.random.default_rng(0)
     sample = np.sort(rng.permutation(len(rows))[:CANDIDATES])
+    # Blank and tiny photos are left out. A short list needs only the sample checked for them.
+    usable = np.ones(len(rows), bool)
+    checked = sample if count <= _TYPICAL_SHARE * len(sample) else np.arange(len(rows))
+    usable[checked] = are_usable(shards, rows[checked])
+    if usable[sample].any():
+        sample = (usable.cumsum() - 1)[sample[usable[sample]]]
+        paths, rows = list(compress(paths, usable)), rows[usable]
     to_known, doubt, _ = _guesses(examples, rows[sample], settings)
     between = np.sqrt(squares_among(shards, rows[sample], settings))
     typical = count if len(sample) == len(rows) else min(count, int(_TYPICAL_SHARE * len(sample)))

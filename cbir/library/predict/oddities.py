@@ -1,31 +1,34 @@
 """Find the photos that are blank, tiny, or unlike the rest. None of this needs annotations."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cbir.imaging.types import Pixels
 from cbir.learn.anomalies import remotest
+from cbir.learn.kernels import Floats
 from cbir.learn.settings import Settings
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.examples import points_of
 from cbir.library.predict.results import Finding
+from cbir.search.arrays import Rows
 from cbir.spaces.registry import PIXELS
 from cbir.store import files
 from cbir.store.annotations import StoredField, Value
 from cbir.store.files import File
 from cbir.store.schema import State
-from cbir.util.batching import batched
 from cbir.util.paths import as_path
-from cbir.util.progress import Progress
+from cbir.util.progress import Progress, silent
 
 # On the 0-255 scale. A higher contrast lets in more vignetted lens caps, and more photos of fog.
 _BLANK_CONTRAST = 6.0
-# Faint handwriting or a far bird has little contrast overall, but some pixels that stand out.
-# Noise and dust have fewer.
-_DETAIL_STEP, _DETAIL_SHARE = 40, 0.002
+# A line of text or the moon has little contrast overall, but some pixels that stand out.
+# Noise and hot pixels are averaged away in the stored image.
+_DETAIL_STEP, _DETAIL_PIXELS = 40, 3
 _TINY_AREA, _TINY_SIDE = 100 * 100, 32  # pixels
 _FEWEST_TO_STAND_OUT = 10  # fewer photos do not show what is usual
 _AT_ONCE = 512
@@ -38,18 +41,16 @@ class Oddities:
         self._progress = progress
 
     def blank(self, limit: int) -> list[Finding]:
-        strengths = {file: self._blankness.get(digest) for file, digest in self._files.items()}
+        by_picture = dict(zip(self._pictures, self._blankness.tolist(), strict=True))
+        strengths = {file: by_picture[digest] or None for file, digest in self._files.items()}
         return self._strongest("blank", strengths, limit)
 
     def tiny(self, limit: int) -> list[Finding]:
         return self._strongest("tiny", {file: _tininess(file) for file in self._files}, limit)
 
     def outliers(self, settings: Settings, limit: int) -> list[Finding]:
-        """Blank photos are left out, and so are tiny ones unless most photos are tiny."""
-        pool = [file for digest, file in self._pictures.items() if digest not in self._blankness]
-        full_size = [file for file in pool if _tininess(file) is None]
-        if 2 * len(full_size) > len(pool):
-            pool = full_size
+        pool = list(self._pictures.values())
+        pool = list(compress(pool, _are_usable(pool, self._blankness)))
         if len(pool) < _FEWEST_TO_STAND_OUT:
             return []
         self._progress("Looking for outliers", 0, None)
@@ -83,26 +84,9 @@ class Oddities:
             return connections.values(self._field.name)
 
     @cached_property
-    def _blankness(self) -> dict[bytes, float]:
-        """For each blank picture, from 0 for barely so to 1 for a single colour."""
-        shards, pyramid, found = self._shards, self._shards.pyramid, {}
-        done = 0
-        for batch in batched(self._pictures, _AT_ONCE):
-            rows = np.array([self._pictures[digest].picture_id for digest in batch])
-            # A coarse level is quick to read, and its blocks average a sensor's noise away.
-            points = pyramid.points(shards.records(PIXELS, pyramid.point_level, rows))
-            planes = points.reshape(len(rows), 3, -1)
-            if pyramid.point_level == 0:  # the image itself, whose colours are interleaved
-                planes = points.reshape(len(rows), -1, 3).swapaxes(1, 2)
-            block_area = math.prod(pyramid.top) / planes.shape[2]
-            contrast = np.sqrt(planes.var(axis=2, dtype=float).mean(axis=1) / block_area)
-            flat = np.flatnonzero(contrast < _BLANK_CONTRAST)
-            for place, image in zip(flat, shards.descriptions(PIXELS, rows[flat]), strict=True):
-                if not _has_detail(image):
-                    found[batch[place]] = round(float(1 - contrast[place] / _BLANK_CONTRAST), 6)
-            done += len(batch)
-            self._progress("Looking for blank photos", done, len(self._pictures))
-        return found
+    def _blankness(self) -> Floats:
+        rows = np.array([file.picture_id for file in self._pictures.values()], np.intp)
+        return _blankness(self._shards, rows, self._progress)
 
     def _strongest(
         self, kind: str, strengths: Mapping[File, float | None], limit: int
@@ -115,9 +99,42 @@ class Oddities:
         return Finding(kind, as_path(file.path), self._given.get(self._files[file]), None, strength)
 
 
+def are_usable(shards: ShardSet, rows: Rows) -> NDArray[np.bool_]:
+    """Say which pictures are not blank, and not tiny either unless most are."""
+    with shards.reading() as connections:
+        by_row = {file.picture_id: file for file in connections.files_of(rows.tolist())}
+    return _are_usable([by_row[row] for row in rows.tolist()], _blankness(shards, rows, silent))
+
+
+def _are_usable(pool: Sequence[File], blankness: Floats) -> NDArray[np.bool_]:
+    shown: NDArray[np.bool_] = blankness == 0
+    full_size = shown & np.array([_tininess(file) is None for file in pool], bool)
+    return full_size if 2 * full_size.sum() > shown.sum() else shown
+
+
+def _blankness(shards: ShardSet, rows: Rows, progress: Progress) -> Floats:
+    """Return 0 for each picture that is not blank, and up to 1 for a single colour."""
+    pyramid, found = shards.pyramid, np.zeros(len(rows))
+    for start in range(0, len(rows), _AT_ONCE):
+        some = rows[start : start + _AT_ONCE]
+        # A coarse level is quick to read, and its blocks average a sensor's noise away.
+        points = pyramid.points(shards.records(PIXELS, pyramid.point_level, some))
+        planes = points.reshape(len(some), 3, -1)
+        if pyramid.point_level == 0:  # the image itself, whose colours are interleaved
+            planes = points.reshape(len(some), -1, 3).swapaxes(1, 2)
+        block_area = math.prod(pyramid.top) / planes.shape[2]
+        contrast = np.sqrt(planes.var(axis=2, dtype=float).mean(axis=1) / block_area)
+        flat = np.flatnonzero(contrast < _BLANK_CONTRAST)
+        for place, image in zip(flat, shards.descriptions(PIXELS, some[flat]), strict=True):
+            if not _has_detail(image):
+                found[start + place] = round(1 - contrast[place] / _BLANK_CONTRAST, 6)
+        progress("Looking for blank photos", start + len(some), len(rows))
+    return found
+
+
 def _has_detail(image: Pixels) -> bool:
     grey = image.mean(axis=2)
-    return bool(np.mean(abs(grey - grey.mean()) > _DETAIL_STEP) > _DETAIL_SHARE)
+    return bool(np.sum(abs(grey - grey.mean()) > _DETAIL_STEP) >= _DETAIL_PIXELS)
 
 
 def _tininess(file: File) -> float | None:

@@ -52,11 +52,15 @@ class Poll:
         np.add.at(shares, (np.arange(len(shares))[:, None], self.classes), self.weights)
         return shares.round(12)  # so that a unanimous vote is exactly 1
 
+    def to_other_classes(self, classes: Classes) -> Floats:
+        """Return each image's distance to a label other than its one in `classes`, or NaN."""
+        distances = self.to_classes.copy()
+        distances[np.arange(len(classes)), classes] = np.nan
+        return np.asarray(np.fmin.reduce(distances, axis=1))
+
     def evidence(self, shares: Floats, winners: Classes) -> Evidence:
-        images, to_rivals = np.arange(len(winners)), self.to_classes.copy()
-        to_rivals[images, winners] = np.nan
-        to_rival = np.fmin.reduce(to_rivals, axis=1)
-        to_winner = self.to_classes[images, winners]
+        images = np.arange(len(winners))
+        to_winner, to_rival = self.to_classes[images, winners], self.to_other_classes(winners)
         share, others = shares[images, winners], shares.copy()
         # A few voters agree easily, and a single one always does.
         others[images, winners] = share / self.voters.shape[1] ** 2
@@ -99,6 +103,7 @@ class AlongGraph:
         self._examples, self._settings, self._points = examples, settings, points.astype(float)
         self._graph, self._reach = kept.graph, kept.reach(examples, points)
         self._sparseness = kept.graph.sparseness(points)
+        self.library_gaps = kept.graph.gaps(points)
         self._family = np.arange(len(examples)) if family is None else family
 
     def ask(self, queries: Sequence[Description], own: Own) -> Poll:

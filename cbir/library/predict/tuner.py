@@ -59,6 +59,11 @@ def tune(
     spaces = [space] if space else available_spaces(shards)
     examples = Examples(shards, stored)
     validator, chosen = validator_for(examples, spaces, progress)
+    if stored.kind == "label" and len(examples.labels) == len(examples):
+        raise ArgumentError(
+            f'every label in the field "{stored.name}" has only one example, so none can be '
+            "checked against another. Label a second photo of each."
+        )
     folds = count(1)
     tuned = tuning.tune(
         validator, stored.kind, lambda: progress("Tuning", next(folds), tuning.FOLDS + 1)

@@ -32,6 +32,8 @@ class Annotated:
             self.examples.require(LEAST_EXAMPLES)
             if len(set(self.examples.values)) < 2:
                 raise ArgumentError(f'every {kind} in the field "{stored.name}" is the same')
+            if kind == "label" and len(self.examples.labels) == len(self.examples):
+                raise ArgumentError(f'every label in "{stored.name}" has only one example')
             self.settings, _ = settle(study.shards, stored, {})
             spaces = [
                 self.settings.space,
@@ -63,10 +65,15 @@ class Annotated:
         }
 
 
-def halves(family: Indices, study: Study) -> Trial:
-    """Split the examples in two at random, keeping copies together."""
-    _, numbers = np.unique(family, return_inverse=True)
-    known = study.random().permutation(numbers.max() + 1)[numbers] % 2 == 0
+def halves(family: Indices, study: Study, classes: NDArray[Any] | None = None) -> Trial:
+    """Split the examples in two at random, keeping copies together, and halving each class."""
+    _, first, numbers = np.unique(family, return_index=True, return_inverse=True)
+    order = study.random().permutation(len(first))
+    kinds = np.zeros(len(first)) if classes is None else classes[first]
+    order = order[kinds[order].argsort(kind="stable")]
+    places = np.empty(len(first), np.intp)
+    places[order] = np.arange(len(order)) - kinds[order].searchsorted(kinds[order])
+    known = places[numbers] % 2 == 0
     return Trial(np.flatnonzero(~known), known)
 
 

@@ -14,6 +14,7 @@ _PER_CLASS = (1, 2, 5, 10, 20)
 _DRAWS = 3
 _MOST_ASKED = 300
 _FEWEST_IN_A_BIN = 5  # the rate of fewer answers is noise
+_FEWEST_TO_JUDGE = 100  # with fewer, even flawless confidence shows an error of 0.1
 _VOTE, _SPREADING = "plain vote", "label spreading"
 _MEASURES = "share of the vote", "confidence"
 
@@ -50,12 +51,13 @@ def few_labels(report: Report, data: Annotated) -> None:
         lines(axes, rows, "per_class", "accuracy", "method", band=True)
         finish(axes, "labels for each class", "accuracy (%)", log="x")
         axes.set_xticks(counts)
+        axes.set_yticks([tick for tick in axes.get_yticks()[1:-1] if tick <= 100])
     for count in dict.fromkeys((counts[0], counts[-1])):
         voted = mean(rows, "accuracy", method=_VOTE, per_class=count)
         spread = mean(rows, "accuracy", method=_SPREADING, per_class=count)
         report.conclusions.append(
-            f"With {count} labelled in each class, the plain vote gets {voted:.1f}% and label "
-            f"spreading {spread:.1f}%."
+            f"With up to {count} labelled in each class, the plain vote gets {voted:.1f}% and "
+            f"label spreading {spread:.1f}%."
         )
 
 
@@ -63,7 +65,7 @@ def reliability(report: Report, data: Annotated) -> None:
     """Add the reliability diagram: how often answers are right, against how sure they are."""
     known, asked = _split(data)
     answers = _rehearse(data, known, asked, spread=True)
-    bins = 10 if len(asked) >= 100 else 5  # narrow bins of few answers show only noise
+    bins = 10 if len(asked) >= _FEWEST_TO_JUDGE else 5  # narrow bins of few answers show only noise
     rows = report.tables["reliability"] = [
         {"measure": measure} | row
         for measure, claimed in zip(_MEASURES, (answers.share, answers.confidence), strict=True)
@@ -72,7 +74,7 @@ def reliability(report: Report, data: Annotated) -> None:
     caption = (
         f"How often {len(asked)} held-out examples are labelled rightly, from {len(known):,} "
         "others. Points below the diagonal claim too much. "
-        f"A bin with fewer than {_FEWEST_IN_A_BIN} answers has no point."
+        f"A bin with fewer than {_FEWEST_IN_A_BIN} answers is hollow."
     )
     layout = {"sharex": True, "sharey": "row", "height_ratios": (3, 1), "size": (10, 6.4)}
     with figure(report, "reliability", caption, 2, 2, **layout) as panels:
@@ -80,6 +82,9 @@ def reliability(report: Report, data: Annotated) -> None:
             curve, counts, own = panels[number], panels[number + 2], where(rows, measure=measure)
             curve.plot((0, 100), (0, 100), "--", color="grey", lw=1, label="perfectly calibrated")
             trusted = [row for row in own if row["answers"] >= _FEWEST_IN_A_BIN]
+            doubtful = [row for row in own if row not in trusted]
+            faint = {"color": pen(number)["color"], "fillstyle": "none", "alpha": 0.5}
+            curve.plot(column(doubtful, "claimed"), column(doubtful, "right"), "o", **faint)
             curve.plot(column(trusted, "claimed"), column(trusted, "right"), **pen(number))
             finish(curve, "", "answers that are right (%)", measure)
             bars = counts.bar(
@@ -96,6 +101,7 @@ def reliability(report: Report, data: Annotated) -> None:
     report.conclusions.append(
         f"On {len(asked)} held-out examples, the expected calibration error is {of_share:.3f} for "
         f"the share of the vote, and {of_confidence:.3f} for the confidence."
+        + (" So few make these mostly noise." if len(asked) < _FEWEST_TO_JUDGE else "")
     )
 
 
@@ -123,7 +129,8 @@ def calibration_error(bins: Table) -> float:
 def _split(data: Annotated) -> tuple[Indices, Indices]:
     """Return the examples that may be known, and those held out. Copies stay on one side."""
     family = data.validator.family
-    asked = data.study.random().permutation(halves(family, data.study).asked)[:_MOST_ASKED]
+    trial = halves(family, data.study, data.validator.values)
+    asked = data.study.random().permutation(trial.asked)[:_MOST_ASKED]
     return np.flatnonzero(~np.isin(family, family[asked])), np.sort(asked)
 
 

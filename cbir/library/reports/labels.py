@@ -136,7 +136,8 @@ def _mistakes(report: Report, data: Annotated, votes: Votes) -> None:
 
 
 def _prototypes(report: Report, data: Annotated) -> None:
-    classes, trial = data.validator.values, halves(data.validator.family, data.study)
+    classes = data.validator.values
+    trial = halves(data.validator.family, data.study, classes)
     known, asked = data.points[trial.known], data.points[trial.asked]
 
     def accuracy(points: np.ndarray, owners: Classes) -> float:
@@ -162,7 +163,8 @@ def _prototypes(report: Report, data: Annotated) -> None:
 
 
 def _svm(report: Report, data: Annotated) -> None:
-    classes, trial = data.validator.values, halves(data.validator.family, data.study)
+    classes = data.validator.values
+    trial = halves(data.validator.family, data.study, classes)
     known, truth = classes[trial.known], classes[trial.asked]
     if len(np.unique(known)) < 2:
         report.conclusions.append("Half of the examples hold only one label, so no SVM was fitted.")
