@@ -31,7 +31,7 @@ def sabotage(monkeypatch):
 
     def sabotage(statement):
         hook = (
-            "import os, time, cbir.library.index.read as w\nreal = w.decode\n"
+            "import os, time, cbir.imaging.load as w\nreal = w.decode\n"
             f"def decode(stream, name, size):\n {statement}\n return real(stream, name, size)\n"
             "w.decode = decode\n"
         )

@@ -95,5 +95,5 @@ def load_samples(image: Image.Image) -> None:
     if clear is not None:
         if layout == "RGB;16B":
             image.info["transparency"] = tuple(sample >> 8 for sample in clear)
-        elif layout in ("L;2", "L;4"):
-            image.info["transparency"] = clear * 255 // (2 ** int(layout[-1]) - 1)
+        elif layout in ("L;2", "L;4") and clear <= (white := 2 ** int(layout[-1]) - 1):
+            image.info["transparency"] = clear * 255 // white  # Pillow 13 has done so itself
