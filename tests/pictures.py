@@ -5,7 +5,7 @@ import io
 import numpy as np
 import skimage.data
 import tifffile
-from PIL import Image
+from PIL import ExifTags, Image
 
 from tests.helpers import photo
 
@@ -65,3 +65,10 @@ def dng(scene):
         (50728, "2I", 3, (1, 1) * 3),
     ]
     return tiff(mosaic, photometric="cfa", extratags=tags, metadata=None)
+
+
+def camera(taken="2020:05:01 12:00:00", model="One", tags=None):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Make], exif[ExifTags.Base.Model] = "Example", model
+    exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base.DateTimeOriginal: taken, **(tags or {})})
+    return exif

@@ -19,7 +19,7 @@ from PIL import Image
 
 from cbir.library.duplicates import deletion, extras, mounts
 from cbir.library.duplicates.deletion import Withheld
-from cbir.library.duplicates.keeper import Judge, Reason, standing
+from cbir.library.duplicates.keeper import Judge, Reason
 from cbir.matching.copy_pair import CopyPair, Side
 from cbir.store.files import File
 from cbir.util.places import in_trash
@@ -147,7 +147,9 @@ def test_frames_and_videos_that_the_keeper_lacks_stay(put, decide, kind):
     put("still", still)
     put("several", frames(kind, 1))
     put("motion", still + len(VIDEO + bytes(8)).to_bytes(4) + b"mpvd" + VIDEO)
-    expected = {"still": None, "several": Withheld.FRAMES, "motion": Withheld.VIDEO}
+    expected = {"still": None, "motion": Withheld.VIDEO}
+    if kind in ("MPO", "HEIF"):  # other views of one photo; pages and frames make another picture
+        expected["several"] = Withheld.FRAMES
     assert decide("copies") == expected
 
 
@@ -156,7 +158,8 @@ def test_as_many_pages_are_not_the_same_pages(put, decide):
     put("other.tif", frames("TIFF", 2))
     put("padded.tif", frames("TIFF", 1) + bytes(4))
     put("twin.tif", frames("TIFF", 1))
-    assert decide("copies") == {"other.tif": Withheld.FRAMES, "padded.tif": None, "twin.tif": None}
+    assert decide("copies") == {"padded.tif": None, "twin.tif": None}
+    assert decide("similar")["other.tif"] == Withheld.FRAMES
 
 
 def record(kind, picture=1, path="/a"):
@@ -177,6 +180,7 @@ def test_equal_pixels_are_known_across_pictures_and_any_format_is_ranked():
     link, jpeg, tiff = CopyPair(True, 0, False, side, side), record("JPEG"), record("TIFF", 2, "/b")
     assert Judge({1: bytes(32), 2: bytes(32) + b"more"}).verdict(jpeg, tiff, link).first_wins
     assert not Judge({1: bytes(32), 2: b"1" * 32}).verdict(jpeg, tiff, link).first_wins
+    standing = Judge({}).standing
     assert standing(jpeg) < standing(record("JXL")) < standing(record("unheard of"))
 
 

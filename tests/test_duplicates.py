@@ -12,7 +12,7 @@ import cbir
 from cbir.matching import finder
 from cbir.matching.copy_pair import CopyPair, Side
 from cbir.matching.finder import CopyFinder
-from cbir.search.products import UnitVectors
+from cbir.search.products import InvertedFile
 from support import edits
 from tests.helpers import (
     answer,
@@ -34,17 +34,21 @@ def grouped(groups):
     return {g.keep.name: sorted(copy.path.name for copy in g.copies) for g in groups}
 
 
-def test_the_nearest_unit_vector_is_exact():
+@pytest.mark.parametrize(("count", "least_found"), [(3000, 1), (9000, 0.97)])
+def test_the_inverted_file_finds_a_near_vector_of_another_owner(count, least_found):
     rng = np.random.default_rng(0)
-    vectors, queries = (rng.integers(-127, 128, (n, 64), np.int8) for n in (9000, 100))
-    products = queries.astype(int) @ vectors.T.astype(int)
-    barred = np.column_stack([products.argmax(axis=1), np.full(100, -1)])
-    products[np.arange(100), barred[:, 0]] = -(10**9)
-    rows, found = UnitVectors(vectors).nearest(queries, barred)
-    assert (rows.tolist(), found.tolist()) == (
-        products.argmax(1).tolist(),
-        products.max(1).tolist(),
+    spread = rng.normal(size=(count, 64)) / np.arange(1, 65) ** 0.5
+    near = spread[:500] + 0.3 * rng.normal(size=(500, 64)) / np.arange(1, 65) ** 0.5
+    vectors, queries = (
+        np.rint(127 * x / np.linalg.norm(x, axis=1, keepdims=True)).astype(np.int8)
+        for x in (spread, near)
     )
+    index, best = (
+        InvertedFile(vectors, np.arange(count) // 2),
+        (queries.astype(int) @ vectors.T).argmax(1),
+    )
+    assert np.mean(index.nearest(queries, np.full(500, -1))[0] == best) >= least_found
+    assert (index.nearest(queries, best // 2)[0] // 2 != best // 2).all()
 
 
 def test_every_kind_of_copy_is_grouped_and_named(run, library, tmp_path):
@@ -64,13 +68,14 @@ def test_every_kind_of_copy_is_grouped_and_named(run, library, tmp_path):
     }
     fill(folder, **copies)
     CAT.save(folder / "recompressed.jpg", quality=35)
-    CAT.save(folder / "converted.bmp")
+    with Image.open(folder / "chelsea.jpg") as saved:
+        saved.save(folder / "converted.bmp")
     shutil.copy(folder / "chelsea.jpg", folder / "identical.jpg")
     run("index", folder)
     (group,) = run.json("duplicates", "--html", tmp_path / "page.html")
     assert group["keep"] == str(folder / "chelsea.jpg")
     assert all(
-        reason in group["reason"] for reason in ("uncropped", "more pixels", "less compressed")
+        reason in group["reason"] for reason in ("uncropped", "more pixels", "first generation")
     )
     found = {os.path.basename(copy["path"])[:-4]: copy["change"] for copy in group["copies"]}
     assert found == {name: name for name in [*copies, "recompressed", "converted", "identical"]}
@@ -159,7 +164,7 @@ def test_only_new_pictures_are_compared_and_either_may_be_the_crop(library, tmp_
     )
     library.index(folder)
     first, verified, real = library.duplicates(), [], finder.verify
-    monkeypatch.setattr(finder, "verify", lambda *pair: verified.append(1) or real(*pair))
+    monkeypatch.setattr(finder, "verify", lambda *given: verified.extend(given[1]) or real(*given))
     assert (library.duplicates(), verified) == (first, [])
     library.index(fill(folder, cup=SCENES["coffee"]))
     assert grouped(library.duplicates()) == {"cat.jpg": ["cat2.jpg"], "cup.jpg": ["cup2.jpg"]}
@@ -302,8 +307,9 @@ def test_any_orientation_is_the_least_distance_over_turns_of_the_original(librar
 def test_groups_are_the_same_when_asked_for_again(library, photos, monkeypatch):
     """Where being a copy is not transitive, links found while grouping lead to other groups."""
     library.index(write_photos(photos, 14)[0].parent)
+    library.duplicates()
     side = Side([[1, 0, 0.5], [0, 1, 0.5]], None, False, False, 100, 50)
-    link = CopyPair(True, 0.01, False, side, side)
+    link = CopyPair(True, 0.01, False, side, side, confirmed=True)
     pairs = list(combinations(range(1, 15), 2))
     for seed in range(40):
         rng = np.random.default_rng(seed)
@@ -311,13 +317,42 @@ def test_groups_are_the_same_when_asked_for_again(library, photos, monkeypatch):
         scanned = {pair: link for pair in sorted(copies) if rng.random() < 0.3}
         sql(library.path, "DELETE FROM links")
 
-        def between(self, one, others, copies=copies):
-            for pair in {tuple(sorted((one, other))) for other in others} - self.verdicts.keys():
-                self._note(pair, link if pair in copies else None)
-            return [self.verdicts[tuple(sorted((one, other)))] for other in others]
+        def compare(self, wanted, _, copies=copies):
+            for pair in {tuple(sorted(each)) for each in wanted} - self.verdicts.keys():
+                self.note(pair, link if pair in copies else None)
 
         monkeypatch.setattr(
             CopyFinder, "scan", lambda self, *_, found=scanned: self.verdicts.update(found)
         )
-        monkeypatch.setattr(CopyFinder, "between", between)
+        monkeypatch.setattr(CopyFinder, "compare", compare)
         assert list(library.duplicates()) == list(library.duplicates())
+
+
+def test_dismissing_an_edited_copy_leaves_an_identical_pair(library, shoebox):
+    library.not_duplicates(shoebox)
+    assert grouped(library.duplicates()) == {"a.jpg": ["b.jpg", "c.jpg"]}
+
+
+def test_one_file_can_be_taken_out_and_put_back(library, shoebox):
+    a, b, c, small = sorted(shoebox.iterdir())
+    library.decisions.take_out(c, a, b, small)
+    assert grouped(library.duplicates()) == {"a.jpg": ["b.jpg", "small.jpg"]}
+    library.decisions.take_out(small, a, b)
+    assert grouped(library.duplicates()) == {"a.jpg": ["b.jpg"]}
+    newest, oldest = library.decisions.dismissals()
+    assert (newest.taken_out, oldest.taken_out) == (small, c)
+    library.decisions.restore(oldest.id)
+    assert grouped(library.duplicates()) == {"a.jpg": ["b.jpg", "c.jpg"]}
+
+
+def test_the_latest_choice_and_then_a_preferred_folder_name_the_keeper(run, library, shoebox):
+    album = fill(shoebox / "album", sent=CAT.resize((300, 225)))
+    run("index")
+    (group,) = run.json("duplicates", "--prefer", album, "--strictness=copies")
+    assert (group["keep"], group["reason"]) == (str(album / "sent.jpg"), "in a preferred folder")
+    assert [c["path"] for c in group["copies"] if not c["withheld"]] == [str(shoebox / "small.jpg")]
+    library.decisions.keep(shoebox / "b.jpg")
+    library.decisions.keep(shoebox / "c.jpg")
+    assert library.duplicates(prefer=album)[0].keep == shoebox / "c.jpg"
+    library.decisions.keep(shoebox / "c.jpg", undo=True)
+    assert library.duplicates()[0].keep == shoebox / "b.jpg"

@@ -25,7 +25,8 @@ def test_the_revisions_build_what_a_new_library_has(library, tmp_path):
     with connect(built) as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
     for question in (
-        "SELECT name, sql FROM sqlite_master WHERE name != 'alembic_version' ORDER BY name",
+        "SELECT name, replace(sql, char(10, 9), '') FROM sqlite_master "
+        "WHERE name != 'alembic_version' ORDER BY name",
         "SELECT * FROM alembic_version, pragma_user_version",
     ):
         assert sql(built, question) == sql(library.path, question)

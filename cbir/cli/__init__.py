@@ -34,6 +34,7 @@ _JOBS = {
     "Clear out duplicates": {
         "duplicates": "duplicates",
         "distinct": "duplicates",
+        "restore": "duplicates",
     },
     "Look after the library": {
         "info": "upkeep",

@@ -56,7 +56,7 @@ from cbir.spaces.registry import PIXELS, get_space
 @click.option("--space", type=SPACE, default=PIXELS, help="What to compare. Default: pixels.")
 @weights_option
 @click.option("--any-orientation", is_flag=True, help="Try the image turned and mirrored too.")
-@click.option("--copies", is_flag=True, help="Find edited copies instead of neighbours.")
+@click.option("--copies", is_flag=True, help="Find copies, and the original of a crop.")
 @folder_option
 @click.option("--exclude-self", is_flag=True, help="Leave out the query's own file.")
 @expert_option("--explain", is_flag=True, help="Show the candidates and cost at each level.")
@@ -127,7 +127,7 @@ def query(
             write_page(library, answers, html)
         extras = ["rms"] if has_rms else []
         if copies or how["any_orientation"]:
-            extras.append("change")
+            extras += ["change", "box"] if copies else ["change"]
         show_answers(library, answers, extras, output, explain, preview)
 
 

@@ -79,6 +79,17 @@ def _skip_coded_data(data: bytes, start: int) -> int:
     return len(data)
 
 
+def metadata_starts(stream: IO[bytes], mark: bytes) -> Iterator[int]:
+    """Yield where the data starts in each segment that opens with `mark`, reading little else."""
+    start = 2
+    while len(head := read_at(stream, start, 4 + len(mark))) > 4 and head[0] == 0xFF:
+        if head[1] == _START_OF_SCAN:
+            return
+        if head[1] in _METADATA and head[4:] == mark:
+            yield start + len(head)
+        start += 1 if head[1] == 0xFF else 2 + int.from_bytes(head[2:4])
+
+
 def frame_header(data: bytes) -> Segment | None:
     return next((segment for segment in segments(data) if segment.marker in _FRAMES), None)
 

@@ -77,6 +77,22 @@ def load_image(image: ImageLike, size: tuple[int, int] = FULL_SIZE) -> Pixels:
         return render(stream, name, size).pixels
 
 
+def upright_size(image: ImageLike) -> Size:
+    if isinstance(image, np.ndarray):
+        _from_array(image, Size(1, 1))  # which refuses any that is no image
+        return Size(image.shape[1], image.shape[0])
+    if isinstance(image, Image.Image):
+        return turned(Size(*image.size), orientation_of(image))
+    with opened(image) as (stream, name):
+        return render(stream, name, Size(1, 1)).size
+
+
+def load_in_proportion(image: ImageLike, longest: int) -> Pixels:
+    """Return an image upright and unstretched, shrunk if need be to this longer side."""
+    size = upright_size(image)
+    return load_image(image, size.within(min(longest, max(size))))
+
+
 def load_turned(image: ImageLike, size: Size) -> list[Pixels]:
     """Return the image in each of `TURNS`, turned before it is stretched."""
     if not isinstance(image, np.ndarray | Image.Image):

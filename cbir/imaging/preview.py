@@ -23,7 +23,6 @@ def preview(image: str | os.PathLike[str] | bytes, side: int) -> bytes:
 
 def as_jpeg(pixels: Pixels, proportions: Size, side: int) -> bytes:
     """Return stretched `pixels` as a JPEG in these `proportions`, with this longer `side`."""
-    width, height = (max(1, round(length * side / max(proportions))) for length in proportions)
     data = io.BytesIO()
-    Image.fromarray(pixels).resize((width, height)).save(data, "JPEG", quality=_QUALITY)
+    Image.fromarray(pixels).resize(proportions.within(side)).save(data, "JPEG", quality=_QUALITY)
     return data.getvalue()

@@ -17,5 +17,9 @@ class Size(NamedTuple):
     width: int
     height: int
 
+    def within(self, longest: int) -> "Size":
+        """Return this size, scaled to have this longer side."""
+        return Size(*(max(1, round(length * longest / max(self))) for length in self))
+
     def __str__(self) -> str:
         return f"{self.width}x{self.height}"

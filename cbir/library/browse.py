@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir.errors import ImageError
-from cbir.imaging.preview import as_jpeg, preview
+from cbir.imaging.load import load_image
+from cbir.imaging.preview import as_jpeg
 from cbir.imaging.types import Pixels, Size
 from cbir.library.annotations.fields import find_field
 from cbir.library.core.shard_set import ShardSet
@@ -171,7 +172,8 @@ class Images:
         size = Size(file.width, file.height)
         with suppress(ImageError):
             if is_unchanged(file):
-                return preview(as_path(file.path), min(side, max(size)))
+                side = min(side, max(size))
+                return as_jpeg(load_image(as_path(file.path), size.within(side)), size, side)
         return as_jpeg(pixels, size, _STAND_IN_SIDE)
 
     def _stored(self, image: Which) -> tuple[File, Pixels]:

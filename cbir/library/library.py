@@ -18,7 +18,16 @@ from cbir.library.core.shard_set import ShardSet
 from cbir.library.core.warm_up import DEFAULT_MEMORY
 from cbir.library.index import DEFAULT_TIMEOUT
 from cbir.library.query.describe import prepare
-from cbir.library.results import Failure, Forgotten, IndexReport, Info, Match, Problem, QueryResult
+from cbir.library.results import (
+    Box,
+    Failure,
+    Forgotten,
+    IndexReport,
+    Info,
+    Match,
+    Problem,
+    QueryResult,
+)
 from cbir.search.arrays import Metric
 from cbir.spaces.pyramid import Pyramid
 from cbir.spaces.registry import PIXELS, feature_space
@@ -31,6 +40,9 @@ if TYPE_CHECKING:
     from cbir.imaging.load import ImageLike
     from cbir.library.annotations.annotations import Annotations
     from cbir.library.browse import Images
+    from cbir.library.duplicates.decisions import Decisions
+    from cbir.library.duplicates.deletion import DeletionList
+    from cbir.library.duplicates.holding import Moves
     from cbir.library.duplicates.results import Duplicates, Strictness
     from cbir.library.predict.choices import FitChoices, VoteChoices
     from cbir.library.predict.results import Finding, Labelled, Predictions, Scored, Tuning
@@ -88,6 +100,13 @@ class Library:
         from cbir.library.browse import Images
 
         return Images(self._shards)
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        """What you have decided about duplicates, as in `library.decisions.keep("a.jpg")`."""
+        from cbir.library.duplicates.decisions import Decisions
+
+        return Decisions(self._shards)
 
     def close(self) -> None:
         """Let go of the file and of all memory. Leaving a `with` block does this.
@@ -522,6 +541,7 @@ class Library:
         *,
         within: PathLike | None = None,
         against: PathLike | None = None,
+        prefer: PathLike | Iterable[PathLike] = (),
         progress: Progress = silent,
     ) -> Duplicates:
         """Group the copies of each picture, and suggest which to keep. Nothing is deleted.
@@ -530,14 +550,18 @@ class Library:
             strictness: `"identical"` files, edited `"copies"` too, or `"similar"` shots too.
             within: Look only in this folder.
             against: Report only what already has a copy in this folder, which is the one kept.
+            prefer: Keep what is in this folder, or in the first of these that has a copy.
             progress: See `Library`.
 
         Example:
             safe_to_delete = library.duplicates("identical").surplus()
         """
-        from cbir.library.duplicates.groups import find_duplicates
+        from cbir.library.duplicates.groups import Folders, find_duplicates
 
-        return find_duplicates(self._shards, strictness, within, against, progress)
+        preferred = [prefer] if isinstance(prefer, str | os.PathLike) else list(prefer)
+        return find_duplicates(
+            self._shards, strictness, Folders(within, against, preferred), progress
+        )
 
     def not_duplicates(self, *paths: PathLike, undo: bool = False) -> None:
         """Remember that some files are not duplicates of each other.
@@ -549,31 +573,75 @@ class Library:
         Example:
             library.not_duplicates("IMG_01.jpg", "IMG_01-square.jpg")
         """
-        from cbir.library.duplicates.groups import dismiss
+        from cbir.library.duplicates.decisions import dismiss
 
-        dismiss(self._shards, paths, undo, silent)
+        dismiss(self._shards, paths, undo)
+
+    def move_surplus(
+        self,
+        surplus: DeletionList,
+        folder: PathLike,
+        *,
+        dry_run: bool = False,
+        progress: Progress = silent,
+    ) -> Moves:
+        """Move the files on a deletion list to a folder, under their relative paths.
+
+        Each keeper is given the values that only its copies had. `restore` undoes the move.
+
+        Args:
+            surplus: What `deletion_list` returned.
+            folder: Where to hold them. It is never indexed, and nothing in it is overwritten.
+            dry_run: Only say where each would go.
+            progress: See `Library`.
+
+        Example:
+            library.move_surplus(library.duplicates("identical").deletion_list(), "surplus/")
+        """
+        from cbir.library.duplicates.holding import move_surplus
+
+        return move_surplus(self._shards, surplus, folder, dry_run, progress)
+
+    def restore(self, folder: PathLike, *, progress: Progress = silent) -> Moves:
+        """Put back the files that were moved to a folder, and index them again.
+
+        Args:
+            folder: The one that `move_surplus` was given.
+            progress: See `Library`.
+
+        Example:
+            assert not library.restore("surplus/").left
+        """
+        from cbir.library.duplicates.holding import restore
+
+        return restore(self._shards, folder, progress)
 
     def copies_of(
         self,
         image: ImageLike,
         *,
+        box: tuple[int, int, int, int] | None = None,
         within: PathLike | None = None,
         exclude_self: bool = False,
         progress: Progress = silent,
     ) -> list[Match]:
-        """Return the edited copies of an image. A distance runs from 0 to 1, for their edges.
+        """Return an image's edited copies, and the photos that it is a crop or a screenshot of.
+
+        A distance runs from 0 to 1, for their edges.
 
         Args:
+            box: Search for only this part of the image: left, top, right and bottom, in pixels.
             image, within, exclude_self: See `query`.
             progress: See `Library`.
 
         Example:
             for match in library.copies_of("beach.jpg"):
-                print(match.path, match.change)
+                print(match.path, match.change, match.box)
         """
         from cbir.library.duplicates.query import copies_of
 
-        return copies_of(self._shards, image, in_folder(within), exclude_self, progress)
+        part = box and Box(*box)
+        return copies_of(self._shards, image, part, in_folder(within), exclude_self, progress)
 
     # Reports
 

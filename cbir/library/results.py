@@ -6,6 +6,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 
+class Box(NamedTuple):
+    """A part of an upright photo, in its pixels, as Pillow's `crop` takes it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self))
+
+
 class Match(NamedTuple):
     path: Path
     distance: float
@@ -13,6 +25,8 @@ class Match(NamedTuple):
     """The file's id in this library."""
     change: str | None = None
     """How it differs from the query, in a search for copies or in any orientation."""
+    box: Box | None = None
+    """The part of it that the query shows, in a search for copies."""
 
 
 class Stage(NamedTuple):

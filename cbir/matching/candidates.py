@@ -8,7 +8,6 @@ orientation, and a source asks only in the orientations that are nearly standard
 """
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -17,7 +16,8 @@ from numpy.typing import NDArray
 
 from cbir.matching.sketch import SIDE
 from cbir.search.arrays import Records, Rows
-from cbir.search.products import UnitVectors
+from cbir.search.products import InvertedFile
+from cbir.util.threads import on_all_cores, one_thread_each
 
 Floats = NDArray[np.float32]
 
@@ -50,7 +50,7 @@ _NEARLY_STANDARD = 0.15
 # The least cosine for a guess. Lower finds harder edits, and leaves more guesses to be screened.
 _LEAST_LIKENESS = 0.75
 _FULL_SCALE = 127  # the length of a description, so that its coefficients fit in signed bytes
-_PICTURES_AT_ONCE = 512  # more take more memory, and fewer take more calls
+_PICTURES_AT_ONCE = 128  # more fall out of the cache, and fewer take more calls
 
 # For each turn: where each coefficient comes from, and its sign and weight.
 _DOWN, _ACROSS = np.nonzero(_USED)
@@ -79,35 +79,47 @@ class Targets:
 
     def __init__(self, sketches: Records, places: Rows) -> None:
         self.views = _joined([_as_targets(sketches, some) for some in pieces(places)])
-        self._index = UnitVectors(self.views.vectors)
-        self._own = np.full((len(sketches), INNER + 1), -1)
-        self._own[self.views.picture, self.views.view] = np.arange(len(self.views.picture))
+        self._index = InvertedFile(self.views.vectors, self.views.picture)
 
     def nearest(self, sketches: Records, places: Rows) -> Records:
         """Return the likeliest target for each view of each of these pictures."""
-        sources = _as_sources(sketches, places)
+        sources = _joined([_as_sources(sketches, some) for some in pieces(places)])
         if not len(sources.vectors) or not len(self.views.vectors):
             return np.empty(0, GUESS)
-        rows, products = self._index.nearest(sources.vectors, self._own[sources.picture])
+        rows, products = self._index.nearest(sources.vectors, sources.picture)
         return best_of_each_pair(
             _guesses(sources, np.arange(len(rows)), self.views, rows, products)
         )
 
 
-def guess_between(sketches: Records, one: int, others: Rows) -> Records:
-    """Return the best guess for `one` with each of `others`, whichever is cropped from which."""
-    own = np.array([one])
-    as_source, as_target = _as_sources(sketches, own), _as_targets(sketches, own)
-    found = [np.empty(0, GUESS)]
-    for some in pieces(others):
-        for sources, targets in (
-            (as_source, _as_targets(sketches, some)),
-            (_as_sources(sketches, some), as_target),
-        ):
-            products = sources.vectors.astype("f4") @ targets.vectors.T.astype("f4")
-            pairs = np.nonzero(products >= _LEAST_LIKENESS * _FULL_SCALE**2)
-            found.append(_guesses(sources, pairs[0], targets, pairs[1], products[pairs]))
+def guess_between(own: Records, sketches: Records) -> Records:
+    """Return the best guess for one picture with each of `sketches`, whichever is the crop.
+
+    It has the place after theirs.
+    """
+    as_source, as_target = (
+        views._replace(picture=views.picture + len(sketches))
+        for views in (_as_sources(own, np.arange(1)), _as_targets(own, np.arange(1)))
+    )
+
+    def among(some: Rows) -> Records:
+        others = _as_sources(sketches, some)
+        # Its nearly standard turns include its standard one, so these serve as targets too.
+        is_target = others.view <= INNER
+        targets = Views._make(column[is_target] for column in others)
+        return np.concatenate([_alike(as_source, targets), _alike(others, as_target)])
+
+    with one_thread_each():
+        found = on_all_cores(among, list(pieces(np.arange(len(sketches)))))
     return best_of_each_pair(np.concatenate(found))
+
+
+def guess_pairs(sketches: Records, pairs: Rows) -> Records:
+    """Return the best guess for each of a few pairs of places in `sketches`."""
+    places, wanted = np.unique(pairs), np.zeros((len(sketches),) * 2, bool)
+    wanted[pairs[:, 0], pairs[:, 1]] = wanted[pairs[:, 1], pairs[:, 0]] = True
+    guesses = _alike(_as_sources(sketches, places), _as_targets(sketches, places))
+    return best_of_each_pair(guesses[wanted[guesses["source"], guesses["target"]]])
 
 
 def best_of_each_pair(guesses: Records) -> Records:
@@ -141,10 +153,10 @@ def placements(sketches: Records, guesses: Records) -> tuple[Floats, Floats]:
     return maps[0], maps[1]
 
 
-def pieces(places: Rows) -> Iterator[Rows]:
+def pieces(places: Rows, size: int = _PICTURES_AT_ONCE) -> Iterator[Rows]:
     """Cut `places` into batches. There is always at least one, though it may be empty."""
-    for start in range(0, max(1, len(places)), _PICTURES_AT_ONCE):
-        yield places[start : start + _PICTURES_AT_ONCE]
+    for start in range(0, max(1, len(places)), size):
+        yield places[start : start + size]
 
 
 def _joined(parts: list[Views]) -> Views:
@@ -163,8 +175,7 @@ def _as_sources(sketches: Records, places: Rows) -> Views:
 def _views(sketches: Records, places: Rows, count: int, leeway: float) -> Views:
     """Describe the first `count` views of some pictures, in their (nearly) standard turns."""
     grey, inner = sketches["grey"][places].astype("f4"), sketches["inner"][places]
-    down, across = _fixed_cosines()
-    spectra = down[:count] @ grey[:, None] @ across[:count]
+    spectra = _spectra(grey, count)
     bordered = (inner != _BOXES[WHOLE]).any(axis=1)
     across, down = (_cosines(inner[bordered, axis], inner[bordered, axis + 2]) for axis in (0, 1))
     spectra[bordered, INNER] = down @ grey[bordered] @ across.swapaxes(1, 2)
@@ -186,10 +197,16 @@ def _views(sketches: Records, places: Rows, count: int, leeway: float) -> Views:
     return Views(vectors, places[picture], view, turn)
 
 
-@cache
-def _fixed_cosines() -> tuple[Floats, Floats]:
-    across, down = (_cosines(_BOXES[:, axis], _BOXES[:, axis + 2]) for axis in (0, 1))
-    return down, np.ascontiguousarray(across.swapaxes(1, 2))
+def _spectra(grey: Floats, count: int) -> Floats:
+    """Return the cosine frequencies of the first `count` boxes, which have few distinct spans."""
+    spans, which = np.unique(
+        _BOXES[:count, [0, 2, 1, 3]].reshape(-1, 2), axis=0, return_inverse=True
+    )
+    basis = _cosines(spans[:, 0], spans[:, 1]).reshape(-1, SIDE)
+    both_ways = basis @ (grey.reshape(-1, SIDE) @ basis.T).reshape(len(grey), SIDE, len(basis))
+    by_span = both_ways.reshape(len(grey), len(spans), _FREQUENCIES, len(spans), _FREQUENCIES)
+    across, down = which.reshape(count, 2).T
+    return np.ascontiguousarray(by_span.swapaxes(2, 3)[:, down, across])
 
 
 def _cosines(start: Floats, stop: Floats) -> Floats:
@@ -199,6 +216,12 @@ def _cosines(start: Floats, stop: Floats) -> Floats:
     frequencies = np.arange(_FREQUENCIES)[:, None]
     integrals = edges * np.sinc(frequencies * edges) * np.where(frequencies, np.sqrt(2), 1)
     return np.asarray(np.diff(integrals), "f4")
+
+
+def _alike(sources: Views, targets: Views) -> Records:
+    products = sources.vectors.astype("f4") @ targets.vectors.T.astype("f4")
+    asked, found = np.nonzero(products >= _LEAST_LIKENESS * _FULL_SCALE**2)
+    return _guesses(sources, asked, targets, found, products[asked, found])
 
 
 def _guesses(

@@ -3,8 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 _WHOLE = [0.0, 0.0, 1.0, 1.0]
 
 # When a difference gets a name. A tighter limit names slighter edits, but also mistakes the
@@ -27,6 +25,10 @@ class Side(NamedTuple):
     grey: bool
     brightness: float
     contrast: float
+    coarser: bool = False
+    """Whether it holds less detail than the other, though it has as many pixels or more."""
+    derived: bool = False
+    """Whether it shows signs of having been made from the other."""
 
 
 class CopyPair(NamedTuple):
@@ -40,10 +42,12 @@ class CopyPair(NamedTuple):
     """Whether some small part plainly differs."""
     first: Side
     second: Side
+    confirmed: bool = False
+    """Whether the originals were compared too, and not just the stored images."""
 
     @classmethod
     def from_json(cls, data: list[Any]) -> "CopyPair":
-        return cls(data[0], data[1], data[2], Side(*data[3]), Side(*data[4]))
+        return cls(data[0], data[1], data[2], Side(*data[3]), Side(*data[4]), data[5])
 
     def reversed(self) -> "CopyPair":
         return self._replace(first=self.second, second=self.first)
@@ -105,7 +109,11 @@ class Geometry(NamedTuple):
 
 
 def _geometry(first: list[list[float]], second: list[list[float]]) -> Geometry:
-    (a, b), (c, d) = (np.array(first)[:, :2] @ np.linalg.inv(np.array(second)[:, :2])).tolist()
+    (p, q, _), (r, s, _) = second
+    determinant = p * s - q * r
+    (a, b), (c, d) = (
+        ((x * s - y * r) / determinant, (y * p - x * q) / determinant) for x, y, _ in first
+    )
     mirrored = a * d < b * c
     sideways = abs(b * c) > abs(a * d)
     upside_down = a < 0 and d < 0

@@ -1,33 +1,45 @@
 """Find which of some pictures are copies of which, remembering every pair that was compared."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from itertools import chain
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from threadpoolctl import ThreadpoolController
 
 from cbir.imaging.types import Pixels
 from cbir.matching import candidates
+from cbir.matching.align import brightness, resized
 from cbir.matching.copy_pair import CopyPair
-from cbir.matching.verify import Screened, screen, verify
+from cbir.matching.verify import screen, verify
 from cbir.search.arrays import Records, Rows
 from cbir.util.batching import batched
-from cbir.util.progress import Progress, silent, tracked
-from cbir.util.threads import on_all_cores
+from cbir.util.processes import Workers
+from cbir.util.progress import Progress, tracked
+from cbir.util.threads import core_count, on_all_cores, one_thread_each
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 Pair = tuple[int, int]
 """Two pictures' ids. As a key, the lower comes first."""
 Verdicts = dict[Pair, CopyPair | None]
+Images = Callable[[Rows], Pixels]
 
 _GUESSES_EACH = 2  # a group is found through any of its pairs, so more would mostly cost time
-_BATCH = 64  # guesses aligned at once: enough to hide NumPy's calls
-_BATCHES_IN_A_ROUND = 8  # more keep more cores busy, but skip fewer pairs that are joined already
-_BLAS = ThreadpoolController()
+_MOST_ASKING = 8192  # pictures; fewer take less memory, and more calls for each cell of the index
+_TASK = 128  # pairs that a worker is given at once
+_SCREENED_AT_ONCE, _VERIFIED_AT_ONCE = 32, 8  # more fall out of the cache
+_TASKS_IN_A_ROUND = 32  # more keep more cores busy, but skip fewer pairs that are joined already
+_CLOSEST_EACH = 3  # of many pictures that look alike, these are tried as each one's copies
+_SAMPLES_HELD = 50_000_000  # of those pictures, in all
+
+
+class _Task(NamedTuple):
+    """Some pairs to compare, and all that a worker needs for it. It knows pictures by place."""
+
+    ids: Rows
+    sketches: Records
+    pairs: Rows
+    guesses: Records | None
 
 
 class CopyFinder:
@@ -35,14 +47,15 @@ class CopyFinder:
         self,
         ids: Rows,
         sketches: Callable[[], Records],
-        images: Callable[[Rows], Pixels],
+        images: Images,
         known: Verdicts,
+        workers: Workers,
     ) -> None:
         """Work on the pictures `ids`, which are sorted.
 
         Args:
             sketches: Gives one for each of `ids`. It is called only if anything is compared.
-            images: Gives the stored images of some ids, from any thread.
+            images: Gives the stored images of some ids, in any process.
             known: The verdicts of earlier runs.
         """
         self.ids = ids
@@ -51,6 +64,7 @@ class CopyFinder:
         """The verdicts of this run, until the caller takes them."""
         self._load_sketches = sketches
         self._images = images
+        self._workers = workers
 
     def scan(self, after: int, progress: Progress) -> None:
         """Compare the pictures whose ids are above `after` with all the others."""
@@ -59,89 +73,117 @@ class CopyFinder:
         if not len(new):
             return
         sketches = self._sketches
-        # Either of two pictures may be the crop, so old ones look for new ones too.
-        among_all, among_new = (candidates.Targets(sketches, each) for each in (everything, new))
-        jobs = [(among_all, some) for some in candidates.pieces(new)]
-        jobs += [(among_new, some) for some in candidates.pieces(old)]
-        found = _in_parallel(
-            lambda job: job[0].nearest(sketches, job[1]), jobs, "Looking for copies", progress
-        )
+        with one_thread_each():
+            # Either of two pictures may be the crop, so old ones look for new ones too.
+            among_all = candidates.Targets(sketches, everything)
+            among_new = candidates.Targets(sketches, new) if len(old) else among_all
+            size = min(_MOST_ASKING, -(-len(everything) // core_count()))
+            jobs = [(among_all, some) for some in candidates.pieces(new, size)]
+            jobs += [(among_new, some) for some in candidates.pieces(old, size)]
+            found = on_all_cores(
+                lambda job: job[0].nearest(sketches, job[1]), jobs, "Looking for copies", progress
+            )
         self._verify_all(candidates.shortlist(np.concatenate(found), _GUESSES_EACH), progress)
 
-    def families(self) -> DisjointSet:
-        """Return the sets of pictures that copy pairs join."""
-        families = DisjointSet(self.ids.tolist())
-        for (first, second), verdict in self.verdicts.items():
-            if verdict and verdict.copy and first in families and second in families:
-                families.merge(first, second)
+    def families(self, joins: Callable[[CopyPair], bool] = lambda pair: pair.copy) -> DisjointSet:
+        """Return the sets of pictures that pairs join. Those in no pair are left out."""
+        families = DisjointSet()
+        for pair, verdict in self.verdicts.items():
+            if verdict and joins(verdict):
+                _join(families, pair)
         return families
 
-    def between(self, one: int, others: Sequence[int]) -> list[CopyPair | None]:
-        """Return how one picture relates to each of the others, comparing them if need be."""
-        new = [other for other in others if _key(one, other) not in self.verdicts]
-        if new:
-            place, places = int(self.ids.searchsorted(one)), self.ids.searchsorted(new)
-            for other in new:
-                self._note((one, other), None)
-            for batch in _batches(candidates.guess_between(self._sketches, place, places)):
-                for pair, verdict in self._verified(batch):
-                    self._note(pair, verdict)
-        found = (self.verdicts[_key(one, other)] for other in others)
-        return [
-            verdict.reversed() if verdict and other < one else verdict
-            for other, verdict in zip(others, found, strict=True)
-        ]
+    def knows(self, one: int, other: int) -> bool:
+        return key(one, other) in self.verdicts
+
+    def between(self, one: int, other: int) -> CopyPair | None:
+        """Return how one picture relates to another, if they are known to be alike."""
+        verdict = self.verdicts.get(key(one, other))
+        return verdict.reversed() if verdict and other < one else verdict
+
+    def compare(self, pairs: Iterable[Pair], progress: Progress) -> None:
+        """Reach a verdict on each of these pairs that has none."""
+        new = list(dict.fromkeys(key(*pair) for pair in pairs if not self.knows(*pair)))
+        tasks = [self._task(self.ids.searchsorted(some)) for some in batched(new, _TASK)]
+        found = self._workers.map(partial(_compare, self._images), tasks, "Comparing", progress)
+        for pair, verdict in chain(((pair, None) for pair in new), *found):
+            self.note(pair, verdict)
+
+    def closest_pairs(self, family: Sequence[int]) -> list[Pair]:
+        """Pair each of many lookalikes with the nearest few, by more detail than a sketch has."""
+        planes, area = [], _SAMPLES_HELD / len(family)
+        for some in batched(family, _TASK):
+            for image in self._images(np.array(some)):
+                scale = min(1, (area / image[..., 0].size) ** 0.5)
+                plane = resized(brightness(image), *(scale * np.array(image.shape[1::-1])))
+                planes.append((plane.ravel() - plane.mean()) / (plane.std() + 1e-3))
+        points = np.array(planes)
+        points -= points.mean(axis=0)  # what they share would drown the rest in rounding
+        lengths, pairs = np.vecdot(points, points), []
+        for some in batched(range(len(family)), _TASK):
+            nearest = (lengths - 2 * points[some] @ points.T).argsort(axis=1, kind="stable")
+            for place, others in zip(some, nearest[:, : _CLOSEST_EACH + 1].tolist(), strict=True):
+                pairs += [(family[place], family[other]) for other in others if other != place]
+        return pairs
+
+    def note(self, pair: Pair, verdict: CopyPair | None) -> None:
+        if verdict and pair[0] > pair[1]:
+            verdict = verdict.reversed()
+        self.verdicts[key(*pair)] = self.fresh[key(*pair)] = verdict
 
     @cached_property
     def _sketches(self) -> Records:
         return self._load_sketches()
 
     def _verify_all(self, guesses: Records, progress: Progress) -> None:
-        families = self.families()
-
-        def check(some: Records) -> list[tuple[Pair, CopyPair | None]]:
+        families, size = self.families(), _TASK * _TASKS_IN_A_ROUND
+        # In rounds, so that what is skipped never depends on which worker came first.
+        starts = range(0, len(guesses), size)
+        for start in tracked(starts, len(starts), "Verifying", progress):
+            some = guesses[start : start + size]
+            places = np.column_stack([some["source"], some["target"]])
             # Pictures that are joined through others need no verdict of their own yet.
-            apart = [not families.connected(*self._pair(guess)) for guess in some]
-            return self._verified(some[apart])
+            apart = [
+                n for n, pair in enumerate(self.ids[places].tolist()) if _apart(families, pair)
+            ]
+            tasks = [self._task(places[batch], some[batch]) for batch in batched(apart, _TASK)]
+            for pair, verdict in chain(*self._workers.map(partial(_compare, self._images), tasks)):
+                self.note(pair, verdict)
+                if verdict.copy:
+                    _join(families, pair)
 
-        # In rounds, so that what is skipped never depends on which thread came first.
-        rounds = list(batched(_batches(guesses), _BATCHES_IN_A_ROUND))
-        for batches in tracked(rounds, len(rounds), "Verifying", progress):
-            for pair, verdict in chain.from_iterable(_in_parallel(check, batches)):
-                if verdict:
-                    self._note(pair, verdict)
-                    if verdict.copy:
-                        families.merge(*pair)
-
-    def _pair(self, guess: np.void) -> Pair:
-        return int(self.ids[guess["source"]]), int(self.ids[guess["target"]])
-
-    def _verified(self, guesses: Records) -> list[tuple[Pair, CopyPair | None]]:
-        def judged(screened: Screened) -> tuple[Pair, CopyPair | None]:
-            pair = self._pair(screened.guess)
-            return pair, verify(self._sketches, screened, *self._images(np.array(pair)))
-
-        return list(map(judged, screen(self._sketches, guesses)))
-
-    def _note(self, pair: Pair, verdict: CopyPair | None) -> None:
-        if verdict and pair[0] > pair[1]:
-            verdict = verdict.reversed()
-        self.verdicts[_key(*pair)] = self.fresh[_key(*pair)] = verdict
+    def _task(self, pairs: Rows, guesses: Records | None = None) -> _Task:
+        places, own = np.unique(pairs, return_inverse=True)
+        return _Task(self.ids[places], self._sketches[places], own.reshape(-1, 2), guesses)
 
 
-def _key(one: int, other: int) -> Pair:
-    return min(one, other), max(one, other)
+def key(one: int, other: int) -> Pair:
+    return (one, other) if one < other else (other, one)
 
 
-def _batches(guesses: Records) -> list[Records]:
-    return [guesses[start : start + _BATCH] for start in range(0, len(guesses), _BATCH)]
+def _join(families: DisjointSet, pair: Pair) -> None:
+    for picture in pair:
+        families.add(picture)
+    families.merge(*pair)
 
 
-def _in_parallel(
-    function: Callable[[Task], Result],
-    tasks: Sequence[Task],
-    job: str = "",
-    progress: Progress = silent,
-) -> list[Result]:
-    with _BLAS.limit(limits=1):  # its own threads would only compete with these
-        return on_all_cores(function, tasks, job, progress)
+def _apart(families: DisjointSet, pair: Sequence[int]) -> bool:
+    return not (pair[0] in families and pair[1] in families and families.connected(*pair))
+
+
+def _compare(images: Images, task: _Task) -> list[tuple[Pair, CopyPair]]:
+    """Return the pairs that are alike."""
+    ids, sketches, pairs, guesses = task
+    if guesses is None:
+        guesses = candidates.guess_pairs(sketches, pairs)
+    else:
+        guesses["source"], guesses["target"] = pairs.T
+    starts = range(0, len(guesses), _SCREENED_AT_ONCE)
+    passed = chain(*(screen(sketches, guesses[n : n + _SCREENED_AT_ONCE]) for n in starts))
+    found = []
+    for batch in batched(passed, _VERIFIED_AT_ONCE):
+        both = ids[[[each.guess["source"], each.guess["target"]] for each in batch]]
+        stored = images(both.ravel())
+        verdicts = verify(sketches, batch, stored[0::2], stored[1::2])
+        found += [((a, b), v) for (a, b), v in zip(both.tolist(), verdicts, strict=True) if v]
+    return found

@@ -38,7 +38,8 @@ def _border(lines: Pixels) -> float:
     """Return the share of `lines`, from the first on, that are all of the first one's shade."""
     shade = int(lines[0, lines.shape[1] // 2])
     low, high = max(0, shade - _FLAT), min(255, shade + _FLAT)
-    if lines[0].min() < low or lines[0].max() > high:
+    first = lines[0].tobytes()
+    if not (low <= first[0] <= high and low <= min(first) and max(first) <= high):
         return 0
     outer = lines[: int(_WIDEST_BORDER * len(lines)) + 1]
     plain = (outer.min(axis=1) >= low) & (outer.max(axis=1) <= high)

@@ -5,30 +5,41 @@ every tile with any detail has an equal say. So a shared frame, background or pa
 cannot outvote what is different, and a picture with no detail matches nothing.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-from scipy.ndimage import gaussian_filter
 
 from cbir.imaging.types import Pixels
-from cbir.matching.align import Floats, align, sample, standardised
-from cbir.matching.candidates import INNER, placements
+from cbir.matching.align import (
+    Floats,
+    agreement,
+    align,
+    blurred,
+    brightness,
+    edges,
+    resized,
+    sample,
+)
+from cbir.matching.borders import inside_added_border
+from cbir.matching.candidates import placements
+from cbir.matching.colours import is_grey, is_recoloured
 from cbir.matching.copy_pair import CopyPair, Side
 from cbir.search.arrays import Records
 
 # Samples along a side, for screening and for the verdict. More see finer detail, and take longer.
 _COARSE, _FINE = 24, 96
-_PLANE = (128, 128)  # what a picture is shrunk to before it is sampled
+_COLOURS = 20  # and for comparing colours
 _TILE = 8  # samples along a tile's side; smaller tiles notice smaller changes, and more noise
 
 # Screening. Looser limits lose fewer copies, but more pairs must then be read and verified.
 _LEAST_COARSE_AGREEMENT = 0.8  # the cosine between the two pictures' edges
+_HOPELESS = 0.6  # after two steps of the fit
 _FARTHEST_FIT = 0.25  # a fit that had to go farther has found something else
 
 # The verdict. Looser limits accept harder edits, but also more pictures that are not copies.
-_LEAST_DETAIL = 0.06  # the share of tiles with edges; with fewer, two skies would match
+LEAST_DETAIL = 0.06  # the share of tiles with edges; with fewer, two skies would match
 _MOST_DISAGREEMENT = 0.14
 _MOST_FOR_SIMILAR = 0.7  # the disagreement of shots that are similar, but not copies
 _MOST_DRIFT_IF_EQUALLY_SHARP = 0.033
@@ -45,15 +56,8 @@ _EQUALLY_SHARP = 0.6  # the least ratio between the energies of the two pictures
 _STRAY_SHARE = 0.3
 _TOUCHED_SHARE = 0.15
 
-# Standard deviations of the tints, in levels of 255. Between the two, a picture has too little
-# colour for its colours to be compared, and too much to be called grey.
-_COLOURFUL = 6.0
-_COLOURLESS = 1.5
-# Lower accepts stronger colour filters as edits, but also one product in two colours.
-_LEAST_TINT_CORRELATION = 0.3
 
-
-class _Comparison(NamedTuple):
+class Comparison(NamedTuple):
     disagreement: float
     """The mean over tiles, from 0 for the same edges to 1 for unrelated ones."""
     detail: float
@@ -81,101 +85,125 @@ def screen(sketches: Records, guesses: Records) -> list[Screened]:
     if not len(guesses):
         return []
     sources = _smoothed(sketches["grey"][guesses["source"]])
-    targets = _smoothed(sketches["grey"][guesses["target"]])
     start, fixed = placements(sketches, guesses)
-    templates = sample(targets, fixed, _COARSE)
-    fitted = align(sources, start, templates, steps=5)
-    a = _edges(sample(sources, fitted, _COARSE)).reshape(len(guesses), -1)
-    b = _edges(templates).reshape(len(guesses), -1)
-    agreement = (a * b).sum(axis=1) / (np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1) + 1e-6)
-    near = np.abs(fitted - start).max(axis=(1, 2)) < _FARTHEST_FIT
-    kept = np.flatnonzero(near & (agreement >= _LEAST_COARSE_AGREEMENT))
+    templates = sample(_smoothed(sketches["grey"][guesses["target"]]), fixed, _COARSE)
+    fitted, kept = start.copy(), np.arange(len(guesses))
+    for steps, least in ((2, _HOPELESS), (3, _LEAST_COARSE_AGREEMENT)):
+        fitted[kept] = align(sources[kept], fitted[kept], templates[kept], steps)
+        found = agreement(sample(sources[kept], fitted[kept], _COARSE), templates[kept])
+        passed = (np.abs(fitted - start)[kept].max(axis=(1, 2)) < _FARTHEST_FIT) & (found >= least)
+        if not len(kept := kept[passed]):
+            return []
     return [Screened(guesses[place], fitted[place], fixed[place]) for place in kept]
 
 
 def verify(
-    sketches: Records, screened: Screened, source: Pixels, target: Pixels
-) -> CopyPair | None:
-    """Align one pair at full detail, and judge it."""
-    guess, start, fixed = screened
-    source_plane, target_plane = _plane(source), _plane(target)
-    template = sample(target_plane, fixed[None], _FINE // 2)
-    fitted = align(source_plane, start[None], template, steps=3)
-    a, b = sample(source_plane, fitted, _FINE), sample(target_plane, fixed[None], _FINE)
-    found = _compare(a, b)
-    if found.detail < _LEAST_DETAIL or found.disagreement > _MOST_FOR_SIMILAR:
+    sketches: Records, screened: Sequence[Screened], sources: Pixels, targets: Pixels
+) -> list[CopyPair | None]:
+    """Align some pairs on their stored images, and judge them."""
+    if not screened:
+        return []
+    source_planes, target_planes = (list(map(plane_of, each)) for each in (sources, targets))
+    start, fixed = (np.array([each[role] for each in screened]) for role in (1, 2))
+    halves = [[_halved(plane) for plane in each] for each in (source_planes, target_planes)]
+    fitted = align(halves[0], start, sample(halves[1], fixed, _FINE // 2), steps=3)
+    a, b = sample(source_planes, fitted, _FINE), sample(target_planes, fixed, _FINE)
+    inner = sketches["inner"]
+    return [
+        _judge(
+            _Seen(sources[n], source_planes[n], inner[each.guess["source"]], fitted[n], a[n]),
+            _Seen(targets[n], target_planes[n], inner[each.guess["target"]], fixed[n], b[n]),
+        )
+        for n, each in enumerate(screened)
+    ]
+
+
+def plane_of(pixels: Pixels) -> Floats:
+    """Return a stored image's brightness, smooth enough to be sampled `_FINE` times each way."""
+    height, width = pixels.shape[:2]
+    across, down = (max(side / _FINE / 3, 0.1) for side in (width, height))
+    plane: Floats = cv2.GaussianBlur(brightness(pixels), (0, 0), across, sigmaY=down)
+    return plane
+
+
+class _Seen(NamedTuple):
+    """One picture of an aligned pair."""
+
+    pixels: Pixels
+    plane: Floats
+    inner: Floats
+    placement: Floats
+    samples: Floats
+
+
+def _judge(a: _Seen, b: _Seen) -> CopyPair | None:
+    found = compare(a.samples, b.samples)
+    if found.detail < LEAST_DETAIL or found.disagreement > _MOST_FOR_SIMILAR:
         return None
-    a_tints, b_tints = _tints(source, fitted[0]), _tints(target, fixed)
+    a_colours, b_colours = _colours(a), _colours(b)
     # A watermark adds edges to one picture. Something that moved has other edges in each.
     marked = found.stray <= _MOST_MARKED and abs(found.surplus) >= _LEAST_ONE_SIDED
     same = found.disagreement <= _MOST_DISAGREEMENT and found.drift <= 1
-    copy = same and (marked or found.stray <= _SPECKS) and not _recoloured(a_tints, b_tints)
-
-    a_border = b_border = None
-    if guess["source_view"] == INNER and guess["target_view"] != INNER:
-        a_border = sketches["inner"][guess["source"]].tolist()
-    if guess["target_view"] == INNER and guess["source_view"] != INNER:
-        b_border = sketches["inner"][guess["target"]].tolist()
-    first = _side(fitted[0], a, a_tints, a_border, marked=marked and found.surplus > 0)
-    second = _side(fixed, b, b_tints, b_border, marked=marked and found.surplus < 0)
+    copy = same and (marked or found.stray <= _SPECKS) and not is_recoloured(a_colours, b_colours)
+    first = _side(a, b, a_colours, marked=marked and found.surplus > 0)
+    second = _side(b, a, b_colours, marked=marked and found.surplus < 0)
     return CopyPair(copy, found.disagreement, found.touched > 0, first, second)
 
 
+def _halved(plane: Floats) -> Floats:
+    """Fine patterns would alias, and send a fit astray."""
+    return blurred(resized(plane, plane.shape[1] / 2, plane.shape[0] / 2), 0.8)
+
+
 def _smoothed(greys: Pixels) -> Floats:
-    smoothed: Floats = gaussian_filter(greys.astype("f4"), (0, 0.7, 0.7), radius=(0, 1, 1))
-    return smoothed
+    return np.array([cv2.GaussianBlur(each, (3, 3), 0.9) for each in greys.astype("f4")])
 
 
-def _plane(pixels: Pixels) -> Floats:
-    """Return the picture's brightness, as a stack of one plane."""
-    grey = Image.fromarray(pixels).convert("L").resize(_PLANE, Image.Resampling.BILINEAR)
-    return np.asarray(grey, "f4")[None]
+def _colours(seen: _Seen) -> Floats:
+    """Return a row of red, green and blue for each of some places in the shared part."""
+    fine = sample([seen.pixels], seen.placement[None], 4 * _COLOURS)[0]
+    return resized(fine, _COLOURS, _COLOURS).reshape(-1, 3)
 
 
-def _side(
-    placement: Floats,
-    samples: Floats,
-    tints: Floats,
-    inside_border: list[float] | None,
-    marked: bool,
-) -> Side:
+def _side(own: _Seen, other: _Seen, colours: Floats, marked: bool) -> Side:
+    mean, deviation = cv2.meanStdDev(own.samples)
     return Side(
-        placement=placement.tolist(),
-        inside_border=inside_border,
+        placement=own.placement.astype(float).round(6).tolist(),
+        inside_border=inside_added_border(
+            own.inner, (own.placement, other.placement), (own.plane, other.plane)
+        ),
         marked=marked,
-        grey=bool(tints.std() < _COLOURLESS),
-        brightness=float(samples.mean()),
-        contrast=float(samples.std()),
+        grey=is_grey(colours),
+        brightness=round(mean.item(), 2),
+        contrast=round(deviation.item(), 2),
     )
 
 
-def _edges(samples: Floats) -> Floats:
-    """Return the steps across and the steps down, the same size as `samples`."""
-    return np.stack([np.gradient(samples, axis=axis) for axis in (1, 2)], axis=1)
-
-
-def _matched_edges(a: Floats, b: Floats) -> tuple[Floats, float]:
-    """Return the edges of both pictures at the same strength, and the blur that this took."""
-    pair = np.concatenate([standardised(a), standardised(b)]) * np.sqrt(a.std() * b.std())
+def _matched_edges(a: Floats, b: Floats) -> tuple[Floats, Floats, float]:
+    """Return both pictures' edges at one strength, their energies, and the blur that this took."""
+    a_contrast, b_contrast = (cv2.meanStdDev(each)[1].item() + 1e-3 for each in (a, b))
+    contrast_ratio = a_contrast / b_contrast
     # A copy that was shrunk has lost fine detail: blur both until neither is much the sharper.
     for blur in _BLURS:
-        edges = _edges(gaussian_filter(pair, (0, blur, blur)))
-        energies = _tiles(np.square(edges))
-        busy = energies.sum(axis=0) > 2 * _FAINT**2
-        ratio = 1.0
-        if busy.any():
-            ratio = float(np.median(energies[0][busy] / (energies[1][busy] + 1e-6)))
+        steps = edges(np.array([blurred(a, blur), blurred(b, blur)]))
+        energies = _tiles(np.square(steps))
+        energies[0] /= contrast_ratio
+        energies[1] *= contrast_ratio
+        busy = energies[0] + energies[1] > 2 * _FAINT**2
+        ratios = np.sort(energies[0][busy] / (energies[1][busy] + 1e-6))
+        ratio = max(float(ratios[len(ratios) // 2]), 1e-6) if len(ratios) else 1.0
         if _EQUALLY_SHARP < ratio < 1 / _EQUALLY_SHARP:
             break
-    gain = max(ratio, 1e-6) ** 0.25
-    edges *= np.array([1 / gain, gain], "f4")[:, None, None, None]
-    return edges, blur
+    gains = np.array([ratio**-0.5, ratio**0.5], "f4")[:, None, None, None]
+    evened = np.array([1 / contrast_ratio, contrast_ratio], "f4")[:, None, None, None]
+    steps *= np.sqrt(gains * evened)
+    return steps, energies * gains, blur
 
 
-def _compare(a: Floats, b: Floats) -> _Comparison:
-    edges, blur = _matched_edges(a, b)
-    energies = _tiles(np.square(edges))  # by picture, direction and tile
-    gaps = _tiles(np.square(edges[0] - edges[1]))  # by direction and tile
+def compare(a: Floats, b: Floats) -> Comparison:
+    """Compare two square planes, whose side is a whole number of tiles."""
+    steps, energies, blur = _matched_edges(a, b)  # by picture, direction and tile
+    gaps = _tiles(np.square(steps[0] - steps[1]))  # by direction and tile
     total = energies.sum(axis=0)
     relative_gaps = gaps / (total + 1e-6)
 
@@ -195,7 +223,7 @@ def _compare(a: Floats, b: Floats) -> _Comparison:
     strong = (total > 16 * _FAINT**2) & ~stray
     drift = relative_gaps[strong].mean() if strong.any() else disagreement
     most_drift = _MOST_DRIFT_IF_EQUALLY_SHARP if blur == _BLURS[0] else _MOST_DRIFT_IF_BLURRED
-    return _Comparison(
+    return Comparison(
         disagreement=float(disagreement),
         detail=float(detail),
         stray=float(stray.mean()),
@@ -205,28 +233,10 @@ def _compare(a: Floats, b: Floats) -> _Comparison:
     )
 
 
-def _tiles(values: Floats) -> NDArray[np.float32]:
+def _tiles(values: Floats) -> Floats:
     """Return the mean of each tile, over the last two axes."""
-    count = _FINE // _TILE
-    rows = values.reshape(*values.shape[:-2], count, _TILE, _FINE).sum(axis=-2)
-    means: Floats = rows.reshape(*rows.shape[:-1], count, _TILE).sum(axis=-1) / _TILE**2
-    return means
-
-
-def _tints(pixels: Pixels, placement: Floats) -> Floats:
-    """Return how far each channel is from grey, over the shared part."""
-    channels = pixels[::4, ::4].transpose(2, 0, 1).astype("f4", order="C")
-    colours = sample(channels, np.repeat(placement[None], 3, 0), 16)
-    tints: Floats = colours - colours.mean(axis=0)
-    return tints
-
-
-def _recoloured(a: Floats, b: Floats) -> bool:
-    """Say whether the colours differ as those of one product in red and in blue do.
-
-    A cast over everything is only an edit, so the mean tint is ignored.
-    """
-    a = a - a.mean(axis=(1, 2), keepdims=True)
-    b = b - b.mean(axis=(1, 2), keepdims=True)
-    both_colourful = min(a.std(), b.std()) > _COLOURFUL
-    return bool(both_colourful and (a * b).mean() < _LEAST_TINT_CORRELATION * a.std() * b.std())
+    count = values.shape[-1] // _TILE
+    means: Floats = resized(
+        values.reshape(-1, count * _TILE), count, values.size / count / _TILE**2
+    )
+    return means.reshape(*values.shape[:-2], count, count)

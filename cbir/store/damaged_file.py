@@ -31,7 +31,7 @@ _SHAPES = {
     "annotations": "iii(tn|n[if])",
     "predictions": "iii(tn|n[if])[ifn]",
     "confirmations": "iiit",
-    "dismissals": "iiii",
+    "dismissals": "iiii[in]?",  # a row from an older format lacks the later columns
     "retouches": "iibi",
     "paths": "ib",  # of `folders` or of `excludes`
 }

@@ -226,8 +226,12 @@ def _stamp_of(path: Path) -> tuple[int, ...]:
 
 
 def _stand_in_for_newer_tables(connection: Connection) -> None:
-    """Let today's statements read an older format. Temporary tables leave the file as it is."""
-    present = set(connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars())
+    """Let today's statements read an older format. What is temporary leaves the file as it is."""
+    run = connection.exec_driver_sql
     for name, table in schema.metadata.tables.items():
-        if name not in present:
-            connection.exec_driver_sql(f"CREATE TEMP TABLE {name} ({', '.join(table.c.keys())})")
+        present = {row.name for row in run(f"PRAGMA main.table_info({name})")}
+        columns = [c.name if c.name in present else f"NULL AS {c.name}" for c in table.c]
+        if not present:
+            run(f"CREATE TEMP VIEW {name} AS SELECT {', '.join(columns)} WHERE FALSE")
+        elif len(present) < len(columns):
+            run(f"CREATE TEMP VIEW {name} AS SELECT {', '.join(columns)} FROM main.{name}")

@@ -60,6 +60,14 @@ class StoredLevel(NamedTuple):
 
     def gather(self, connection: Connection, rows: Rows) -> Records:
         """Return the records of `rows` as one array."""
+        if self.per_chunk == 1:  # large records, so copy each only once
+            found, step = np.empty((len(rows), self._chunk_bytes), np.uint8), self._chunks_per_read
+            for start in range(0, len(rows), step):
+                wanted = rows[start : start + step].tolist()
+                stored = self._all_of(connection, list(set(wanted)))
+                for place, row in enumerate(wanted, start):
+                    found[place].data[:] = stored[row]
+            return found.reshape(-1).view(self.layout)
         parts = [records.take(places) for records, places in self.read(connection, rows)]
         return np.concatenate(parts) if parts else np.empty(0, self.layout)
 

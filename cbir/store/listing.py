@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, func, select, text
 
+from cbir.search.arrays import Rows
 from cbir.store.annotations import StoredField
 from cbir.store.schema import State, annotations, fields, files
 from cbir.store.sql import among
@@ -34,3 +37,13 @@ def label_counts(connection: Connection, field: StoredField) -> dict[str, int]:
         .order_by(func.min(text("annotations.rowid")))
     )
     return dict(connection.execute(counts).all())
+
+
+def aspects(connection: Connection, rows: Rows) -> NDArray[np.float32]:
+    """Return the width over the height of each of these pictures."""
+    columns = files.c.picture_id, files.c.width, files.c.height
+    joined = connection.execute(select(*map(func.group_concat, columns))).one()
+    ids, widths, heights = (np.fromstring(each or "", np.intp, sep=",") for each in joined)
+    by_id = np.ones(ids.max(initial=0) + 1, "f4")
+    by_id[ids] = widths / heights
+    return by_id[rows]

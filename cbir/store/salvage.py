@@ -59,8 +59,10 @@ def _as_file(row: Row) -> File:
 def _insert(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
     for row in rows:
         with suppress(IntegrityError):  # a damaged row may clash with a sound one
-            marks = ", ".join("?" * len(row))
-            connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks})", tuple(row))
+            marks, absent = ", ".join("?" * len(table.c)), [None] * (len(table.c) - len(row))
+            connection.exec_driver_sql(
+                f"INSERT INTO {table.name} VALUES ({marks})", (*row, *absent)
+            )
 
 
 def _drop_unreadable_spaces(connection: Connection) -> None:

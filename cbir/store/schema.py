@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 APPLICATION_ID = int.from_bytes(b"cbir")
-VERSION = 2
+VERSION = 3
 """The newest revision. It is copied to SQLite's `user_version`, to be read without Alembic."""
 
 
@@ -148,6 +148,15 @@ dismissals = Table(
     Column("number", Integer, primary_key=True),  # pictures that share one are not duplicates
     Column("picture_id", ForeignKey("pictures.id"), primary_key=True, index=True),
     Column("repeated", Boolean, nullable=False),  # nor are this picture's own files
+    # If set, the others may be duplicates of each other, but not of this file.
+    Column("file_id", Integer),
+)
+
+keepers = Table(
+    "keepers",
+    metadata,
+    Column("number", Integer, primary_key=True),  # a later choice outranks an earlier one
+    Column("file_id", Integer, nullable=False),  # ids are never reused, so a stale one is harmless
 )
 
 retouches = Table(

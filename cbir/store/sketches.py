@@ -10,6 +10,7 @@ from cbir.store.levels import StoredLevel
 from cbir.store.schema import spaces
 
 LEVEL = StoredLevel("sketches", 0, LAYOUT)
+_METHOD = 2  # raised when verdicts change, so that all pictures are compared again
 
 
 class Extent(NamedTuple):
@@ -22,12 +23,15 @@ class Extent(NamedTuple):
 def extent(connection: Connection) -> Extent:
     columns = select(spaces.c.built_through, spaces.c.recipe)
     row = connection.execute(columns.where(spaces.c.name == LEVEL.space)).first()
-    return Extent(row.built_through or 0, row.recipe["compared_through"]) if row else Extent()
+    if not row:
+        return Extent()
+    is_current = row.recipe.get("method") == _METHOD
+    return Extent(row.built_through or 0, row.recipe["compared_through"] if is_current else 0)
 
 
 def advance(connection: Connection, **reached: int) -> None:
     """Set some fields of the `Extent`."""
     sketched, compared = extent(connection)._replace(**reached)
-    row = {"built_through": sketched, "recipe": {"compared_through": compared}}
+    row = {"built_through": sketched, "recipe": {"compared_through": compared, "method": _METHOD}}
     new = insert(spaces).values(name=LEVEL.space, version=1, **row)
     connection.execute(new.on_conflict_do_update(["name"], set_=row))

@@ -9,19 +9,22 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from cbir.errors import CbirError
-from cbir.util.threads import core_count
+from cbir.util.progress import Progress, silent, tracked
+from cbir.util.threads import core_count, on_all_cores
 from cbir.util.worker import READY, serve
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_FEWEST_TO_SHARE = 4  # tasks; fewer are done before a worker has started
 _TICK_SECONDS = 0.25  # how late a hang may be noticed
 _PIPE_BYTES = 1 << 18  # holds a decoded picture, so that a worker need not wait to hand it over
 _BOOT = (
@@ -32,6 +35,7 @@ _BOOT = (
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
     # Or glibc would hand each image's buffers back to the system, and fault them in again.
     # These hold a camera's file and a block of Pillow's, and are as much as a worker keeps idle.
     "MALLOC_MMAP_THRESHOLD_": str(20 << 20),
@@ -180,3 +184,45 @@ class WorkerPool:
     def reap(self) -> None:
         for worker in self._workers.values():
             worker.reap()
+
+
+class Workers:
+    """For a job of many stages: processes that start at its first large one, and then stay."""
+
+    def __init__(self) -> None:
+        self._pool = WorkerPool(pickle.dumps(_attempt))
+        self._started = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.dismiss()
+        self._pool.reap()
+
+    def map(
+        self,
+        function: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        job: str = "",
+        progress: Progress = silent,
+    ) -> list[Result]:
+        """Each task should take about a tenth of a second."""
+        self._started |= len(tasks) >= _FEWEST_TO_SHARE and core_count() > 1
+        if not self._started:
+            return list(tracked(map(function, tasks), len(tasks), job, progress))
+
+        def run(task: Task) -> Any:
+            (outcome,) = trusted([self._pool.run(partial(function, task))])
+            if isinstance(outcome, CbirError):
+                raise outcome
+            return outcome
+
+        return on_all_cores(run, tasks, job, progress)
+
+
+def _attempt(work: Callable[[], Result]) -> Result | CbirError:
+    try:
+        return work()
+    except CbirError as error:
+        return error

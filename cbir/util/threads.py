@@ -4,8 +4,9 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
-from typing import TypeVar
+from contextlib import AbstractContextManager, suppress
+from functools import cache
+from typing import Any, TypeVar
 
 from cbir.util.progress import Progress, silent
 
@@ -52,3 +53,16 @@ def on_all_cores(
     for helper in started:
         helper.result()
     return [results[place] for place in range(len(tasks))]
+
+
+def one_thread_each() -> AbstractContextManager[object]:
+    """Keep matrix products from starting threads, which would only compete with ours."""
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1)
+    return limit
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

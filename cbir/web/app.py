@@ -71,6 +71,11 @@ def create_app(gallery: Gallery, token: str) -> FastAPI:
             status = 409  # the library is sound, but the answer needs something built first
         return JSONResponse({"detail": printable(error)}, status)
 
+    @app.exception_handler(OSError)
+    async def explain_disk(_: Request, error: OSError) -> JSONResponse:
+        name = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        return JSONResponse({"detail": printable(f"{name}{error.strerror or error}")}, 400)
+
     @app.exception_handler(ConflictError)
     async def explain_conflict(_: Request, error: ConflictError) -> JSONResponse:
         return JSONResponse({"detail": printable(error), "current": error.current}, 409)

@@ -132,6 +132,8 @@ def thumbnail(gallery: TheGallery, id: ImageId) -> Jpeg:
 
 
 @router.get("/images/{id}/large", response_class=Jpeg)
-def large(gallery: TheGallery, id: ImageId) -> Jpeg:
-    """Get a JPEG of up to 1,600 pixels, made from the original if that is on disk."""
-    return Jpeg(gallery.library.images.enlarged(id))
+def large(
+    gallery: TheGallery, id: ImageId, side: Annotated[int, Query(ge=1, le=16_384)] = 1600
+) -> Jpeg:
+    """Get a JPEG of up to `side` pixels each way, made from the original if that is on disk."""
+    return Jpeg(gallery.library.images.enlarged(id, side))

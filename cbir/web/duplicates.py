@@ -1,21 +1,26 @@
 """Routes for reviewing duplicates."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from cbir.errors import ArgumentError
 from cbir.library.duplicates.results import Strictness
 from cbir.util.paths import to_bytes
-from cbir.util.text import as_csv
-from cbir.web.state import Photo, TheGallery, Watched
+from cbir.util.text import as_csv, printable
+from cbir.web.state import Gallery, ImageId, Photo, TheGallery, Watched
 
 router = APIRouter(tags=["Duplicates"])
+Id = Annotated[int, Field(ge=1, lt=2**63)]
 
 
 class Copy(BaseModel):
     photo: Photo
     change: str
+    confirmed: bool
 
 
 class Group(BaseModel):
@@ -35,9 +40,40 @@ class Scan(BaseModel):
     strictness: Strictness = "copies"
 
 
-class Dismissal(BaseModel):
-    ids: list[int]
+class Choice(BaseModel):
+    ids: list[Id]
     undo: bool = False
+
+
+class TakingOut(BaseModel):
+    id: Id
+    group: list[Id]
+    """The others, with the keeper first."""
+
+
+class Dismissal(BaseModel):
+    id: int
+    photos: list[Photo]
+    taken_out: Photo | None
+
+
+class Moving(BaseModel):
+    folder: str
+    strictness: Strictness = "identical"
+    ids: list[Id] | None = None
+    """The files to move, as a plan listed them. Without these, nothing is moved."""
+
+
+class Move(BaseModel):
+    id: int
+    path: str
+    to: str
+
+
+class Moves(BaseModel):
+    moves: list[Move]
+    left: list[tuple[str, str]]
+    """Each copy that stays, and why."""
 
 
 @router.post("/duplicates/scan")
@@ -58,7 +94,8 @@ def duplicates(
     found, groups = gallery.library.duplicates(strictness, progress=progress), []
     for group in found[offset : offset + limit]:
         keep, *photos = gallery.photos([group.keep_id, *(copy.id for copy in group.copies)])
-        copies = [Copy(photo=p, change=c.change) for p, c in zip(photos, group.copies, strict=True)]
+        pairs = zip(photos, group.copies, strict=True)
+        copies = [Copy(photo=p, change=c.change, confirmed=c.confirmed) for p, c in pairs]
         groups.append(Group(keep=keep, reason=group.reason, copies=copies))
     return Duplicates(total=len(found), size=found.size, groups=groups)
 
@@ -74,8 +111,66 @@ def export(
     return Response(table, headers=download, media_type="text/csv")
 
 
+@router.post("/duplicates/move")
+def move(gallery: TheGallery, progress: Watched, asked: Moving) -> Moves:
+    """Plan to move the surplus files to a folder or, given their `ids`, move them."""
+    library = gallery.library
+    if not os.path.isabs(os.path.expanduser(asked.folder)) or "\0" in asked.folder:
+        raise ArgumentError("give the folder's whole path, such as ~/surplus")
+    decided = library.duplicates(asked.strictness, progress=progress).deletion_list(progress)
+    ids = {path: file.id or 0 for path, file in decided.records.items()}
+    if asked.ids is not None:
+        agreed = set(asked.ids)
+        decided.listed = [each for each in decided.listed if ids[each.path] in agreed]
+    done = library.move_surplus(decided, asked.folder, dry_run=asked.ids is None, progress=progress)
+    return Moves(
+        moves=[
+            Move(id=ids[p], path=printable(p), to=printable(to)) for p, to in done.moved.items()
+        ],
+        left=[(printable(path), why) for path, why in (decided.withheld | done.left).items()],
+    )
+
+
+@router.post("/keepers")
+def keep(gallery: TheGallery, choice: Choice) -> None:
+    """Make these images the keepers of their groups, or let cbir choose again."""
+    gallery.library.decisions.keep(*_paths(gallery, choice.ids), undo=choice.undo)
+
+
 @router.post("/distinct")
-def distinct(gallery: TheGallery, dismissal: Dismissal) -> None:
+def distinct(gallery: TheGallery, choice: Choice) -> None:
     """Remember that these images are not duplicates of each other, or take that back."""
-    paths = (image.path for image in gallery.library.images.get(dismissal.ids))
-    gallery.library.not_duplicates(*paths, undo=dismissal.undo)
+    gallery.library.not_duplicates(*_paths(gallery, choice.ids), undo=choice.undo)
+
+
+@router.post("/dismissals")
+def take_out(gallery: TheGallery, asked: TakingOut) -> None:
+    """Take one image out of its group."""
+    gallery.library.decisions.take_out(*_paths(gallery, [asked.id, *asked.group]))
+
+
+@router.get("/dismissals")
+def dismissals(
+    gallery: TheGallery,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> list[Dismissal]:
+    """List what was said not to be duplicates, newest first."""
+    return [
+        Dismissal(
+            id=number,
+            photos=gallery.photos(paths),
+            taken_out=gallery.photos([odd])[0] if odd else None,
+        )
+        for number, paths, odd in gallery.library.decisions.dismissals()[offset : offset + limit]
+    ]
+
+
+@router.delete("/dismissals/{id}")
+def restore(gallery: TheGallery, id: ImageId) -> None:
+    """Take a dismissal back."""
+    gallery.library.decisions.restore(id)
+
+
+def _paths(gallery: Gallery, ids: list[int]) -> list[Path]:
+    return [image.path for image in gallery.library.images.get(ids)]

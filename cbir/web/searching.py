@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from cbir import ArgumentError, ImageError, load_image
 from cbir.errors import ReadOnlyError
+from cbir.imaging.load import upright_size
 from cbir.imaging.preview import preview
 from cbir.imaging.types import Pixels
 from cbir.library import results
@@ -21,6 +22,8 @@ router = APIRouter(tags=["Search"])
 MOST_MATCHES = 1000
 _UPLOADS_KEPT = 100
 _MOST_EXAMPLES = 100  # of each kind: their pixels are held in memory together
+_SIDE_FOR_PARTS = 2400  # pixels, so that a small part still has some
+Share = Annotated[float, Field(ge=0, le=1)]
 ExampleIds = Annotated[
     Sequence[Annotated[int, Field(ge=1, lt=2**63)]], Query(max_length=_MOST_EXAMPLES)
 ]
@@ -123,6 +126,38 @@ def _found(gallery: Gallery, matches: Sequence[results.Match], cost: results.Cos
     )
 
 
+class Excerpt(BaseModel):
+    id: Annotated[int, Field(ge=1, lt=2**63)] | None = None
+    upload: str | None = None
+    box: tuple[Share, Share, Share, Share] | None = None
+    """The left, top, right and bottom of the part to search for, from 0 to 1."""
+
+
+class Original(Match):
+    change: str | None
+    box: results.Box | None
+
+
+@router.post("/copies")
+def copies(gallery: TheGallery, progress: Watched, asked: Excerpt) -> list[Original]:
+    """Find an image's copies, and the photos that it, or a part of it, was cut from."""
+    if asked.upload is not None:
+        image = _upload(gallery, asked.upload).thumbnail
+    elif asked.id is not None:
+        image = gallery.library.images.enlarged(asked.id, _SIDE_FOR_PARTS)
+    else:
+        raise ArgumentError("give an image's id, or the key of an upload")
+    box = None
+    if asked.box:
+        edges = zip(asked.box, upright_size(image) * 2, strict=True)
+        box = results.Box(*(round(share * length) for share, length in edges))
+    matches = gallery.library.copies_of(image, box=box, progress=progress)[:MOST_MATCHES]
+    return [
+        Original(photo=photo, distance=match.distance, change=match.change, box=match.box)
+        for photo, match in zip(gallery.photos(m.id for m in matches), matches, strict=True)
+    ]
+
+
 @router.get("/distances")
 def distances(gallery: TheGallery, example: Example, space: str = PIXELS) -> list[float]:
     """Get the distances to a sample of 500 images, for choosing an epsilon."""
@@ -135,7 +170,7 @@ async def upload(gallery: TheGallery, request: Request) -> dict[str, str]:
     data, size = await request.body(), gallery.library.pyramid.top
     try:
         decoded = await run_in_threadpool(
-            lambda: Upload(load_image(data, size), preview(data, 480))
+            lambda: Upload(load_image(data, size), preview(data, 800))
         )
     except ImageError as error:
         raise ImageError("the upload", error.reason) from error

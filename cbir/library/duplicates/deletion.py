@@ -16,10 +16,11 @@ from cbir.imaging.kinds import RAW_SUFFIXES
 from cbir.imaging.load import load_image
 from cbir.library.duplicates import extras
 from cbir.library.duplicates.companions import Folders
-from cbir.library.duplicates.keeper import is_fleeting
+from cbir.library.duplicates.keeper import Reason, is_fleeting
 from cbir.library.duplicates.mounts import StayingFiles
 from cbir.library.index.read import file_digest
 from cbir.library.index.stamps import is_unchanged
+from cbir.library.index.walk import holding_folder
 from cbir.store.files import File
 from cbir.util.paths import as_path, is_under
 from cbir.util.places import in_other_library, in_trash, is_derivative
@@ -41,6 +42,8 @@ class Withheld(StrEnum):
     SIDECAR = "has a sidecar or a Live Photo video"
     RAW = "a RAW file, or half of a RAW and JPEG pair"
     BETTER = "better than the keeper, though in a trash folder"
+    NOT_PREFERRED = "better than the keeper, though not in a preferred folder"
+    UNCONFIRMED = "unconfirmed, since an original could not be read"
     VIDEO = "holds a video that the keeper lacks"
     FRAMES = "holds frames or pages that the keeper lacks"
     UNDECODED = "could not be checked for frames or pages"
@@ -51,7 +54,9 @@ class Candidate(NamedTuple):
 
     file: File
     change: str
-    better: bool
+    passed_over: Reason | None
+    """Why it is not the keeper, if it is the better picture."""
+    confirmed: bool
 
 
 class Candidates(NamedTuple):
@@ -77,6 +82,8 @@ class DeletionList:
     listed: list[Surplus] = field(default_factory=list)
     withheld: dict[Path, str] = field(default_factory=dict)
     """Every other copy, with the reason that it must stay."""
+    records: dict[Path, File] = field(default_factory=dict, repr=False)
+    """The listed files and their keepers, as they were when checked."""
 
 
 def decide(
@@ -99,6 +106,7 @@ def decide(
                 decided.withheld[path] = objection.value
             else:
                 reason = group.reason if survivor is group.keeper else "stands in for the keeper"
+                decided.records |= {path: file, as_path(survivor.path): survivor}
                 allowed[file] = Surplus(
                     as_path(survivor.path), reason, path, copy.change, file.size
                 )
@@ -117,7 +125,8 @@ def _survivor(group: Candidates) -> File | None:
         if (
             file.digest == group.keeper.digest
             and not any(map(is_fleeting, _names(file)))
-            and _is_intact(file)
+            and not any(map(holding_folder, _names(file)))
+            and is_intact(file)
         ):
             return file
     return None
@@ -155,11 +164,15 @@ class _Checker:
             return objection
         if objection := self.of_companions(file, survivor):
             return objection
-        if copy.better and any(map(in_trash, _names(file))):
+        if copy.passed_over and any(map(in_trash, _names(file))):
             return Withheld.BETTER
-        if not _is_intact(file):
+        if copy.passed_over is Reason.PREFERRED:
+            return Withheld.NOT_PREFERRED
+        if not is_intact(file):
             return Withheld.CHANGED
-        return None if file.digest == survivor.digest else _of_content(file, survivor)
+        if file.digest == survivor.digest:
+            return None
+        return _of_content(file, survivor) or (None if copy.confirmed else Withheld.UNCONFIRMED)
 
     def of_place(self, file: File, survivor: File) -> Withheld | None:
         names = _names(file)
@@ -209,7 +222,7 @@ def _names(file: File) -> set[bytes]:
     return {file.path, os.path.realpath(file.path)}
 
 
-def _is_intact(file: File) -> bool:
+def is_intact(file: File) -> bool:
     """Whether the file holds the bytes that were indexed. Its size and times do not prove that."""
     if not is_unchanged(file):
         return False

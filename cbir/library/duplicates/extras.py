@@ -1,14 +1,17 @@
 """What a file holds beyond the one frame that was compared: frames, pages, layers or a video."""
 
 import mmap
+import os
 import re
 from collections.abc import Iterator
-from itertools import chain, repeat
+from contextlib import suppress
+from itertools import chain, repeat, zip_longest
 
 from blake3 import blake3
 from PIL import Image
 
 from cbir.imaging.formats import strict_pillow
+from cbir.imaging.jpeg import END
 from cbir.store.files import File
 
 # Every maker's motion photo holds a whole MP4 or QuickTime file, which opens with this box.
@@ -31,6 +34,27 @@ def has_other_frames(file: File, keeper: File) -> bool:
         return any(frame != kept_frame for frame, kept_frame in pairs)
 
 
+def differ_in_pages(one: File, other: File) -> bool:
+    """Whether they are not the same document or animation. Layers and other views do not count."""
+    with strict_pillow():
+        return any(a != b for a, b in zip_longest(*map(_later_pages, (one, other))))
+
+
+def has_video(file: File) -> bool:
+    """Whether it is a motion photo. One that cannot be read is not."""
+    with suppress(OSError, ValueError), open(file.path, "rb") as stream:
+        stream.seek(-len(END), os.SEEK_END)
+        may_be = file.format in ("HEIF", "AVIF") or (file.format == "JPEG" and stream.read() != END)
+        return may_be and _video(file) is not None
+    return False
+
+
+def _later_pages(file: File) -> Iterator[bytes]:
+    if file.format == "TIFF":
+        return _later_tiff_pages(file.path, with_layers=False)
+    return iter(()) if file.format in ("JPEG", "HEIF") else _later_frames(file)
+
+
 def _video(file: File) -> bytes | None:
     """Return a digest of the embedded video."""
     with (
@@ -46,7 +70,7 @@ def _video(file: File) -> bytes | None:
 def _later_frames(file: File) -> Iterator[bytes]:
     """Yield a digest of each frame after the first, decoding it only when it is asked for."""
     if file.format == "TIFF":
-        yield from _later_tiff_pages(file.path)
+        yield from _later_tiff_pages(file.path, with_layers=True)
     elif file.format == "JXL":
         yield from _later_jxl_frames(file.path)
     elif file.format != "RAW":
@@ -72,12 +96,12 @@ def _is_camera_preview(image: Image.Image, number: int) -> bool:
     return bool(entries) and "Thumbnail" in entries[number]["Attribute"]["MPType"]
 
 
-def _later_tiff_pages(path: bytes) -> Iterator[bytes]:
+def _later_tiff_pages(path: bytes, with_layers: bool) -> Iterator[bytes]:
     import tifffile
 
     with open(path, "rb") as stream, tifffile.TiffFile(stream, name="image") as tiff:
         first = tiff.pages.first
-        if layers := first.tags.get(_PHOTOSHOP_LAYERS):
+        if with_layers and (layers := first.tags.get(_PHOTOSHOP_LAYERS)):
             stream.seek(layers.valueoffset)
             yield _digest(stream.read(layers.valuebytecount))
         for each in chain(first.pages or (), tiff.pages[1:]):

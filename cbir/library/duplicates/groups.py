@@ -1,78 +1,137 @@
-"""Group files around the one to keep. Every member is verified against that one."""
+"""Find a library's duplicates: scan, confirm, and group until no verdict is lacking."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from cbir.errors import ArgumentError
 from cbir.library.core.shard import Shard
 from cbir.library.core.shard_set import ShardSet
-from cbir.library.duplicates.changes import describe
-from cbir.library.duplicates.deletion import Candidate, Candidates
-from cbir.library.duplicates.keeper import Judge, Reason, is_fleeting, standing
+from cbir.library.duplicates.confirming import Confirmer
+from cbir.library.duplicates.decisions import Separations, by_picture
+from cbir.library.duplicates.deletion import Candidates
+from cbir.library.duplicates.grouping import Grouper, Rules
+from cbir.library.duplicates.keeper import Judge, Wishes
 from cbir.library.duplicates.results import Duplicates, Strictness
 from cbir.library.duplicates.scanning import save_verdicts, scanned
 from cbir.library.index import indexer
-from cbir.matching.copy_pair import CopyPair
-from cbir.matching.finder import CopyFinder
+from cbir.matching.finder import Pair, key
 from cbir.store import Connection, copy_pairs, files, filters, pictures
 from cbir.store.files import File
 from cbir.store.schema import State
-from cbir.util.paths import PathLike, as_path, is_under, real
-from cbir.util.progress import Progress
+from cbir.util.paths import PathLike, as_path, is_under, real, spellings
+from cbir.util.processes import Workers
+from cbir.util.progress import Progress, tracked
 
-Members = list[tuple[File, CopyPair | None]]
-_MOST_CHALLENGES = 3
+
+class Folders(NamedTuple):
+    within: PathLike | None
+    against: PathLike | None
+    preferred: Sequence[PathLike]
 
 
 def find_duplicates(
-    shards: ShardSet,
-    strictness: Strictness,
-    within: PathLike | None,
-    against: PathLike | None,
-    progress: Progress,
+    shards: ShardSet, strictness: Strictness, where: Folders, progress: Progress
 ) -> Duplicates:
-    shard = shards.only("`duplicates`")
+    shard, (within, against, preferred) = shards.only("`duplicates`"), where
     if strictness not in get_args(Strictness):
         raise ArgumentError(f"strictness must be one of {', '.join(get_args(Strictness))}")
     if within is not None and against is not None and real(within) == real(against):
         raise ArgumentError("a folder cannot be compared against itself")
-    folders = [folder for folder in (within, against) if folder is not None]
+    folders = [folder for folder in (within, against, *preferred) if folder is not None]
     indexer.refresh_if_writable(shards, folders, progress)
     with shards.reading() as connections:
         connections.indexed(folders)
-        records = files.in_state(connections[0], State.PRESENT, State.LINK)
-        keepers, listed = _roles(connections[0], within, against)
-        dismissed = copy_pairs.dismissed(connections[0])
-    finder = None if strictness == "identical" else scanned(shard, progress)
-    # Grouping compares more pairs, whose verdicts may change the groups. It goes on until there
-    # are no new ones, or the next run would start from them and give another answer.
-    while True:
-        grouper = _Grouper(shard, keepers, listed, dismissed, finder, strictness == "similar")
-        groups = list(grouper.groups(progress))
-        if not (finder and finder.fresh):
-            break
-        save_verdicts(shard, finder)
+        connection = connections[0]
+        records = files.in_state(connection, State.PRESENT, State.LINK)
+        keepers, listed = _roles(connection, within, against)
+        separations = Separations(copy_pairs.dismissed(connection))
+        wishes = Wishes(copy_pairs.chosen_keepers(connection), list(map(spellings, preferred)))
+    in_scope = {file.id: file for file in (*keepers, *listed)}
+    held = by_picture(file for file in in_scope.values() if file.id not in separations.exempt)
+    may_keep, may_list = ({file.id for file in each} for each in (keepers, listed))
+    rules = Rules(may_keep, may_list, separations, Judge({}, wishes), None, False, {})
+    if strictness == "identical":
+        groups = [g for own in held.values() if len(own) > 1 for g in Grouper(rules, own).groups()]
+    else:
+        with Workers() as workers:
+            search = _Search(shard, held, workers, progress)
+            groups = search.groups(replace(rules, similar=strictness == "similar"))
     groups.sort(key=_most_space_first)
     return Duplicates(groups, records, None if against is None else real(against))
 
 
-def dismiss(shards: ShardSet, paths: Sequence[PathLike], undo: bool, progress: Progress) -> None:
-    shard = shards.only("`distinct`")
-    named = {each.record for each in indexer.locate(shards, paths, progress)}
-    counts = Counter(file.picture_id for file in named)
-    if not undo and len(named) < 2:
-        raise ArgumentError("name at least two files that are not duplicates of each other")
-    with shard.database.writing() as connection:
-        if undo:
-            copy_pairs.restore(connection, counts)
-        else:
-            copy_pairs.dismiss(connection, counts)
+class _Search:
+    def __init__(
+        self, shard: Shard, held: dict[int, list[File]], workers: Workers, progress: Progress
+    ) -> None:
+        self._shard, self._held, self._progress = shard, held, progress
+        self._finder = scanned(shard, workers, progress)
+        self._confirmer = Confirmer(self._finder, held, shard.pyramid.top, workers, progress)
+
+    def groups(self, rules: Rules) -> list[Candidates]:
+        """Grouping asks for more verdicts, which may change the groups.
+
+        It goes on until a family needs no more, or the next run would give another answer.
+        """
+        finder, confirmer, found = self._finder, self._confirmer, []
+        confirmer.confirm_scanned()
+        neighbours: dict[int, list[int]] = defaultdict(list)
+        self._link(neighbours, list(finder.verdicts), rules.similar)
+        with self._shard.database.reading() as connection:
+            judge = Judge(pictures.digests(connection, list(neighbours)), rules.judge.wishes)
+        rules = replace(rules, judge=judge, finder=finder, neighbours=neighbours)
+        unsettled = self._families(neighbours)
+        while unsettled:
+            wanted: list[Pair] = []
+            families, unsettled = unsettled, []
+            for family in tracked(families, len(families), "Grouping", self._progress):
+                groups = list((grouper := Grouper(rules, family)).groups())
+                due = [pair for pair in grouper.used if confirmer.is_due(*pair)]
+                if grouper.unknown or due:
+                    wanted += grouper.unknown + due
+                    unsettled.append(family)
+                else:
+                    found += groups
+            finder.compare(wanted, self._progress)
+            confirmer.confirm(wanted)
+            self._link(neighbours, wanted, rules.similar)
+            if finder.fresh:
+                save_verdicts(self._shard, finder)
+        if finder.fresh:
+            save_verdicts(self._shard, finder)
+        return found
+
+    def _link(self, neighbours: dict[int, list[int]], pairs: list[Pair], similar: bool) -> None:
+        """Bring `neighbours` up to date with the verdicts on these pairs."""
+        for first, second in pairs:
+            verdict = self._finder.verdicts.get(key(first, second))
+            if verdict and (verdict.copy or similar) and first != second:
+                neighbours[first].append(second)
+                neighbours[second].append(first)
+
+    def _families(self, neighbours: dict[int, list[int]]) -> list[list[File]]:
+        """Return the files of each set of pictures that are joined, if there are several."""
+        families, seen = [], set()
+        for start in self._held:
+            family, pending = list[File](), [start]
+            while pending:
+                if (picture := pending.pop()) not in seen:
+                    seen.add(picture)
+                    family += self._held.get(picture, ())
+                    pending += neighbours.get(picture, ())
+            if len(family) > 1:
+                families.append(family)
+        return families
 
 
 def _most_space_first(group: Candidates) -> tuple[int, Path]:
-    return -sum(copy.file.size for copy in group.copies), as_path(group.keeper.path)
+    """The order does not depend on the keeper, so a group stays put when another is chosen."""
+    records = [group.keeper, *(copy.file for copy in group.copies)]
+    sizes = [file.size for file in records]
+    return max(sizes) - sum(sizes), as_path(min(file.path for file in records))
 
 
 def _roles(
@@ -93,113 +152,3 @@ def _other_than(records: list[File], others: list[File]) -> list[File]:
     """Leave out the files of `others`, under any name: several names are never duplicates."""
     taken = {(file.inode or file.id, file.digest) for file in others}
     return [file for file in records if (file.inode or file.id, file.digest) not in taken]
-
-
-class _Grouper:
-    def __init__(
-        self,
-        shard: Shard,
-        keepers: list[File],
-        listed: list[File],
-        dismissed: list[tuple[int, int, bool]],
-        finder: CopyFinder | None,
-        similar: bool,
-    ) -> None:
-        self.keepers = sorted(keepers, key=standing)
-        self.may_keep = {file.id for file in keepers}
-        self.may_list = {file.id for file in listed}
-        self.finder = finder
-        self.similar = similar
-        self.free: dict[int, dict[int | None, File]] = defaultdict(dict)
-        for file in (*keepers, *listed):
-            self.free[file.picture_id][file.id] = file
-        self.apart: dict[int, set[int]] = defaultdict(set)
-        for number, picture, _ in dismissed:
-            self.apart[picture].add(number)
-        self.lone = {picture for _, picture, repeated in dismissed if repeated}
-        self.neighbours: dict[int, list[int]] = defaultdict(list)
-        digests: dict[int, bytes] = {}
-        if finder:
-            for (a, b), pair in finder.verdicts.items():
-                if a != b and self.accepts(pair):
-                    self.neighbours[a].append(b)
-                    self.neighbours[b].append(a)
-            with shard.database.reading() as connection:
-                digests = pictures.digests(connection, list(self.neighbours))
-        self.judge = Judge(digests)
-
-    def accepts(self, pair: CopyPair | None) -> bool:
-        return pair is not None and (pair.copy or self.similar)
-
-    def groups(self, progress: Progress) -> Iterator[Candidates]:
-        for done, first in enumerate(self.keepers):
-            progress("Grouping", done, len(self.keepers))
-            # A better keeper may take over, and leave this one to be tried again.
-            while first.id in self.free[first.picture_id]:
-                keeper, members = self.best_around(first)
-                if is_fleeting(keeper.path):
-                    # What is about to be cleared away is no keeper for a file that is not.
-                    members = [member for member in members if is_fleeting(member[0].path)]
-                for file in (keeper, *(file for file, _ in members)):
-                    del self.free[file.picture_id][file.id]
-                if listed := [member for member in members if member[0].id in self.may_list]:
-                    yield self.group(keeper, listed)
-
-    def best_around(self, keeper: File) -> tuple[File, Members]:
-        members, tried = self.members(keeper), {keeper.id}
-        for _ in range(_MOST_CHALLENGES):
-            better = [
-                file
-                for file, pair in members
-                if file.id in self.may_keep
-                and file.id not in tried
-                and not self.judge.verdict(keeper, file, pair).first_wins
-            ]
-            if not better:
-                break
-            keeper = min(better, key=standing)
-            members = self.members(keeper)
-            tried.add(keeper.id)
-        return keeper, members
-
-    def members(self, keeper: File) -> Members:
-        """Spread out from the keeper, but only through pictures that are copies of the keeper."""
-        home = keeper.picture_id
-        twins = (
-            [] if home in self.lone else [f for f in self.free[home].values() if f is not keeper]
-        )
-        members: Members = [(file, None) for file in twins if file.digest == keeper.digest]
-        if not self.finder:
-            return members
-        # Equal pixels make a copy only if there is something in them: all black frames are equal.
-        if others := [file for file in twins if file.digest != keeper.digest]:
-            (pair,) = self.finder.between(home, [home])
-            members += [(file, pair) for file in others if pair]
-        seen, taken, frontier = {home}, set(self.apart.get(home, ())), [home]
-        while frontier := sorted({b for a in frontier for b in self.neighbours.get(a, ())} - seen):
-            seen.update(frontier)
-            found = zip(frontier, self.finder.between(home, frontier), strict=True)
-            frontier = []
-            for picture, pair in found:
-                if self.accepts(pair):
-                    frontier.append(picture)
-                    if self.free.get(picture) and not taken & self.apart.get(picture, set()):
-                        taken |= self.apart.get(picture, set())
-                        held = sorted(self.free[picture].values(), key=standing)
-                        members += [
-                            (file, pair) for file in held[: 1 if picture in self.lone else None]
-                        ]
-        return members
-
-    def group(self, keeper: File, members: Members) -> Candidates:
-        copies, reasons = [], []
-        for file, pair in sorted(members, key=lambda member: member[0].path):
-            verdict = self.judge.verdict(keeper, file, pair)
-            if verdict.first_wins:
-                reasons.append(verdict.reason)
-            same_pixels = self.judge.same_pixels(keeper, file)
-            change = describe(pair, keeper, file, same_pixels) if pair else "identical"
-            quality = self.judge.on_quality(keeper, file, pair)
-            copies.append(Candidate(file, change, better=bool(quality and not quality.first_wins)))
-        reason = ", ".join(dict.fromkeys(reasons)) or Reason.ALREADY_THERE.value
-        return Candidates(keeper, reason, copies)

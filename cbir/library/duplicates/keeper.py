@@ -1,14 +1,20 @@
 """Which of two copies is the one to keep, and why."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from enum import StrEnum
+from functools import cache
 from typing import Any, NamedTuple
 
+from cbir.errors import ImageError
 from cbir.library.duplicates.changes import is_resized, resolution
 from cbir.library.duplicates.companions import Folders
+from cbir.library.duplicates.extras import has_video
+from cbir.library.duplicates.originals import capture_of
 from cbir.matching.copy_pair import CopyPair
 from cbir.store.files import File
+from cbir.util.paths import as_path, is_within
 from cbir.util.places import in_other_library, in_trash, is_derivative
 
 
@@ -18,11 +24,17 @@ class Reason(StrEnum):
     ALREADY_THERE = "already there"
     NOT_IN_TRASH = "not in a trash folder"
     NOT_A_PREVIEW = "not a preview"
+    CHOSEN = "your choice"
+    PREFERRED = "in a preferred folder"
     UNCROPPED = "uncropped"
     NO_WATERMARK = "no watermark"
     IN_COLOUR = "in colour"
     NO_BORDER = "no border"
+    MORE_DETAIL = "the real detail"
     MORE_PIXELS = "more pixels"
+    MOTION = "a motion photo"
+    FIRST_GENERATION = "the first generation"
+    CAMERA_METADATA = "camera metadata"
     ORIGINAL_FORMAT = "the original format"
     LESS_COMPRESSED = "less compressed"
     NOT_A_LINK = "not a link"
@@ -55,29 +67,45 @@ _NAMED_AS_COPY = re.compile(rb"(?i)(copy( \d+)?|\(\d+\))\.\w+$|/copy of [^/]*$")
 _PIXEL_DIGEST_BYTES = 32  # the start of a picture's digest covers its stored pixels alone
 
 
-def standing(file: File) -> tuple[Any, ...]:
-    """Order files, best first, by what can be known without comparing them."""
-    return (
-        *_transience(file).values(),
-        -file.width * file.height,
-        _format_rank(file),
-        -_quality(file),
-        file.symlink,
-        *_seniority(file).values(),
-    )
+class Wishes(NamedTuple):
+    chosen: Mapping[int | None, int] = {}
+    """The files that the user chose to keep. The greater number is the later choice."""
+    preferred: Sequence[Sequence[bytes]] = ()
+    """Folders for keepers, best first, each in all its spellings."""
+
+    def ranks(self, file: File) -> dict[Reason, Any]:
+        inside = [is_within(file.path, folder) for folder in self.preferred]
+        return {
+            Reason.CHOSEN: -self.chosen.get(file.id, 0),
+            Reason.PREFERRED: [*inside, True].index(True),
+        }
 
 
 class Judge:
     """Compares copies. `digests` are those of the pictures that it will be shown."""
 
-    def __init__(self, digests: Mapping[int, bytes]) -> None:
+    def __init__(self, digests: Mapping[int, bytes], wishes: Wishes | None = None) -> None:
+        self.wishes = wishes or Wishes()
         self._digests = digests
         self._folders = Folders()
+        self._has_video, self._has_camera_data = cache(has_video), cache(_has_camera_data)
+        self._place = cache(lambda file: _transience(file) | self.wishes.ranks(file))
+
+    def standing(self, file: File) -> tuple[Any, ...]:
+        """Order files, best first, by what can be known without comparing them."""
+        return (
+            *self._place(file).values(),
+            -file.width * file.height,
+            _format_rank(file),
+            -_quality(file),
+            file.symlink,
+            *_seniority(file).values(),
+        )
 
     def verdict(self, first: File, second: File, pair: CopyPair | None) -> Verdict:
         """Say which file to keep, by the first `Reason` that tells them apart."""
         return (
-            _lower_wins(_transience(first), _transience(second))
+            _lower_wins(self._place(first), self._place(second))
             or self.on_quality(first, second, pair)
             or _lower_wins(self._attachment(first), self._attachment(second))
             or _lower_wins(_seniority(first), _seniority(second))
@@ -92,8 +120,18 @@ class Judge:
         for flaw, virtue in _VIRTUES.items():
             if pair.copy and (flaw in first_flaws) != (flaw in second_flaws):
                 return Verdict(flaw in second_flaws, virtue)
+        if pair.first.coarser != pair.second.coarser:
+            return Verdict(pair.second.coarser, Reason.MORE_DETAIL)
         if is_resized(pair, first, second):
             return Verdict(resolution(pair, first, second) < 1, Reason.MORE_PIXELS)
+        if self._has_video(first) != self._has_video(second):
+            return Verdict(self._has_video(first), Reason.MOTION)
+        if "RAW" in (first.format, second.format) and first.format != second.format:
+            return Verdict(first.format == "RAW", Reason.ORIGINAL_FORMAT)
+        if pair.first.derived != pair.second.derived:
+            return Verdict(pair.second.derived, Reason.FIRST_GENERATION)
+        if self._has_camera_data(first) != self._has_camera_data(second):
+            return Verdict(self._has_camera_data(first), Reason.CAMERA_METADATA)
         if first.format != second.format:
             # Lossless pixels that equal a JPEG's were made from it.
             if "JPEG" in (first.format, second.format) and self.same_pixels(first, second):
@@ -126,6 +164,13 @@ class Judge:
 def is_fleeting(path: bytes) -> bool:
     """Whether the file lies where it may be cleared away at any time."""
     return in_trash(path) or is_derivative(path)
+
+
+def _has_camera_data(file: File) -> bool:
+    with suppress(ImageError):  # it is offline
+        capture = capture_of(as_path(file.path))
+        return bool(capture.camera or capture.taken)
+    return False
 
 
 def _transience(file: File) -> dict[Reason, Any]:

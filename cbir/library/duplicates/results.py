@@ -21,6 +21,8 @@ class Copy:
     change: str
     size: int
     id: int
+    confirmed: bool = True
+    """False if only the stored images could be compared, as when the originals are offline."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Duplicates(list[Group]):
 
 def _group(found: Candidates) -> Group:
     copies = [
-        Copy(as_path(file.path), change, file.size, file.id or 0)
-        for file, change, _ in found.copies
+        Copy(as_path(file.path), change, file.size, file.id or 0, confirmed)
+        for file, change, _, confirmed in found.copies
     ]
     return Group(as_path(found.keeper.path), found.reason, copies, found.keeper.id or 0)

@@ -9,9 +9,9 @@ from cbir.errors import ArgumentError
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import DEFAULT_TIMEOUT
 from cbir.library.index.absence import unplugged_folders
-from cbir.library.index.walk import Excludes, Walk, folded, walk
+from cbir.library.index.walk import Excludes, Walk, folded, holding_folder, walk
 from cbir.store import folders
-from cbir.util.paths import outermost, require_folder
+from cbir.util.paths import as_path, outermost, require_folder
 from cbir.util.progress import Progress
 
 
@@ -49,6 +49,11 @@ def folders_to_index(shards: ShardSet, requested: Sequence[bytes]) -> list[bytes
         raise ArgumentError("the library has no folders yet; name one to index")
     for folder in set(requested) - known:
         require_folder(folder)
+        if holding := holding_folder(folder):
+            raise ArgumentError(
+                f"{as_path(holding)} holds duplicates that were moved out, and is never indexed. "
+                "`cbir restore` puts them back."
+            )
     return sorted(requested or known)
 
 

@@ -32,6 +32,8 @@ _SIDECARS = frozenset({
     b".aae", b".bak", b".cof", b".cop", b".cos", b".cot", b".db", b".dop", b".json", b".lrprev",
     b".pp3", b".thm", b".xmp", b".jpg_original", b".tmp", b".part", b".crdownload",
 })  # fmt: skip
+MANIFEST = b"cbir-moved.json"
+"""It lists the files that `duplicates --move-to` put in its folder, which is never indexed."""
 _IMAGES = frozenset(map(str.encode, IMAGE_SUFFIXES))
 _RAW = frozenset(map(str.encode, RAW_SUFFIXES))
 _UNREAD = frozenset(map(str.encode, UNREAD_SUFFIXES))
@@ -60,7 +62,7 @@ class Excludes:
         """Whether a walk from `root` would pass over the file at `path`, or a folder above it."""
         steps = takewhile(lambda step: step != root, lineage(path))
         hidden = any(is_clutter(os.path.basename(step)) or self.match(step) for step in steps)
-        return hidden or is_derivative(os.path.dirname(path))
+        return hidden or is_derivative(os.path.dirname(path)) or bool(holding_folder(path))
 
 
 def folded(name: bytes) -> str:
@@ -70,6 +72,13 @@ def folded(name: bytes) -> str:
 
 def is_clutter(name: bytes) -> bool:
     return name.startswith(b".") or name.lower() in _CLUTTER
+
+
+def holding_folder(path: bytes) -> bytes | None:
+    """Return the folder of moved duplicates that `path` is in, or is, if any."""
+    return next(
+        (each for each in lineage(path) if os.path.isfile(os.path.join(each, MANIFEST))), None
+    )
 
 
 def walk(roots: Iterable[bytes], excludes: Excludes, progress: Progress) -> Walk:
@@ -111,6 +120,9 @@ class _Walker:
         self.visited.add(identity)
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
+        if any(entry.name == MANIFEST for entry in entries):
+            self.found.excluded.add(folder)
+            return
         subfolders = []
         for entry in entries:
             if is_clutter(entry.name):

@@ -3,12 +3,13 @@ import { empty, fill, h } from "./dom.js";
 import { browse } from "./pages/browse.js";
 import { duplicates } from "./pages/duplicates.js";
 import { label } from "./pages/label.js";
+import { originals } from "./pages/originals.js";
 import { api } from "./pages/reference.js";
 import { search, upload } from "./pages/search.js";
 import { current } from "./route.js";
 import { searchByWords } from "./terms.js";
 
-const pages = { browse, search, label, duplicates, api };
+const pages = { browse, search, label, duplicates, originals, api };
 const main = document.querySelector("main");
 const wordsForm = document.querySelector("header form");
 let visit;

@@ -44,3 +44,12 @@ export function shown(value) {
 }
 
 export const isTyping = (event) => event.target.matches("input, select, textarea");
+
+export const folderOf = ({ path, name }) => path.slice(0, -name.length);
+
+export function openDialog(tag, properties, ...children) {
+  const dialog = h(tag, { ...properties, onclose: () => dialog.remove() }, ...children);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}

@@ -42,6 +42,7 @@ async function byPhoto(settings, spaces, offerOf) {
   const controls = [
     h("img.example", { src: id ? thumbnail(id) : address(`uploads/${upload}`), alt: "The query" }),
     uploadButton(),
+    h("button", { onclick: () => go("originals", { id, upload }) }, "Find copies and originals"),
     spaceMenu(spaces, space),
   ];
   if (space.has_model && !space.ready) return [controls, offerOf("This space is not ready", space)];
