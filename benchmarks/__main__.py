@@ -13,6 +13,7 @@ from benchmarks import (
     audit,
     cluster,
     duplicates,
+    excerpts,
     few_labels,
     finding,
     gallery,
@@ -51,9 +52,11 @@ SUITES: dict[str, tuple[Topic, Callable[[Corpus], Iterator[Row]]]] = {
     "spaces": (Topic.SPACES, spaces.run),
     "interfaces": (Topic.INTERFACES, interfaces.run),
     "duplicates": (Topic.DUPLICATES, duplicates.run),
+    "excerpts": (Topic.DUPLICATES, excerpts.run),
+    "duplicates-release": (Topic.DUPLICATES, release.run_duplicates),
     "learning": (Topic.LEARNING, learning.run),
 }
-OTHERS = ("camera", "noise", "accuracy", "models", "find", "few-labels", "audit")
+OTHERS = ("camera", "noise", "accuracy", "copies", "models", "find", "few-labels", "audit")
 
 
 @click.command()
@@ -110,6 +113,8 @@ def main(
         record(Topic.SEARCH, UNSIZED, noise.run(work))
     if "accuracy" in wanted and DATA.is_dir():
         record(Topic.ACCURACY, UNSIZED, accuracy.run(DATA.resolve(), work))
+    if "copies" in wanted and DATA.is_dir():
+        record(Topic.DUPLICATES, UNSIZED, accuracy.copies(DATA.resolve(), work))
     if "models" in wanted and DATA.is_dir():
         record(Topic.MODELS, UNSIZED, models.run(DATA.resolve() / "photos" / "caltech101", work))
     for name, suite in (("few-labels", few_labels), ("audit", audit)):

@@ -1,6 +1,7 @@
 """How right the labels, scores and duplicates are, on public data sets."""
 
 import csv
+import os
 import random
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,18 +14,13 @@ import cbir
 from benchmarks import harness, interfaces, spaces
 from benchmarks.learning import teach
 from benchmarks.table import Row
-from support import edits
+from support import edits, lookalikes
 
 Pairs = set[frozenset[str]]
 _COREL_TWINS = ("981", "924")  # these repeat 935 and 918, so they are left out
 
 
 def run(data: Path, work: Path) -> Iterator[Row]:
-    yield from predictions(data, work)
-    yield from copies(data, work)
-
-
-def predictions(data: Path, work: Path) -> Iterator[Row]:
     with cbir.Library(work / "corel.db") as library:
         library.index(corel := data / "photos" / "corel1k")
         even = (path for path in harness.image_files(corel) if int(path.stem) % 2 == 0)
@@ -56,15 +52,12 @@ def copies(data: Path, work: Path) -> Iterator[Row]:
     sources = harness.image_files(data / "photos" / "corel1k")
     sources = [path for path in sources if path.stem not in _COREL_TWINS]
     random.Random(0).shuffle(sources)
-    folder, db = work / "edited", work / "edited.db"
-    truth = set(map(frozenset, edits.make_set(sources, folder, 600, seed=0)))
-    db.unlink(missing_ok=True)
-    with cbir.Library(db) as library:
-        library.index(folder)
-        groups = [
-            [g.keep.name, *(copy.path.name for copy in g.copies)] for g in library.duplicates()
-        ]
-    ours = _rates({frozenset((a, b)) for g in groups for a in g for b in g if a != b}, truth)
+    folder = work / "edited"
+    edited = edits.make_set(sources, folder, 600, seed=0)
+    for _, copy in edited:
+        os.utime(folder / copy, (1e9, 1e9))  # so that its age cannot give the original away
+    truth, (pairs, keepers) = set(map(frozenset, edited)), _grouped(folder)
+    ours = _rates(pairs, truth)
     theirs = max(
         (_rates(pairs, truth) for pairs in _hash_pairs(folder)),
         key=lambda r: 1 / (1 / r[0] + 1 / r[1]),
@@ -76,6 +69,25 @@ def copies(data: Path, work: Path) -> Iterator[Row]:
             [mine],
             f"pHash at its best threshold: {other:.3f}",
         )
+    kept = [original in keepers for original, copy in edited if {original, copy} in pairs]
+    yield Row("Corel-1k with 600 hard copies, original kept", "", kept)
+    truth = lookalikes.make_set(sources[:120], work / "lookalikes", seed=0)
+    pairs, _ = _grouped(work / "lookalikes")
+    sets = {name.split("-")[1] for pair in pairs - truth for name in pair}
+    yield Row("120 sets of three lookalikes, with any taken for a copy", "", [len(sets) / 120])
+    yield Row("120 true copies among those, found", "", [_rates(pairs, truth)[1]])
+
+
+def _grouped(folder: Path) -> tuple[Pairs, set[str]]:
+    """Return the names that share a group, and the keepers' names."""
+    (db := folder.with_suffix(".db")).unlink(missing_ok=True)
+    with cbir.Library(db) as library:
+        library.index(folder)
+        groups = [
+            [g.keep.name, *(each.path.name for each in g.copies)] for g in library.duplicates()
+        ]
+    pairs = {frozenset((a, b)) for group in groups for a in group for b in group if a != b}
+    return pairs, {group[0] for group in groups}
 
 
 def _hash_pairs(folder: Path) -> Iterator[Pairs]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import cbir
-from benchmarks.harness import Corpus, cost_of, printed, require, time_each, timed
+from benchmarks.harness import Corpus, cost_of, printed, require, timed
 from benchmarks.table import Row
 from support.gallery import client, serving
 
@@ -14,7 +14,6 @@ def run(corpus: Corpus) -> Iterator[Row]:
     with cbir.Library(corpus.db) as library:
         seconds, groups = timed(library.duplicates)
         yield Row("`duplicates` again, API", "s", [seconds])
-        copies, _ = time_each(library.copies_of, corpus.spare[:3])
     seconds, shown = timed(partial(printed, corpus.db, "duplicates"))
     require([each["keep"] for each in shown] == [str(each.keep) for each in groups], "they differ")
     yield Row("`duplicates` again, CLI", "s", [seconds])
@@ -23,6 +22,11 @@ def run(corpus: Corpus) -> Iterator[Row]:
         seconds, reply = timed(partial(http.get, "duplicates"))
     require(reply.raise_for_status().json()["total"] == len(groups), "the gallery's differ")
     yield Row("`duplicates` again, HTTP", "s", [seconds])
-    yield Row("Copies of one image, API", "s", copies)
-    ask = partial(printed, corpus.db, "query", "--copies")
-    yield Row("Copies of one image, CLI", "s", time_each(ask, corpus.spare[:3])[0])
+    with cbir.Library(corpus.db) as library:
+        decided = library.duplicates("identical").deletion_list()
+        seconds, plan = timed(partial(library.move_surplus, decided, corpus.work / "held"))
+        yield Row("Move the surplus, API", "s", [seconds])
+        if plan.moved:
+            yield Row(
+                "`restore`, API", "s", [timed(partial(library.restore, corpus.work / "held"))[0]]
+            )

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import random
 import subprocess
 import sys
 import tarfile
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from benchmarks.excerpts import KINDS, excerpt
 from benchmarks.harness import Corpus, image_files, require, timed
 from benchmarks.indexing import camera_roll
 from benchmarks.table import Row
@@ -22,6 +24,13 @@ ROOT = Path(__file__).parents[1]
 RELEASE = "0e5cf93"
 _ROUNDS = 6
 _REPEATS = 8  # of each short command in a round: one run of it varies by a tenth
+
+_TIME_COPIES_OF = """
+import sys, timeit, cbir
+with cbir.Library(sys.argv[1]) as library:
+    for query in sys.argv[2:]:
+        print(timeit.timeit(lambda: library.copies_of(query), number=1))
+"""
 
 Times = dict[str, list[float]]
 
@@ -92,6 +101,25 @@ def run(corpus: Corpus) -> Iterator[Row]:
         require(answers[0] == answers[1], "the release gives other answers")
     for version in both:
         version.db.unlink()
+    yield from rows(*times)
+
+
+def run_duplicates(corpus: Corpus) -> Iterator[Row]:
+    both, rng = versions(corpus.work.parent), random.Random(0)
+    times: list[Times] = [defaultdict(list) for _ in both]
+    queries = [corpus.work / f"excerpt-{number}.jpg" for number in range(len(KINDS))]
+    for query, kind in zip(queries, KINDS, strict=True):
+        query.write_bytes(excerpt(rng.choice(corpus.photos), kind, rng))
+    for turn in range(1 if corpus.large else 2):
+        for version, own in _in_turn(both, times, turn):
+            version.index_anew(corpus.folder)
+            own["First `duplicates`, CLI"].append(version.cbir("duplicates"))
+            own["Original of an excerpt, CLI"] += [
+                version.cbir("query", "--copies", q) for q in queries
+            ]
+            warm = version.python("-c", _TIME_COPIES_OF, version.db, queries[0], *queries)[1]
+            own["Original of an excerpt, API"] += list(map(float, warm.split()))[1:]
+            version.db.unlink()
     yield from rows(*times)
 
 

@@ -108,8 +108,14 @@ def align(sources: Planes, placements: NDArray[Any], templates: Floats, steps: i
     products = np.stack([across * across, across * down, down * down], axis=1)
     slopes, (linear, quadratic) = np.stack([across, down], axis=1), _powers(side)
     damping = np.eye(6) * side**2 * _DAMPING
-    for _ in range(steps):
+    best, least = placements.astype("f4"), np.full(count, np.inf)
+    for remaining in range(steps, -1, -1):
         errors = (standardised(sample(sources, placements, side)) - templates).reshape(count, 1, -1)
+        # A fine pattern can make the steps overshoot, so the last need not be the best.
+        better = (error := np.abs(errors).sum(axis=(1, 2))) < least
+        best[better], least[better] = placements[better], error[better]
+        if not remaining:
+            break
         # Cauchy weights keep a watermark from dragging the fit.
         squares = np.square(errors)
         scale = _OUTLIER_SCALE * squares.mean(axis=2, keepdims=True) + 1e-6
@@ -120,7 +126,7 @@ def align(sources: Planes, placements: NDArray[Any], templates: Floats, steps: i
         change = np.linalg.solve(curvature + damping, pull.reshape(count, 6, 1))
         step = np.eye(2, 3) + change.reshape(count, 2, 3).clip(-_LARGEST_STEP, _LARGEST_STEP)
         placements = placements @ np.linalg.inv(homogeneous(step))
-    return placements.astype("f4")
+    return best
 
 
 @cache

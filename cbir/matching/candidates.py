@@ -8,6 +8,7 @@ orientation, and a source asks only in the orientations that are nearly standard
 """
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -115,11 +116,22 @@ def guess_between(own: Records, sketches: Records) -> Records:
 
 
 def guess_pairs(sketches: Records, pairs: Rows) -> Records:
-    """Return the best guess for each of a few pairs of places in `sketches`."""
-    places, wanted = np.unique(pairs), np.zeros((len(sketches),) * 2, bool)
-    wanted[pairs[:, 0], pairs[:, 1]] = wanted[pairs[:, 1], pairs[:, 0]] = True
-    guesses = _alike(_as_sources(sketches, places), _as_targets(sketches, places))
-    return best_of_each_pair(guesses[wanted[guesses["source"], guesses["target"]]])
+    """Return the best guess for each of some pairs of places in `sketches`."""
+    places = np.arange(len(sketches))
+    sources, targets = _as_sources(sketches, places), _as_targets(sketches, places)
+    # Every view of one picture of a pair meets both target views of the other.
+    one, other = np.concatenate([pairs, pairs[:, ::-1]]).T
+    first, counts = (
+        sources.picture.searchsorted(one),
+        np.bincount(sources.picture, minlength=len(places))[one],
+    )
+    asked = np.arange(counts.sum()) + np.repeat(first - counts.cumsum() + counts, counts)
+    by_view = np.full((len(places), INNER + 1), -1)
+    by_view[targets.picture, targets.view] = np.arange(len(targets.view))
+    found = by_view[np.repeat(other, counts)]
+    asked, found = np.repeat(asked, INNER + 1)[found.ravel() >= 0], found[found >= 0]
+    products = np.vecdot(sources.vectors[asked].astype("f4"), targets.vectors[found].astype("f4"))
+    return best_of_each_pair(_guesses(sources, asked, targets, found, products))
 
 
 def best_of_each_pair(guesses: Records) -> Records:
@@ -198,24 +210,30 @@ def _views(sketches: Records, places: Rows, count: int, leeway: float) -> Views:
 
 
 def _spectra(grey: Floats, count: int) -> Floats:
-    """Return the cosine frequencies of the first `count` boxes, which have few distinct spans."""
+    """Return the cosine frequencies of the first `count` boxes."""
+    basis, across, down = _spans(count)
+    both_ways = basis @ (grey.reshape(-1, SIDE) @ basis.T).reshape(len(grey), SIDE, len(basis))
+    spans = len(basis) // _FREQUENCIES
+    by_span = both_ways.reshape(len(grey), spans, _FREQUENCIES, spans, _FREQUENCIES)
+    return np.ascontiguousarray(by_span.swapaxes(2, 3)[:, down, across])
+
+
+@cache
+def _spans(count: int) -> tuple[Floats, Rows, Rows]:
+    """Return the bases of the boxes' few distinct spans, and which each has across and down."""
     spans, which = np.unique(
         _BOXES[:count, [0, 2, 1, 3]].reshape(-1, 2), axis=0, return_inverse=True
     )
-    basis = _cosines(spans[:, 0], spans[:, 1]).reshape(-1, SIDE)
-    both_ways = basis @ (grey.reshape(-1, SIDE) @ basis.T).reshape(len(grey), SIDE, len(basis))
-    by_span = both_ways.reshape(len(grey), len(spans), _FREQUENCIES, len(spans), _FREQUENCIES)
     across, down = which.reshape(count, 2).T
-    return np.ascontiguousarray(by_span.swapaxes(2, 3)[:, down, across])
+    return _cosines(spans[:, 0], spans[:, 1]).reshape(-1, SIDE), across, down
 
 
 def _cosines(start: Floats, stop: Floats) -> Floats:
     """Return the cosine basis of the span from `start` to `stop`, integrated over each pixel."""
-    edges = (np.linspace(0, 1, SIDE + 1) - start[..., None]) / (stop - start)[..., None]
-    edges = edges.clip(0, 1)[..., None, :]
-    frequencies = np.arange(_FREQUENCIES)[:, None]
-    integrals = edges * np.sinc(frequencies * edges) * np.where(frequencies, np.sqrt(2), 1)
-    return np.asarray(np.diff(integrals), "f4")
+    edges = (np.linspace(0, 1, SIDE + 1, dtype="f4") - start[:, None]) / (stop - start)[:, None]
+    edges = edges.clip(0, 1)[:, None, :]
+    turns = (np.pi * np.arange(1, _FREQUENCIES)[:, None]).astype("f4")
+    return np.diff(np.concatenate([edges, np.sin(turns * edges) * (2**0.5 / turns)], axis=1))
 
 
 def _alike(sources: Views, targets: Views) -> Records:

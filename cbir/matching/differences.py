@@ -24,7 +24,8 @@ _CALM = 40  # levels of contrast that double the allowance for a difference
 _PLAIN, _PLAIN_TIMES = 14, 5
 _FAINT, _FAINT_TIMES = 5, 4
 _PLAIN_IF_RETONED = 26  # a change of tone clips some highlights and shadows
-_LEAST_AREA = 5  # pixels
+_MISPRINT = 7
+_LEAST_AREA = 4  # pixels
 
 
 class Difference(Enum):
@@ -45,7 +46,10 @@ def difference(both: Overlay) -> Difference:
     gap = a - b
     gap -= _shading(gap * both.shared)
     # The lesser contrast, or a mark would make its own allowance.
-    measure = np.abs(gap) * both.shared / (1 + np.minimum(_contrast(a), _contrast(b)) / _CALM)
+    contrast = np.minimum(_contrast(a), _contrast(b))
+    measure = np.abs(gap) * both.shared / (1 + contrast / _CALM)
+    if not retoned and _differs_in_print(measure, contrast) and is_document(a):
+        return Difference.CONTENT
     usual = float(np.quantile(measure[::3, ::3], 0.9))
     least = _PLAIN_IF_RETONED if retoned else _PLAIN
     plain = changed = _without_specks(measure > max(least, _PLAIN_TIMES * usual))
@@ -79,6 +83,14 @@ def shared_grain(both: Overlay) -> float:
     if min(a_grain, b_grain) < max(0.55, max(a_grain, b_grain) / 1.6):
         return 1
     return float(np.mean(a[calm] * b[calm])) / (a_grain * b_grain)
+
+
+def _differs_in_print(measure: Floats, contrast: Floats) -> bool:
+    """An 8 is not far from a 9, but it is much farther than other letters are from themselves."""
+    if measure.max() <= _MISPRINT or not (at_edges := measure[contrast > _CALM / 2]).size:
+        return False
+    usual = float(np.quantile(at_edges[::3], 0.98))
+    return bool(_without_specks(measure > max(_MISPRINT, _PLAIN_TIMES * usual)).any())
 
 
 def _middle(image: NDArray[Any], side: int = 640) -> NDArray[Any]:

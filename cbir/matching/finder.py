@@ -6,12 +6,12 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from cbir.imaging.types import Pixels
 from cbir.matching import candidates
 from cbir.matching.align import brightness, resized
 from cbir.matching.copy_pair import CopyPair
+from cbir.matching.families import Families
 from cbir.matching.verify import screen, verify
 from cbir.search.arrays import Records, Rows
 from cbir.util.batching import batched
@@ -39,7 +39,6 @@ class _Task(NamedTuple):
     ids: Rows
     sketches: Records
     pairs: Rows
-    guesses: Records | None
 
 
 class CopyFinder:
@@ -85,13 +84,8 @@ class CopyFinder:
             )
         self._verify_all(candidates.shortlist(np.concatenate(found), _GUESSES_EACH), progress)
 
-    def families(self, joins: Callable[[CopyPair], bool] = lambda pair: pair.copy) -> DisjointSet:
-        """Return the sets of pictures that pairs join. Those in no pair are left out."""
-        families = DisjointSet()
-        for pair, verdict in self.verdicts.items():
-            if verdict and joins(verdict):
-                _join(families, pair)
-        return families
+    def families(self, joins: Callable[[CopyPair], bool] = lambda pair: pair.copy) -> Families:
+        return Families(pair for pair, found in self.verdicts.items() if found and joins(found))
 
     def knows(self, one: int, other: int) -> bool:
         return key(one, other) in self.verdicts
@@ -143,41 +137,27 @@ class CopyFinder:
             some = guesses[start : start + size]
             places = np.column_stack([some["source"], some["target"]])
             # Pictures that are joined through others need no verdict of their own yet.
-            apart = [
-                n for n, pair in enumerate(self.ids[places].tolist()) if _apart(families, pair)
-            ]
-            tasks = [self._task(places[batch], some[batch]) for batch in batched(apart, _TASK)]
+            pairs = enumerate(self.ids[places].tolist())
+            apart = [number for number, pair in pairs if not families.are_joined(*pair)]
+            tasks = [self._task(places[batch]) for batch in batched(apart, _TASK)]
             for pair, verdict in chain(*self._workers.map(partial(_compare, self._images), tasks)):
                 self.note(pair, verdict)
                 if verdict.copy:
-                    _join(families, pair)
+                    families.join(*pair)
 
-    def _task(self, pairs: Rows, guesses: Records | None = None) -> _Task:
+    def _task(self, pairs: Rows) -> _Task:
         places, own = np.unique(pairs, return_inverse=True)
-        return _Task(self.ids[places], self._sketches[places], own.reshape(-1, 2), guesses)
+        return _Task(self.ids[places], self._sketches[places], own.reshape(-1, 2))
 
 
 def key(one: int, other: int) -> Pair:
     return (one, other) if one < other else (other, one)
 
 
-def _join(families: DisjointSet, pair: Pair) -> None:
-    for picture in pair:
-        families.add(picture)
-    families.merge(*pair)
-
-
-def _apart(families: DisjointSet, pair: Sequence[int]) -> bool:
-    return not (pair[0] in families and pair[1] in families and families.connected(*pair))
-
-
 def _compare(images: Images, task: _Task) -> list[tuple[Pair, CopyPair]]:
     """Return the pairs that are alike."""
-    ids, sketches, pairs, guesses = task
-    if guesses is None:
-        guesses = candidates.guess_pairs(sketches, pairs)
-    else:
-        guesses["source"], guesses["target"] = pairs.T
+    ids, sketches, pairs = task
+    guesses = candidates.guess_pairs(sketches, pairs)
     starts = range(0, len(guesses), _SCREENED_AT_ONCE)
     passed = chain(*(screen(sketches, guesses[n : n + _SCREENED_AT_ONCE]) for n in starts))
     found = []

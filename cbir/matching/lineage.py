@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.fft import dctn
 
 from cbir.imaging.native import Native
 from cbir.imaging.types import Pixels
@@ -13,9 +12,11 @@ from cbir.matching.overlay import Map, on_grid
 
 _PATCH = 512  # pixels each way; more are slower, and say little more
 _BLOCK = 8
+_TO_FREQUENCIES = np.kron(*[cv2.dct(np.eye(_BLOCK, dtype="f4"), flags=cv2.DCT_ROWS)] * 2)
 _MOST_NOISE = 1.0  # the energy, in squared levels, that compression may add to the middle band
 _FEWEST_TELLING = 30  # frequencies, for a share of them to mean anything
 _NO_STRAYS = 0.01
+_SIBLINGS = 0.08  # with more strays in each, both were made from a third
 _NONE_LOST = 0.15  # clipping and rounding make up this much
 _ROUNDING = 0.3  # the mean error, in levels, that decoding a JPEG to whole numbers leaves
 # From the upright picture's unit square to the stored one's, for each EXIF orientation.
@@ -105,7 +106,7 @@ def _as_saved(own: Native, other: Native, source_of: Map) -> _Fit | None:
     both = both[:, (both.min(axis=(0, 2, 3)) > 0) & (both.max(axis=(0, 2, 3)) < 255)]  # unclipped
     if not both.size:
         return None
-    saved, unsaved = dctn(both, axes=(2, 3), norm="ortho").reshape(2, -1, _BLOCK**2)
+    saved, unsaved = both.reshape(2, -1, _BLOCK**2) @ _TO_FREQUENCIES
     # A change of brightness moves only the first frequency, and one of contrast scales them all.
     gain = float((saved[:, 0].std() + _BLOCK) / (unsaved[:, 0].std() + _BLOCK))
     is_retoned = abs(gain - 1) > 0.015
@@ -151,6 +152,8 @@ def _later_jpeg(first: _Fit, second: _Fit) -> int | None:
         or (finer.is_retoned and is_much_finer)
     ):
         return int(finer is second)
+    if min(first.strays, second.strays) > _SIBLINGS:
+        return None
     return int(second.strays < first.strays)
 
 
@@ -171,9 +174,9 @@ def _lacks_detail(own: Native, other: Native, source_of: Map, ratio: float) -> b
     a, b = _patches(plane, other.brightness, source_of, cv2.INTER_LANCZOS4)
     if min(a.shape) < 4 * _BLOCK:
         return False
-    window = np.outer(*map(np.hanning, a.shape)) ** 0.5
+    window = np.outer(*(np.hanning(length).astype("f4") ** 0.5 for length in a.shape))
     a *= b.std() / (a.std() + 1e-3)
-    a, b = (dctn((each - each.mean()) * window, norm="ortho") / each.size**0.5 for each in (a, b))
+    a, b = (cv2.dct((each - each.mean()) * window) / each.size**0.5 for each in (a, b))
     down, across = (np.arange(length) / length * ratio for length in a.shape)
     frequency = np.maximum(down[:, None], across)
 

@@ -34,7 +34,7 @@ _COLOURS = 20  # and for comparing colours
 _TILE = 8  # samples along a tile's side; smaller tiles notice smaller changes, and more noise
 
 # Screening. Looser limits lose fewer copies, but more pairs must then be read and verified.
-_LEAST_COARSE_AGREEMENT = 0.8  # the cosine between the two pictures' edges
+_LEAST_COARSE_AGREEMENT = 0.78  # the cosine between the two pictures' edges
 _HOPELESS = 0.6  # after two steps of the fit
 _FARTHEST_FIT = 0.25  # a fit that had to go farther has found something else
 
@@ -156,7 +156,7 @@ def _halved(plane: Floats) -> Floats:
 
 
 def _smoothed(greys: Pixels) -> Floats:
-    return np.array([cv2.GaussianBlur(each, (3, 3), 0.9) for each in greys.astype("f4")])
+    return np.array([cv2.GaussianBlur(each, (3, 3), 0.7) for each in greys.astype("f4")])
 
 
 def _colours(seen: _Seen) -> Floats:

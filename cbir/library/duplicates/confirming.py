@@ -41,8 +41,8 @@ class Confirmer:
         finder = self._finder
         families = finder.families(lambda pair: pair.copy or pair.confirmed)
         refuted = self.confirm(finder.verdicts)
-        tangled = {families[first] for first, _ in refuted}
-        members = (sorted(families.subset(each) & self._files.keys()) for each in sorted(tangled))
+        tangled = families.around(first for first, _ in refuted)
+        members = (sorted(self._files.keys() & each) for each in tangled)
         closest = [pair for each in members if len(each) > 2 for pair in finder.closest_pairs(each)]
         finder.compare(closest, self._progress)
         self.confirm(closest)

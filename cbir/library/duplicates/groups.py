@@ -83,7 +83,7 @@ class _Search:
         with self._shard.database.reading() as connection:
             judge = Judge(pictures.digests(connection, list(neighbours)), rules.judge.wishes)
         rules = replace(rules, judge=judge, finder=finder, neighbours=neighbours)
-        unsettled = self._families(neighbours)
+        unsettled = self._families(rules.similar)
         while unsettled:
             wanted: list[Pair] = []
             families, unsettled = unsettled, []
@@ -112,19 +112,13 @@ class _Search:
                 neighbours[first].append(second)
                 neighbours[second].append(first)
 
-    def _families(self, neighbours: dict[int, list[int]]) -> list[list[File]]:
+    def _families(self, similar: bool) -> list[list[File]]:
         """Return the files of each set of pictures that are joined, if there are several."""
-        families, seen = [], set()
-        for start in self._held:
-            family, pending = list[File](), [start]
-            while pending:
-                if (picture := pending.pop()) not in seen:
-                    seen.add(picture)
-                    family += self._held.get(picture, ())
-                    pending += neighbours.get(picture, ())
-            if len(family) > 1:
-                families.append(family)
-        return families
+        families = self._finder.families(lambda pair: pair.copy or similar).around(self._held)
+        found = (
+            [file for each in family for file in self._held.get(each, ())] for family in families
+        )
+        return [family for family in found if len(family) > 1]
 
 
 def _most_space_first(group: Candidates) -> tuple[int, Path]:

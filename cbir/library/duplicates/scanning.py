@@ -61,9 +61,8 @@ def copy_families(shards: ShardSet, rows: Rows, progress: Progress) -> Rows:
         images = partial(_images_across, list(map(images_of, shards)), rows)
         finder = CopyFinder(places, load, images, {}, workers)
         finder.scan(-1, progress)
-    for family in finder.families().subsets():
-        places[list(family)] = min(family)
-    return np.unique(places, return_inverse=True)[1]
+    families = finder.families()
+    return np.unique([families.of(place)[0] for place in places.tolist()], return_inverse=True)[1]
 
 
 def images_of(shard: Shard) -> ImageReader:
