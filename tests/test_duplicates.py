@@ -53,23 +53,24 @@ def test_the_inverted_file_finds_a_near_vector_of_another_owner(count, least_fou
 
 def test_every_kind_of_copy_is_grouped_and_named(run, library, tmp_path):
     folder = fill(tmp_path / "photos", **SCENES)
-    ImageDraw.Draw(marked := CAT.copy()).text((20, 310), "Studio 54", "white", font_size=30)
+    with Image.open(folder / "chelsea.jpg") as saved:
+        cat = saved.convert("RGB")
+    ImageDraw.Draw(marked := cat.copy()).text((20, 310), "Studio 54", "white", font_size=30)
     copies = {
-        "resized": CAT.resize((160, 120)),
-        "mirrored": ImageOps.mirror(CAT),
-        "rotated": CAT.rotate(90, expand=True),
-        "brightened": ImageEnhance.Brightness(CAT).enhance(1.2),
-        "greyscale": CAT.convert("L"),
+        "resized": cat.resize((160, 120)),
+        "mirrored": ImageOps.mirror(cat),
+        "rotated": cat.rotate(90, expand=True),
+        "brightened": ImageEnhance.Brightness(cat).enhance(1.2),
+        "greyscale": cat.convert("L"),
         "watermarked": marked,
-        "cropped": CAT.crop((80, 10, 460, 300)),
-        "bordered": ImageOps.expand(CAT, 40, "white"),
-        "tilted": CAT.rotate(2.5, Image.Resampling.BICUBIC),
-        "cropped, greyscale, mirrored": ImageOps.mirror(CAT.crop((0, 50, 400, 330))).convert("L"),
+        "cropped": cat.crop((80, 10, 460, 300)),
+        "bordered": ImageOps.expand(cat, 40, "white"),
+        "tilted": cat.rotate(2.5, Image.Resampling.BICUBIC),
+        "cropped, greyscale, mirrored": ImageOps.mirror(cat.crop((0, 50, 400, 330))).convert("L"),
     }
     fill(folder, **copies)
-    CAT.save(folder / "recompressed.jpg", quality=35)
-    with Image.open(folder / "chelsea.jpg") as saved:
-        saved.save(folder / "converted.bmp")
+    cat.save(folder / "recompressed.jpg", quality=35)
+    cat.save(folder / "converted.bmp")
     shutil.copy(folder / "chelsea.jpg", folder / "identical.jpg")
     run("index", folder)
     (group,) = run.json("duplicates", "--html", tmp_path / "page.html")

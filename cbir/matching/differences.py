@@ -100,11 +100,9 @@ def _middle(image: NDArray[Any], side: int = 640) -> NDArray[Any]:
 
 def _in_one_tone(both: Overlay) -> tuple[Floats, Floats, bool]:
     """Return both brightnesses, one in the other's tones, and whether those differed."""
-    height, width = both.shared.shape
-    step = max(2, min(height, width) // 48)
-    size = width // step, height // step
-    inside = resized(both.shared.astype("f4"), *size) > 0.99
-    small = [resized(each, *size)[inside].astype("f4") for each in (both.first, both.second)]
+    step = max(2, min(both.shared.shape) // 40)
+    inside = _in_blocks(both.shared.view(np.uint8) * 255, step) == 255
+    small = [_in_blocks(each, step)[inside].astype("f4") for each in (both.first, both.second)]
     planes = [brightness(both.first), brightness(both.second)]
     greys = [each @ np.array([0.299, 0.587, 0.114], "f4") for each in small]
     if not inside.any() or np.quantile(np.abs(greys[0] - greys[1]), 0.8) < 2.5:
@@ -115,6 +113,11 @@ def _in_one_tone(both: Overlay) -> tuple[Floats, Floats, bool]:
         (both.first, both.second)[source], small[source], greys[source], greys[1 - source]
     )
     return planes[0], planes[1], True
+
+
+def _in_blocks(image: Pixels, step: int) -> Pixels:
+    rows, columns = (max(1, length // step) for length in image.shape[:2])
+    return resized(image[: rows * step, : columns * step], columns, rows)
 
 
 def _retoned(image: Pixels, colours: Floats, greys: Floats, wanted: Floats) -> Floats:

@@ -98,7 +98,7 @@ def _refined(a: Pixels, b: Pixels, pair: CopyPair) -> Map:
     side = int(np.clip(min(b.shape[:2]) // 2, *_SAMPLES))
     shrink = min(1, 1.5 * side / min(b.shape[:2]))
     source, target = ([blurred(_shrunk(brightness(each), shrink), 1.0)] for each in (a, b))
-    fitted = align(source, start, sample(target, fixed, side), steps=3)
+    fitted = align(source, start, sample(target, fixed, side), steps=2)
     found: Map = homogeneous(fitted[0]) @ np.linalg.inv(homogeneous(fixed[0]))
     return found
 

@@ -34,7 +34,7 @@ _COLOURS = 20  # and for comparing colours
 _TILE = 8  # samples along a tile's side; smaller tiles notice smaller changes, and more noise
 
 # Screening. Looser limits lose fewer copies, but more pairs must then be read and verified.
-_LEAST_COARSE_AGREEMENT = 0.78  # the cosine between the two pictures' edges
+_LEAST_COARSE_AGREEMENT = 0.75  # the cosine between the two pictures' edges
 _HOPELESS = 0.6  # after two steps of the fit
 _FARTHEST_FIT = 0.25  # a fit that had to go farther has found something else
 

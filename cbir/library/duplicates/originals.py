@@ -21,6 +21,7 @@ from cbir.util.paths import as_path
 
 # Brightness times this is a stop and a quarter: more than most edits, and less than most brackets.
 _MOST_BRIGHTENED = 1.45
+_NEARLY_STORED = 2  # times the stored pixels; a change to so small a picture shows in those too
 _LEAST_SHARED_GRAIN = 0.25  # more tells more frames apart, and loses more resampled copies
 _LEAST_QUALITY_FOR_GRAIN = 80  # a poorer JPEG has a grain of its own
 
@@ -81,9 +82,8 @@ def _confirmed(pair: CopyPair, first: File, second: File, stored: Size) -> CopyP
     pair, has_raw = pair._replace(confirmed=True), "RAW" in (first.format, second.format)
     if has_raw and one_moment:
         return pair  # the camera corrects its lens, and LibRaw does not
-    is_small = (
-        min(file.width * file.height for file in (first, second)) <= stored.width * stored.height
-    )
+    fewest = min(file.width * file.height for file in (first, second))
+    is_small = fewest <= _NEARLY_STORED * stored.width * stored.height
     if is_small and not pair.touched and pair.flaws() != pair.reversed().flaws():
         return pair  # the stored images have shown all there is
     qualities = (file.quality or 0 if file.format != "PNG" else 100 for file in (first, second))
