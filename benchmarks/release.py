@@ -107,7 +107,7 @@ def run(corpus: Corpus) -> Iterator[Row]:
 def run_duplicates(corpus: Corpus) -> Iterator[Row]:
     both, rng = versions(corpus.work.parent), random.Random(0)
     times: list[Times] = [defaultdict(list) for _ in both]
-    queries = [corpus.work / f"excerpt-{number}.jpg" for number in range(len(KINDS))]
+    queries = [corpus.work.parent / f"excerpt-{number}.jpg" for number in range(len(KINDS))]
     for query, kind in zip(queries, KINDS, strict=True):
         query.write_bytes(excerpt(rng.choice(corpus.photos), kind, rng))
     for turn in range(1 if corpus.large else 2):

@@ -15,6 +15,7 @@ _BLOCK = 8
 _TO_FREQUENCIES = np.kron(*[cv2.dct(np.eye(_BLOCK, dtype="f4"), flags=cv2.DCT_ROWS)] * 2)
 _MOST_NOISE = 1.0  # the energy, in squared levels, that compression may add to the middle band
 _FEWEST_TELLING = 30  # frequencies, for a share of them to mean anything
+_USUAL_ERROR = 0.28  # in steps: a quarter, and the rounding of an edit
 _NO_STRAYS = 0.01
 _SIBLINGS = 0.08  # with more strays in each, both were made from a third
 _NONE_LOST = 0.15  # clipping and rounding make up this much
@@ -154,6 +155,8 @@ def _later_jpeg(first: _Fit, second: _Fit) -> int | None:
         return int(finer is second)
     if min(first.strays, second.strays) > _SIBLINGS:
         return None
+    if finer.is_retoned:  # the earlier one's errors are scaled by the change of contrast
+        return int(abs(second.error - _USUAL_ERROR) < abs(first.error - _USUAL_ERROR))
     return int(second.strays < first.strays)
 
 
