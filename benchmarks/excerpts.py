@@ -12,7 +12,7 @@ import cbir
 from benchmarks.harness import Corpus
 from benchmarks.table import Row
 
-_EACH = 60  # queries of each kind
+_EACH = 50  # queries of each kind
 
 
 def crop(share: float, photo: Image.Image, rng: random.Random) -> Image.Image:

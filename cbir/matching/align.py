@@ -99,15 +99,20 @@ def agreement(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.vecdot(a, b) / (lengths + 1e-6))
 
 
-def align(sources: Planes, placements: NDArray[Any], templates: Floats, steps: int) -> Floats:
-    """Improve `placements` until the sources, sampled there, look like the `templates`."""
+def align(
+    sources: Planes, placements: NDArray[Any], templates: Floats, steps: int, upright: bool = False
+) -> Floats:
+    """Improve `placements` until the sources, sampled there, look like the `templates`.
+
+    If `upright`, they are only shifted and stretched.
+    """
     count, side = templates.shape[:2]
     templates = standardised(templates)
     down, across = (edges(templates).reshape(count, 2, -1) * (side / _MARGIN)).swapaxes(0, 1)
     # The normal equations are sums of these products, times powers of x and y.
     products = np.stack([across * across, across * down, down * down], axis=1)
     slopes, (linear, quadratic) = np.stack([across, down], axis=1), _powers(side)
-    damping = np.eye(6) * side**2 * _DAMPING
+    damping = np.diag([1, 1e9, 1, 1e9, 1, 1] if upright else np.ones(6)) * side**2 * _DAMPING
     best, least = placements.astype("f4"), np.full(count, np.inf)
     for remaining in range(steps, -1, -1):
         errors = (standardised(sample(sources, placements, side)) - templates).reshape(count, 1, -1)

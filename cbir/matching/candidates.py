@@ -50,6 +50,7 @@ _EMPHASIS = (_RADIUS * np.exp(-((_RADIUS / 6) ** 2)))[_USED].astype("f4")
 _NEARLY_STANDARD = 0.15
 # The least cosine for a guess. Lower finds harder edits, and leaves more guesses to be screened.
 _LEAST_LIKENESS = 0.75
+_FOR_WHOLE = 0.01  # the likeness that another view must gain to be believed
 _FULL_SCALE = 127  # the length of a description, so that its coefficients fit in signed bytes
 _PICTURES_AT_ONCE = 128  # more fall out of the cache, and fewer take more calls
 
@@ -136,7 +137,9 @@ def guess_pairs(sketches: Records, pairs: Rows) -> Records:
 
 def best_of_each_pair(guesses: Records) -> Records:
     """Keep the likeliest guess for each pair of pictures, and sort them likeliest first."""
-    guesses = guesses[np.argsort(-guesses["likeness"], kind="stable")]
+    # Rows of print match about as well when they are one row out.
+    is_whole = (guesses["source_view"] == WHOLE) & (guesses["target_view"] == WHOLE)
+    guesses = guesses[np.argsort(-guesses["likeness"] - _FOR_WHOLE * is_whole, kind="stable")]
     low, high = np.sort([guesses["source"], guesses["target"]], axis=0).astype(np.int64)
     _, first_of_pair = np.unique(low << 32 | high, return_index=True)
     return guesses[np.sort(first_of_pair)]

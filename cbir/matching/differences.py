@@ -80,7 +80,7 @@ def shared_grain(both: Overlay) -> float:
         return 1
     calm = usable & (busy <= np.quantile(busy[usable][::7], 0.3))
     a_grain, b_grain = float(a[calm].std()), float(b[calm].std())
-    if min(a_grain, b_grain) < max(0.55, max(a_grain, b_grain) / 1.6):
+    if min(a_grain, b_grain) < max(0.45, max(a_grain, b_grain) / 1.6):
         return 1
     return float(np.mean(a[calm] * b[calm])) / (a_grain * b_grain)
 

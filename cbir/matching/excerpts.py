@@ -30,8 +30,8 @@ _SHORTLIST, _FINALISTS = 160, 10
 _LEAST_COARSE_AGREEMENT = 0.8
 _FINE = 48  # samples along a side, for the verdict
 # Looser limits find more harshly treated excerpts, and more photos that are not the original.
-_LEAST_AGREEMENT, _MOST_DISAGREEMENT = 0.9, 0.16
-_MOST_OUTSIDE, _MOST_SKEW = 0.06, 0.04  # of a side; and as a share of the size
+_LEAST_AGREEMENT, _MOST_DISAGREEMENT = 0.85, 0.05
+_MOST_OUTSIDE = 0.06  # of a side
 _UNIT = np.array([[1, 0, 0.5], [0, 1, 0.5]], "f4")
 
 
@@ -87,7 +87,7 @@ def _verified(
     template = _template(grey, _FINE)[0]
     for n in np.flatnonzero(passed).tolist():
         found = compare(sample([planes[n]], placements[n, None], _FINE)[0], template)
-        if found.detail >= LEAST_DETAIL and found.disagreement <= _MOST_DISAGREEMENT:
+        if found.detail >= LEAST_DETAIL / 2 and found.disagreement <= _MOST_DISAGREEMENT:
             yield Excerpt(int(places[n]), box_of(placements[n]), found.disagreement)
 
 
@@ -106,16 +106,15 @@ def _fit(
     grey: Floats, planes: list[Floats], placements: NDArray[np.floating], side: int, steps: int
 ) -> tuple[Floats, Floats]:
     templates = np.repeat(_template(grey, side), len(planes), axis=0)
-    fitted = align(planes, placements, templates, steps)
+    fitted = align(planes, placements, templates, steps, upright=True)
     return fitted, agreement(sample(planes, fitted, side), templates)
 
 
 def _is_plausible(placements: Floats, leeway: float) -> NDArray[np.bool_]:
-    """A crop is upright, and lies inside its original."""
+    """A crop lies inside its original."""
     sizes, centres = placements[:, [0, 1], [0, 1]], placements[:, :, 2]
     outside = np.abs(centres - 0.5) + sizes / 2 - 0.5
-    skew = np.abs(placements[:, [0, 1], [1, 0]])
-    is_sound = (outside < leeway * _MOST_OUTSIDE) & (skew < leeway * _MOST_SKEW * sizes)
+    is_sound = (outside < leeway * _MOST_OUTSIDE) & (sizes > 0)
     return np.asarray(is_sound.all(axis=1) & (sizes.max(axis=1) > 0.7 * _SMALLEST))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cbir.imaging.types import Pixels
 from cbir.matching import candidates
-from cbir.matching.align import brightness, resized
+from cbir.matching.align import resized
 from cbir.matching.copy_pair import CopyPair
 from cbir.matching.families import Families
 from cbir.matching.verify import screen, verify
@@ -29,6 +29,7 @@ _MOST_ASKING = 8192  # pictures; fewer take less memory, and more calls for each
 _TASK = 128  # pairs that a worker is given at once
 _SCREENED_AT_ONCE, _VERIFIED_AT_ONCE = 32, 8  # more fall out of the cache
 _TASKS_IN_A_ROUND = 32  # more keep more cores busy, but skip fewer pairs that are joined already
+_ALIKE = 0.03  # a disagreement that the scan cannot tell from none
 _CLOSEST_EACH = 3  # of many pictures that look alike, these are tried as each one's copies
 _SAMPLES_HELD = 50_000_000  # of those pictures, in all
 
@@ -61,6 +62,8 @@ class CopyFinder:
         self.verdicts = known
         self.fresh: Verdicts = {}
         """The verdicts of this run, until the caller takes them."""
+        self.lookalikes: list[Pair] = []
+        """The pairs of this run that have all but the same edges, and are not copies."""
         self._load_sketches = sketches
         self._images = images
         self._workers = workers
@@ -108,8 +111,8 @@ class CopyFinder:
         planes, area = [], _SAMPLES_HELD / len(family)
         for some in batched(family, _TASK):
             for image in self._images(np.array(some)):
-                scale = min(1, (area / image[..., 0].size) ** 0.5)
-                plane = resized(brightness(image), *(scale * np.array(image.shape[1::-1])))
+                scale = min(1, (area / image.size) ** 0.5)
+                plane = resized(image, *(scale * np.array(image.shape[1::-1]))).astype("f4")
                 planes.append((plane.ravel() - plane.mean()) / (plane.std() + 1e-3))
         points = np.array(planes)
         points -= points.mean(axis=0)  # what they share would drown the rest in rounding
@@ -123,6 +126,8 @@ class CopyFinder:
     def note(self, pair: Pair, verdict: CopyPair | None) -> None:
         if verdict and pair[0] > pair[1]:
             verdict = verdict.reversed()
+        if verdict and not verdict.copy and (verdict.confirmed or verdict.disagreement < _ALIKE):
+            self.lookalikes.append(pair)
         self.verdicts[key(*pair)] = self.fresh[key(*pair)] = verdict
 
     @cached_property

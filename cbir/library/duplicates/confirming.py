@@ -39,16 +39,18 @@ class Confirmer:
     def confirm_scanned(self) -> None:
         """Confirm what the scan found. Among lookalikes, it may have paired the wrong ones."""
         finder = self._finder
+        self.confirm(finder.verdicts)
         families = finder.families(lambda pair: pair.copy or pair.confirmed)
-        refuted = self.confirm(finder.verdicts)
-        tangled = families.around(first for first, _ in refuted)
+        for first, second in finder.lookalikes:
+            families.join(first, second)
+        tangled = families.around(first for first, _ in finder.lookalikes)
         members = (sorted(self._files.keys() & each) for each in tangled)
         closest = [pair for each in members if len(each) > 2 for pair in finder.closest_pairs(each)]
         finder.compare(closest, self._progress)
         self.confirm(closest)
 
-    def confirm(self, pairs: Iterable[Pair]) -> list[Pair]:
-        """Compare the originals of those that are due; return those that prove not to be copies."""
+    def confirm(self, pairs: Iterable[Pair]) -> None:
+        """Compare the originals of those that are due."""
         due = list(dict.fromkeys(key(*pair) for pair in pairs if self.is_due(*pair)))
         self._tried.update(due)
         tasks: list[list[Look]] = []
@@ -66,10 +68,6 @@ class Confirmer:
             load += _PIXELS_OF_OVERHEAD + sum(each[0].width * each[0].height for each in sides)
         work = partial(confirm_each, stored=self._stored)
         found = self._workers.map(work, tasks, "Comparing the originals", self._progress)
-        refuted = []
         for pair, verdict in zip(due, chain(*found), strict=True):
             if verdict.confirmed:
                 self._finder.note(pair, verdict)
-            if not verdict.copy:
-                refuted.append(pair)
-        return refuted

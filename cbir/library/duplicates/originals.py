@@ -21,6 +21,7 @@ from cbir.util.paths import as_path
 
 # Brightness times this is a stop and a quarter: more than most edits, and less than most brackets.
 _MOST_BRIGHTENED = 1.45
+_SUSPECT_BRIGHTENING = 1.27  # or a stop, with some highlights clipped
 _NEARLY_STORED = 2  # times the stored pixels; a change to so small a picture shows in those too
 _LEAST_SHARED_GRAIN = 0.25  # more tells more frames apart, and loses more resampled copies
 _LEAST_QUALITY_FOR_GRAIN = 80  # a poorer JPEG has a grain of its own
@@ -62,7 +63,8 @@ def compare_closely(
     found = difference(both)
     differ = found is Difference.CONTENT
     if by_grain and both.smaller is None and not differ:
-        differ = shared_grain(both) < _LEAST_SHARED_GRAIN * (1 if found is Difference.NONE else 2)
+        is_doubtful = found is not Difference.NONE or _brightening(pair) > _SUSPECT_BRIGHTENING
+        differ = shared_grain(both) < _LEAST_SHARED_GRAIN * (2 if is_doubtful else 1)
     pair = pair._replace(
         first=pair.first._replace(marked=found is Difference.FIRST_MARKED),
         second=pair.second._replace(marked=found is Difference.SECOND_MARKED),
@@ -74,8 +76,7 @@ def _confirmed(pair: CopyPair, first: File, second: File, stored: Size) -> CopyP
     paths = as_path(first.path), as_path(second.path)
     one, other = map(capture_of, paths)
     one_moment = bool(one.taken) and one == other
-    darker, lighter = sorted((pair.first.brightness, pair.second.brightness))
-    bracketed = lighter > _MOST_BRIGHTENED * darker and not one_moment
+    bracketed = _brightening(pair) > _MOST_BRIGHTENED and not one_moment
     with blamed_on(str(paths[0])):
         if one.is_another_exposure(other) or bracketed or extras.differ_in_pages(first, second):
             return pair._replace(copy=False, confirmed=True)
@@ -96,3 +97,8 @@ def _confirmed(pair: CopyPair, first: File, second: File, stored: Size) -> CopyP
         first=pair.first._replace(coarser=coarser == 0, derived=derived == 0),
         second=pair.second._replace(coarser=coarser == 1, derived=derived == 1),
     )
+
+
+def _brightening(pair: CopyPair) -> float:
+    darker, lighter = sorted((pair.first.brightness, pair.second.brightness))
+    return lighter / max(darker, 1)
