@@ -89,6 +89,9 @@ OPENED = Image.open(io.BytesIO(JPEG)).convert("RGB")
 VIDEO = b"\0\0\0\x18ftypmp42" + bytes(100)
 RIVALS = {
     "enlarged": (JPEG, OPENED.resize((960, 720)), "the real detail"),
+    "enlarged and marked": (JPEG, faintly_marked(OPENED).resize((720, 540)), "no watermark"),
+    "enlarged in blocks": (JPEG, encoded(OPENED.resize((960, 720), 0), "PNG"), "the real detail"),
+    "captionless": (encoded(COFFEE, "JPEG", quality=85, comment="Gran"), JPEG, "more metadata"),
     "an enlarged thumbnail": (JPEG, OPENED.reduce(3).resize((600, 450)), "the real detail"),
     "shrunk and sharpened": (
         JPEG,
@@ -149,3 +152,14 @@ def test_a_screenshot_finds_the_photo_in_it(run, tmp_path):
     (match,) = run.json("query", tmp_path / "screen.jpg", "--copies")[0]["matches"]
     assert match["path"].endswith("chelsea.jpg")
     assert match["box"] == pytest.approx([0, 0, 480, 360], abs=4)
+
+
+def test_a_dark_product_in_three_shades_is_three_pictures(library, tmp_path):
+    cloth = np.asarray(COFFEE.convert("L"))[..., None] / 850 + 0.7
+    ImageDraw.Draw(shape := Image.new("L", COFFEE.size)).ellipse((90, 40, 390, 320), 255)
+    for name, colour in {"black": (25, 25, 25), "navy": (20, 30, 80), "grey": (120,) * 3}.items():
+        shot = Image.new("RGB", COFFEE.size, "white")
+        shot.paste(Image.fromarray((cloth * colour).astype("u1")), mask=shape)
+        shot.save(tmp_path / f"{name}.png")
+    library.index(tmp_path)
+    assert groups(library) == set()

@@ -168,6 +168,8 @@ def _blocks(plane: Floats) -> Floats:
 def _lacks_detail(own: Native, other: Native, source_of: Map, ratio: float) -> bool:
     """Whether a picture with `ratio` times the other's pixels each way holds less, or no more."""
     plane = own.brightness
+    if ratio > 1.04 and _repeats_lines(plane, ratio):
+        return True
     if ratio > 2:
         plane = resized(plane, *(2 / ratio * np.array(plane.shape[::-1])))
         source_of = (
@@ -200,7 +202,14 @@ def _lacks_detail(own: Native, other: Native, source_of: Map, ratio: float) -> b
     weakened = (
         both_top < 0.98 * other_top and own_top / other_top < (own_middle / other_middle) ** 2.5
     )
-    return coherent and weakened and band(_BEYOND)[0] < 0.15 * own_top
+    sharpened = own_middle > 1.5 * other_middle  # no shrinking loses so much of the middle band
+    return coherent and (weakened or sharpened) and band(_BEYOND)[0] < 0.15 * own_top
+
+
+def _repeats_lines(plane: Pixels, ratio: float) -> bool:
+    """Whether its rows and columns repeat as those of a nearest-neighbour enlargement do."""
+    shares = [np.mean((each[1:] == each[:-1]).all(axis=1)) for each in (plane, plane.T)]
+    return all(abs(share - (1 - 1 / ratio)) < 0.02 for share in shares)
 
 
 def _has_blank_corners(own: Native, other: Native, source_of: Map) -> bool:

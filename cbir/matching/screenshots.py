@@ -8,6 +8,7 @@ Box = tuple[int, int, int, int]
 _PLAIN = 12  # grey levels that compression may add to a plain line
 _MOST_STRAYS = 0.01  # of a line, for ringing and for the edges of other parts
 _SMALLEST = 0.03  # a part's share of the area
+_LEAST_AROUND = 0.4
 _DEEPEST = 6
 
 
@@ -21,6 +22,14 @@ def largest_part(grey: Pixels) -> Box:
         pieces = (piece for part, own in cuts.items() if own != [part] for piece in own)
         parts = [piece for piece in pieces if area(piece) >= _SMALLEST * grey.size]
     return max(found + parts, key=area, default=whole)
+
+
+def is_framed(grey: Pixels, box: Box) -> bool:
+    """Whether most of the image lies around `box`, and is as flat as only a screen's parts are."""
+    around = np.ones(grey.shape, bool)
+    around[box[1] : box[3], box[0] : box[2]] = False
+    flat = (grey[:, 1:] == grey[:, :-1])[around[:, 1:]]
+    return bool(around.mean() > _LEAST_AROUND and flat.mean() > 0.7)
 
 
 def area(box: Box) -> int:

@@ -150,7 +150,9 @@ def _plan(
 
 def _place_of(root: bytes, roots: list[bytes]) -> bytes:
     """With several indexed folders, each gets a subfolder of its name."""
-    return os.path.basename(root) if len(roots) > 1 else b""
+    name = os.path.basename(root)
+    earlier = sum(each < root and folded(os.path.basename(each)) == folded(name) for each in roots)
+    return b"" if len(roots) < 2 else name + (b" (%d)" % (earlier + 1) if earlier else b"")
 
 
 def _move_out(file: File, keeper: File, held: bytes) -> str | None:

@@ -35,6 +35,7 @@ class Reason(StrEnum):
     MOTION = "a motion photo"
     FIRST_GENERATION = "the first generation"
     CAMERA_METADATA = "camera metadata"
+    MORE_METADATA = "more metadata"
     ORIGINAL_FORMAT = "the original format"
     LESS_COMPRESSED = "less compressed"
     NOT_A_LINK = "not a link"
@@ -132,6 +133,9 @@ class Judge:
             return Verdict(pair.second.derived, Reason.FIRST_GENERATION)
         if self._has_camera_data(first) != self._has_camera_data(second):
             return Verdict(self._has_camera_data(first), Reason.CAMERA_METADATA)
+        is_one_jpeg = first.picture_id == second.picture_id and first.format == "JPEG"
+        if is_one_jpeg and first.size != second.size:
+            return Verdict(first.size > second.size, Reason.MORE_METADATA)
         if first.format != second.format:
             # Lossless pixels that equal a JPEG's were made from it.
             if "JPEG" in (first.format, second.format) and self.same_pixels(first, second):

@@ -90,9 +90,15 @@ def _confirmed(pair: CopyPair, first: File, second: File, stored: Size) -> CopyP
     qualities = (file.quality or 0 if file.format != "PNG" else 100 for file in (first, second))
     by_grain = min(qualities) >= _LEAST_QUALITY_FOR_GRAIN
     pair, to_first = compare_closely(pair, original_of(first), original_of(second), by_grain)
-    if not pair.copy or has_raw or pair.flaws() != pair.reversed().flaws():
+    uneven = {*pair.flaws()} ^ {*pair.reversed().flaws()}
+    if not pair.copy or has_raw or uneven - {"watermarked"}:
         return pair
     coarser, derived = lineage(load_native(paths[0]), load_native(paths[1]), to_first)
+    if uneven and coarser is not None:  # a faint mark is hard to place, but an enlargement is not
+        pair = pair._replace(
+            first=pair.first._replace(marked=coarser == 0),
+            second=pair.second._replace(marked=coarser == 1),
+        )
     return pair._replace(
         first=pair.first._replace(coarser=coarser == 0, derived=derived == 0),
         second=pair.second._replace(coarser=coarser == 1, derived=derived == 1),

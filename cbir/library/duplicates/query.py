@@ -25,7 +25,7 @@ from cbir.matching.candidates import guess_between
 from cbir.matching.copy_pair import CopyPair
 from cbir.matching.excerpts import box_of, find_excerpt
 from cbir.matching.overlay import Original
-from cbir.matching.screenshots import area, largest_part
+from cbir.matching.screenshots import area, is_framed, largest_part
 from cbir.matching.sketch import sketch
 from cbir.matching.verify import screen, verify
 from cbir.search.arrays import Rows
@@ -40,7 +40,6 @@ from cbir.util.progress import Progress
 _MOST_GUESSES = 2000  # bounds the time for an image that thousands resemble, such as a blank page
 _MOST_LOOKS = 50  # at originals; farther copies stay unconfirmed
 _LONGEST_SIDE = 800  # of the query, when its parts are sought
-_SCREENSHOT_SHARE = 0.6  # of the area; a part that is smaller is tried before the whole
 _ALL_BUT_WHOLE = 0.9  # of the area
 
 
@@ -141,11 +140,11 @@ class _Search:
 
     def excerpts(self, shown: Pixels, is_copy: bool) -> Iterator[tuple[int, _Found]]:
         """Search for the image, or for the photo in it, until one of the two is found."""
-        left, top, right, bottom = box = largest_part(brightness(shown).astype(np.uint8))
+        left, top, right, bottom = box = largest_part(grey := brightness(shown).astype(np.uint8))
         share, tries = area(box) / shown[..., 0].size, [(shown, "uncropped")]
         if share < _ALL_BUT_WHOLE and not is_copy:
             part = shown[top:bottom, left:right], "out of the screenshot"
-            tries.insert(share >= _SCREENSHOT_SHARE, part)
+            tries.insert(0 if is_framed(grey, box) else 1, part)
         for image, change in tries:
             found = find_excerpt(image, self._sketches, self._aspects, self._images_at)
             for place, where, distance in found:
