@@ -14,6 +14,7 @@ from benchmarks import (
     cluster,
     duplicates,
     excerpts,
+    exchange,
     few_labels,
     finding,
     gallery,
@@ -54,9 +55,10 @@ SUITES: dict[str, tuple[Topic, Callable[[Corpus], Iterator[Row]]]] = {
     "duplicates": (Topic.DUPLICATES, duplicates.run),
     "excerpts": (Topic.DUPLICATES, excerpts.run),
     "duplicates-release": (Topic.DUPLICATES, release.run_duplicates),
+    "filters": (Topic.EXCHANGE, exchange.run),
     "learning": (Topic.LEARNING, learning.run),
 }
-OTHERS = ("camera", "noise", "accuracy", "copies", "models", "find", "few-labels", "audit")
+OTHERS = ("camera", "noise", "accuracy", "copies", "xmp", "models", "find", "few-labels", "audit")
 
 
 @click.command()
@@ -115,6 +117,8 @@ def main(
         record(Topic.ACCURACY, UNSIZED, accuracy.run(DATA.resolve(), work))
     if "copies" in wanted and DATA.is_dir():
         record(Topic.DUPLICATES, UNSIZED, accuracy.copies(DATA.resolve(), work))
+    if "xmp" in wanted and camera.is_dir():
+        record(Topic.EXCHANGE, UNSIZED, exchange.run_tagged(folder, camera, work))
     if "models" in wanted and DATA.is_dir():
         record(Topic.MODELS, UNSIZED, models.run(DATA.resolve() / "photos" / "caltech101", work))
     for name, suite in (("few-labels", few_labels), ("audit", audit)):

@@ -1,5 +1,6 @@
 """Finding duplicates, and then listing what the library has remembered of them."""
 
+import shutil
 from collections.abc import Iterator
 from functools import partial
 
@@ -22,11 +23,18 @@ def run(corpus: Corpus) -> Iterator[Row]:
         seconds, reply = timed(partial(http.get, "duplicates"))
     require(reply.raise_for_status().json()["total"] == len(groups), "the gallery's differ")
     yield Row("`duplicates` again, HTTP", "s", [seconds])
-    with cbir.Library(corpus.db) as library:
-        decided = library.duplicates("identical").deletion_list()
-        seconds, plan = timed(partial(library.move_surplus, decided, corpus.work / "held"))
-        yield Row("Move the surplus, API", "s", [seconds])
-        if plan.moved:
-            yield Row(
-                "`restore`, API", "s", [timed(partial(library.restore, corpus.work / "held"))[0]]
-            )
+    if not corpus.large:
+        yield from moving(corpus)
+
+
+def moving(corpus: Corpus) -> Iterator[Row]:
+    """A tenth of the photos are there twice."""
+    shutil.rmtree(work := corpus.work / "twice", ignore_errors=True)
+    for name in ("photos/a", "photos/b"):
+        shutil.copytree(corpus.folder / "0", work / name)
+    with cbir.Library(db := work / "library.db") as library:
+        library.index(work / "photos")
+    yield cost_of(
+        "Move a tenth as surplus, CLI", db, "duplicates", "--move-to", work / "held", "-y"
+    )
+    yield cost_of("`restore` them, CLI", db, "restore", work / "held")

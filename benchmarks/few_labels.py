@@ -17,7 +17,7 @@ from benchmarks.classes import data_sets, library_of
 from benchmarks.table import Row
 from cbir.learn.settings import Settings
 from cbir.library.predict.examples import points_of
-from cbir.library.predict.targets import Targets
+from cbir.library.predict.targets import Chosen, Targets
 from cbir.library.reports.held_out import binned, calibration_error
 from cbir.spaces.registry import NAMES
 
@@ -31,7 +31,7 @@ class Trials:
 
     def __init__(self, library: cbir.Library) -> None:
         self.library = library
-        items = Targets.find(library._shards, (), None).items
+        items = Targets.find(library._shards, Chosen(), None).items
         self.paths = [each.path for each in items if each.path]
         self.ids = [image.id for image in library.images.get(self.paths)]
         self.truth = np.array([path.parent.name for path in self.paths])

@@ -38,6 +38,7 @@ class Topic(StrEnum):
     MODELS = "Finding by meaning"
     INTERFACES = "Commands and the gallery"
     DUPLICATES = "Duplicates"
+    EXCHANGE = "Filters and other tools"
     LEARNING = "Labelling and scoring"
     FEW_LABELS = "Few labels, confidence and audits"
     ACCURACY = "Accuracy, and the semantic space"

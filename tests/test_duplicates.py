@@ -240,7 +240,8 @@ def test_one_folder_against_another(run, library, shoebox, tmp_path):
         tmp_path / "card", large=CAT.resize((960, 720)), new=SCENES["rocket"], new2=SCENES["rocket"]
     )
     shutil.copy(shoebox / "a.jpg", card / "same.jpg")
-    assert "not indexed" in run("duplicates", "--in", card, "--against", shoebox, status=1).stderr
+    assert "not indexed" in run("duplicates", "--in", shoebox, "--against", card, status=1).stderr
+    assert surplus(run, "--in", card, "--against", shoebox) == ["same.jpg"]
     run("index", tmp_path)
     assert grouped(library.duplicates(within=card, against=shoebox)) == {
         "a.jpg": ["large.jpg", "same.jpg"]

@@ -21,6 +21,7 @@ _JOBS = {
         "index": "index",
         "find": "find",
         "query": "query",
+        "list": "outputs",
         "serve": "serve",
     },
     "Label and score": {
@@ -45,6 +46,8 @@ _JOBS = {
         "forget": "upkeep",
     },
     "Other": {
+        "export": "outputs",
+        "vectors": "outputs",
         "report": "report",
         "completion": "completion",
     },
@@ -53,7 +56,8 @@ _MODULES = {name: module for commands in _JOBS.values() for name, module in comm
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = getattr(import_module(f"cbir.cli.{_MODULES[name]}"), name)
+    names = vars(import_module(f"cbir.cli.{_MODULES[name]}"))
+    command: click.Command = names.get(name) or names[f"{name}_"]
     expand_path_arguments(command)
     return command
 

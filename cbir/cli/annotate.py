@@ -12,14 +12,14 @@ from cbir.cli.output import Output, confirm, is_interactive, note, output_option
 from cbir.util.text import plural, printable
 
 if TYPE_CHECKING:
-    from cbir.library.annotations.annotations import Written
+    from cbir.library.annotations.writing import Written
 
 paths_argument = click.argument("paths", nargs=-1, required=True, type=ANY_PATH)
 
 
 @click.group(cls=Group)
 def annotate() -> None:
-    """Give photos labels and scores, in named fields.
+    """Give photos labels, scores and keywords, in named fields.
 
     \b
     Example:
@@ -68,10 +68,72 @@ def folders(paths: tuple[Path, ...], field: str, db: Where, output: Output) -> N
     _report(written, output)
 
 
+@annotate.command()
+@click.argument("keyword")
+@paths_argument
+@click.option("--field", default="keywords", metavar="NAME", help="The field. Default: keywords.")
+@db_option
+@output_options
+def add(keyword: str, paths: tuple[Path, ...], field: str, db: Where, output: Output) -> None:
+    """Add KEYWORD to files and folders.
+
+    \b
+    Example:
+      cbir annotate add beach holiday/
+    """
+    with open_any(db) as library, progress_bar() as bar:
+        _report(library.annotations.add(keyword, *paths, field=field, progress=bar), output)
+
+
+@annotate.command("read-xmp")
+@click.argument("paths", nargs=-1, type=ANY_PATH)
+@click.option("--overwrite", is_flag=True, help="Replace ratings that were given here.")
+@db_option
+@output_options
+def read_xmp(paths: tuple[Path, ...], overwrite: bool, db: Where, output: Output) -> None:
+    """Take keywords and ratings from photos and their sidecars.
+
+    \b
+    Example:
+      cbir annotate read-xmp ~/Pictures/2019
+    """
+    with open_any(db) as library, progress_bar() as bar:
+        written = library.annotations.read_xmp(*paths, overwrite=overwrite, progress=bar)
+    for path, reason in written.unread.items():
+        note(f"Could not use {path}: {reason}")
+    _report(written, output)
+
+
+@annotate.command("write-xmp")
+@click.argument("paths", nargs=-1, type=ANY_PATH)
+@click.option("--field", "fields", multiple=True, metavar="NAME", help="Write this. It may repeat.")
+@click.option("--dry-run", is_flag=True, help="Only say what would change.")
+@db_option
+@output_options
+def write_xmp(paths: tuple[Path, ...], db: Where, output: Output, **how: Any) -> None:
+    """Write keywords, labels and ratings to sidecars.
+
+    \b
+    Example:
+      cbir annotate write-xmp --dry-run
+    """
+    with open_any(db) as library, progress_bar() as bar:
+        done = library.annotations.write_xmp(*paths, progress=bar, **how)
+    data = [{"path": path, "change": change} for path, change in done.written.items()]
+    output.show(data, ["change", "path"], [(c, p) for p, c in done.written.items()], done.written)
+    for path, reason in done.left.items():
+        note(f"Left {path} alone: {reason}")
+    verb = "Would write" if how["dry_run"] else "Wrote"
+    note(f"{verb} {plural(len(done.written), 'sidecar')}; {done.unchanged:,} needed no change.")
+
+
 @annotate.command("import")
 @click.argument("table", type=ANY_PATH)
 @click.option("--labels", multiple=True, metavar="COLUMN", help="This new field holds labels.")
 @click.option("--scores", multiple=True, metavar="COLUMN", help="This new field holds scores.")
+@click.option("--keywords", multiple=True, metavar="COLUMN", help="This one holds keywords.")
+@click.option("--columns", metavar="A,B,...", default="", help="Import only these columns.")
+@click.option("--skip-unknown", is_flag=True, help="Leave out rows about images not indexed.")
 @expert_option(
     "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if 1,234 is ambiguous."
 )
@@ -85,6 +147,8 @@ def import_(
     table: Path,
     labels: tuple[str, ...],
     scores: tuple[str, ...],
+    keywords: tuple[str, ...],
+    columns: str,
     db: Where,
     output: Output,
     **how: Any,
@@ -98,10 +162,14 @@ def import_(
       cbir annotate import ratings.xlsx
     """
     kinds: dict[str, Any] = dict.fromkeys(labels, "label") | dict.fromkeys(scores, "score")
+    kinds |= dict.fromkeys(keywords, "keywords")
+    how["columns"] = columns or ()
     with open_any(db) as library, progress_bar() as bar:
         written = library.annotations.from_table(table, kinds=kinds, progress=bar, **how)
     if written.unknown:
-        note(f"Left out {plural(written.unknown, 'value')} of missing photos that are not indexed.")
+        note(f"Left out {plural(written.unknown, 'row')} about photos that are not indexed.")
+    if written.skipped_columns and not columns:
+        note(f"Left out the columns {', '.join(written.skipped_columns)}. --columns chooses.")
     if written.encoding == "cp1252" and not how["encoding"]:
         note("Read as Windows-1252. If accents look wrong, import again with --encoding.")
     _report(written, output)
@@ -147,11 +215,17 @@ def export(field: str | None, predicted: bool, db: Where, output: Output) -> Non
 @annotate.command()
 @paths_argument
 @field_option
+@click.option("--keyword", metavar="WORD", help="Remove only this keyword.")
 @click.option("--predicted", is_flag=True, help="Remove only the saved predictions.")
 @click.option("-y", "--yes", is_flag=True, help="In a terminal, do not ask about folders.")
 @db_option
 def remove(
-    paths: tuple[Path, ...], field: str | None, predicted: bool, yes: bool, db: Where
+    paths: tuple[Path, ...],
+    field: str | None,
+    keyword: str | None,
+    predicted: bool,
+    yes: bool,
+    db: Where,
 ) -> None:
     """Take a field's values off files and folders.
 
@@ -162,7 +236,11 @@ def remove(
     if not (yes or predicted) and is_interactive() and any(map(os.path.isdir, paths)):
         confirm("This removes the values of every photo in a folder.")
     with open_any(db) as library, progress_bar() as bar:
-        removed = library.annotations.remove(*paths, field=field, predicted=predicted, progress=bar)
+        annotations = library.annotations
+        if keyword is None:
+            removed = annotations.remove(*paths, field=field, predicted=predicted, progress=bar)
+        else:
+            removed = annotations.discard(keyword, *paths, field=field, progress=bar)
     say(f"Removed {plural(removed, 'value')}.")
 
 
@@ -294,7 +372,7 @@ def _report(written: "Written", output: Output) -> None:
 
     def for_people() -> None:
         for name, kind, count in rows:
-            say(f"{name}: {plural(count, kind)} set")
+            say(f"{name}: {plural(count, 'photo' if kind == 'keywords' else kind)} set")
         if not rows:
             note("There were no values to set.")
 

@@ -1,15 +1,15 @@
 """`cbir duplicates`, `cbir distinct` and `cbir restore`."""
 
 import shlex
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from cbir.cli.help import Command
-from cbir.cli.options import ANY_PATH, Where, db_option, html_option, open_library
+from cbir.cli.options import ANY_PATH, Where, db_option, html_option, is_sharded, open_library
 from cbir.cli.output import Output, confirm, note, output_options, progress_bar, say, table
+from cbir.cli.searching import Filters, filter_options, library_to_search
 from cbir.errors import LibraryError
 from cbir.util.text import plural
 
@@ -29,7 +29,7 @@ _NEWLINE = "has a newline in its name, and -0 was not given"
     type=click.Choice(["identical", "copies", "similar"]),
     help="Identical files, edited copies too (the default), or similar shots too.",
 )
-@click.option("--in", "folder", type=ANY_PATH, metavar="FOLDER", help="Look only in this folder.")
+@filter_options
 @click.option("--against", type=ANY_PATH, metavar="FOLDER", help="List only what has a copy here.")
 @click.option(
     "--prefer",
@@ -45,7 +45,7 @@ _NEWLINE = "has a newline in its name, and -0 was not given"
 @output_options
 def duplicates(
     strictness: Any,
-    folder: Path | None,
+    filters: Filters,
     against: Path | None,
     prefer: tuple[Path, ...],
     move_to: Path | None,
@@ -68,10 +68,15 @@ def duplicates(
     if yes and not move_to:
         raise click.UsageError("--yes goes only with --move-to")
     only_list = output.format == "paths" or move_to is not None
-    with open_library(db) as library, progress_bar() as bar:
-        find = partial(
-            library.duplicates, within=folder, against=against, prefer=prefer, progress=bar
-        )
+    if is_sharded(db):
+        open_library(db)  # which says that this does not work on shards
+    is_own = bool(db or against or prefer or move_to)
+    with library_to_search(filters, db, with_values=is_own) as library, progress_bar() as bar:
+        where = filters | {"against": against, "prefer": prefer, "progress": bar}
+
+        def find(strictness: Any) -> "Duplicates":
+            return library.duplicates(strictness, **where)
+
         groups = find(strictness or ("identical" if only_list else "copies"))
         copies = sum(len(group.copies) for group in groups)
         counts = f"{plural(copies, 'surplus file')} in {plural(len(groups), 'group')}"

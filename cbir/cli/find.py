@@ -15,8 +15,9 @@ from cbir.cli.output import Output, output_options, progress_bar
 from cbir.cli.searching import (
     IMAGE,
     STDIN,
+    Filters,
     check_request,
-    folder_option,
+    filter_options,
     library_to_search,
     naming_stdin,
     preview_option,
@@ -44,7 +45,7 @@ class _Find(Command):
 @click.option("--not", "not_words", multiple=True, metavar="WORDS", help="Less like these words.")
 @click.option("-k", type=int, metavar="N", help="How many matches. Default: 10.")
 @expert_option("--epsilon", type=float, metavar="E", help="Only matches at distance E or nearer.")
-@folder_option
+@filter_options
 @expert_option("--explain", is_flag=True, help="Show the candidates and cost at each level.")
 @preview_option
 @html_option
@@ -58,7 +59,7 @@ def find(
     not_words: tuple[str, ...],
     k: int | None,
     epsilon: float | None,
-    folder: Path | None,
+    filters: Filters,
     explain: bool,
     preview: bool,
     html: Path | None,
@@ -88,7 +89,7 @@ def find(
     Wish.of(text, not_words, wanted, unwanted)  # a bad one is refused before anything is indexed
     with (
         naming_stdin([*like, *unlike]),
-        library_to_search(folder, db, cluster, [*wanted, *unwanted]) as library,
+        library_to_search(filters, db, cluster, [*wanted, *unwanted]) as library,
     ):
         with progress_bar() as bar:
             found = library.find(
@@ -98,8 +99,8 @@ def find(
                 unlike=unwanted,
                 not_words=not_words,
                 epsilon=epsilon,
-                within=folder,
                 progress=bar,
+                **filters,
             )
         terms = {"--like": like, "--unlike": unlike, "--not": not_words}
         options = (part for option, given in terms.items() for n in given for part in (option, n))

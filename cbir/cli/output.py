@@ -29,7 +29,7 @@ class Output:
         data: object,
         columns: Sequence[str],
         rows: Iterable[Row],
-        paths: Iterable[Path],
+        paths: Iterable[Path | str],
         for_people: Callable[[], None] | None = None,
     ) -> None:
         """Print one result. `for_people` replaces the plain table of `columns` and `rows`."""

@@ -27,6 +27,7 @@ from cbir.cli.output import (
     say,
     table,
 )
+from cbir.cli.searching import Filters, filter_options, library_to_search
 from cbir.spaces.registry import FOR_EXAMPLES
 from cbir.util.text import megabytes, plural
 
@@ -48,7 +49,7 @@ def _parse_k(ctx: click.Context, param: object, text: str | None) -> int | str |
 
 
 def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed([
+    options: list[Callable[..., Any]] = [
         click.argument("images", nargs=-1, type=click.Path(readable=False, allow_dash=True)),
         field_option,
         space_option,
@@ -60,10 +61,12 @@ def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
         ),
         expert_option("--width", type=float, help="The kernel's width. Default: adaptive."),
         weights_option,
+        filter_options,
         cluster_option,
         click.option("--explain", is_flag=True, help="List the neighbours and their weights."),
         click.option("--save", is_flag=True, help="Keep the predictions, apart from your own."),
-    ]):  # fmt: skip
+    ]
+    for option in reversed(options):
         command = option(command)
     return command
 
@@ -90,7 +93,12 @@ def _prediction_options(command: Callable[..., None]) -> Callable[..., None]:
 @db_option
 @output_options
 def label(
-    images: tuple[str, ...], db: Where, cluster: str | None, output: Output, **how: Any
+    images: tuple[str, ...],
+    db: Where,
+    cluster: str | None,
+    filters: Filters,
+    output: Output,
+    **how: Any,
 ) -> None:
     """Label files and folders from a few labelled ones, or from words.
 
@@ -102,11 +110,11 @@ def label(
       cbir label --classes "cat,dog,receipt"
       cbir label --min-confidence 0.8 --save
     """
-    with open_any(db, cluster) as library:
+    with library_to_search(filters, db, cluster, with_values=not how.get("classes")) as library:
         if not (how["space"] or how["weights"] or how["classes"]) and _wants_semantic(library):
             how["space"] = FOR_EXAMPLES
         with progress_bar() as bar:
-            found = library.label(*_sources(images), progress=bar, **how)
+            found = library.label(*_sources(images), progress=bar, **filters, **how)
     _show(found, "label", ["label", "confidence", "share"], how, output)
 
 
@@ -129,7 +137,12 @@ def label(
 @db_option
 @output_options
 def score(
-    images: tuple[str, ...], db: Where, cluster: str | None, output: Output, **how: Any
+    images: tuple[str, ...],
+    db: Where,
+    cluster: str | None,
+    filters: Filters,
+    output: Output,
+    **how: Any,
 ) -> None:
     """Score files and folders from the nearest scored images.
 
@@ -140,8 +153,11 @@ def score(
       cbir score ~/Downloads
       cbir score --field rating --method weighted -k 5
     """
-    with open_any(db, cluster) as library, progress_bar() as bar:
-        found = library.score(*_sources(images), progress=bar, **how)
+    with (
+        library_to_search(filters, db, cluster, with_values=not how.get("classes")) as library,
+        progress_bar() as bar,
+    ):
+        found = library.score(*_sources(images), progress=bar, **filters, **how)
     _show(found, "score", ["score", "uncertainty"], how, output)
 
 

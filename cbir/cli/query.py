@@ -24,8 +24,9 @@ from cbir.cli.output import Output, output_options, progress_bar
 from cbir.cli.searching import (
     IMAGE,
     STDIN,
+    Filters,
     check_request,
-    folder_option,
+    filter_options,
     library_to_search,
     naming_stdin,
     preview_option,
@@ -57,7 +58,7 @@ from cbir.spaces.registry import PIXELS, get_space
 @weights_option
 @click.option("--any-orientation", is_flag=True, help="Try the image turned and mirrored too.")
 @click.option("--copies", is_flag=True, help="Find copies, and the original of a crop.")
-@folder_option
+@filter_options
 @click.option("--exclude-self", is_flag=True, help="Leave out the query's own file.")
 @expert_option("--explain", is_flag=True, help="Show the candidates and cost at each level.")
 @preview_option
@@ -69,7 +70,7 @@ def query(
     images: tuple[str, ...],
     rms: float | None,
     copies: bool,
-    folder: Path | None,
+    filters: Filters,
     exclude_self: bool,
     explain: bool,
     preview: bool,
@@ -104,12 +105,12 @@ def query(
     piped = sys.stdin.buffer.read() if STDIN in images else b""
     sources = [piped if image == STDIN else image for image in images]
     names = [image if image == STDIN else str(Path(image).absolute()) for image in images]
-    with naming_stdin(images), library_to_search(folder, db, cluster, sources) as library:
+    with naming_stdin(images), library_to_search(filters, db, cluster, sources) as library:
         if rms is not None:
             how["epsilon"] = library.epsilon_for_rms(rms)
         with progress_bar() as bar:
             where: dict[str, Any] = {
-                "within": folder,
+                **filters,
                 "exclude_self": exclude_self,
                 "progress": bar,
             }

@@ -54,12 +54,15 @@ class Capture(NamedTuple):
         )
 
 
-def read_capture(stream: IO[bytes], name: str) -> Capture:
+def read_capture(stream: IO[bytes], name: str, kind: str | None = None) -> Capture:
     """Read the header alone. What is absent or broken is left out."""
     tags: dict[int, Any] = {}
     with suppress(Exception):  # broken metadata must not cost a readable picture
-        for source, start in _tiff_structures(stream, recognise(stream, os.path.splitext(name)[1])):
+        kind = kind or recognise(stream, os.path.splitext(name)[1])
+        for source, start in _tiff_structures(stream, kind):
             _read_tags(source, start, tags)
+    if not tags:
+        return Capture()
     make, model = (str(tags.get(tag, "")) for tag in (_Tag.Make, _Tag.Model))
     names_its_maker = model.lower().startswith(make.lower().partition(" ")[0])
     digits = str(tags.get(_Tag.SubsecTimeOriginal, ""))
@@ -92,6 +95,7 @@ def _tiff_structures(stream: IO[bytes], kind: str) -> Iterator[tuple[IO[bytes], 
                 yield stream, chunk.start + has_mark * len(_EXIF)
     elif kind in ("HEIF", "AVIF"):
         with strict_pillow():
+            stream.seek(0)
             image = open_header(stream, kind) or Image.Image()
         yield io.BytesIO(image.info["exif"].removeprefix(_EXIF)), 0
     elif header[:2] in (b"II", b"MM"):  # TIFF, and most RAW formats

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from cbir.errors import ArgumentError
 
-Kind = Literal["label", "score"]
+Kind = Literal["label", "score", "keywords"]
 Kernel = Literal["plain", "inverse", "shifted", "gaussian"]
 Method = Literal["mean", "weighted", "linear", "lwr"]
 Basis = Literal["linear", "quadratic"]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from cbir.errors import ImageError
 from cbir.imaging.load import load_image
 from cbir.imaging.preview import as_jpeg
 from cbir.imaging.types import Pixels, Size
+from cbir.learn.settings import Kind
 from cbir.library.annotations.fields import find_field
 from cbir.library.core.shard_set import ShardSet
-from cbir.library.filtering import value_test
+from cbir.library.filtering import Tests, choose, value_test
 from cbir.library.index.stamps import is_unchanged
 from cbir.store import filters, listing
 from cbir.store.files import File
@@ -37,7 +38,10 @@ class Image:
     format: str
     size: int
     modified: float
-    annotations: dict[str, str | float]
+    annotations: dict[str, Any]
+    """A label, a score or a tuple of keywords, by field."""
+    taken: str | None = None
+    camera: str | None = None
 
 
 class Page(NamedTuple):
@@ -55,6 +59,8 @@ class Images:
         self,
         *,
         within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
         field: str | None = None,
         label: str | None = None,
         low: float | None = None,
@@ -66,7 +72,7 @@ class Images:
         """List images by path, and count all that pass the filters.
 
         Args:
-            within: Only those in this folder.
+            within, taken, where: See `Library.query`.
             field: Only those with a value in this field. If it is left out, the next three apply
                 to the default field of their kind.
             label: Only those with this label.
@@ -79,9 +85,10 @@ class Images:
         Example:
             total, cats = library.images.page(label="cat", limit=20)
         """
+        wanted = choose(self._shards, within, taken, where)
         with self._shards.reading() as connections:
             values = value_test(connections, field, label, low, high, without)
-            wanted = filters.in_folder(within)._replace(values=values)
+            wanted = wanted._replace(values=wanted.values + values)
             total = sum(filters.count(connection, wanted) for connection in connections)
             # Which shard the skipped ones are in is not known until they are merged.
             skip = offset if len(connections) == 1 else 0
@@ -129,7 +136,9 @@ class Images:
         """
         counts: Counter[str] = Counter()
         with self._shards.reading() as connections:
-            name = find_field(connections.fields(), field, "label").name
+            named = field and find_field(connections.fields(), field)
+            kind: Kind = "keywords" if named and named.kind == "keywords" else "label"
+            name = find_field(connections.fields(), field, kind).name
             for _, connection, stored in connections.having(name):
                 counts.update(listing.label_counts(connection, stored))
         return dict(counts)
@@ -204,6 +213,8 @@ def _described(connections: ShardConnections, records: list[File]) -> list[Image
             size=file.size,
             modified=file.modified / 1e9,
             annotations=values[file.picture_id],
+            taken=file.taken,
+            camera=file.camera or None,
         )
         for file in records
     ]

@@ -32,7 +32,7 @@ from cbir.search.arrays import Metric
 from cbir.spaces.pyramid import Pyramid
 from cbir.spaces.registry import PIXELS, feature_space
 from cbir.store.database import read_only
-from cbir.store.filters import in_folder
+from cbir.store.filters import Filter, in_folder
 from cbir.util.paths import PathLike, as_path, real
 from cbir.util.progress import Progress, silent
 
@@ -44,6 +44,10 @@ if TYPE_CHECKING:
     from cbir.library.duplicates.deletion import DeletionList
     from cbir.library.duplicates.holding import Moves
     from cbir.library.duplicates.results import Duplicates, Strictness
+    from cbir.library.filtering import Tests
+    from cbir.library.outputs.dataset import Exported
+    from cbir.library.outputs.listing import Listed
+    from cbir.library.outputs.vectors import Vectors
     from cbir.library.predict.choices import FitChoices, VoteChoices
     from cbir.library.predict.results import Finding, Labelled, Predictions, Scored, Tuning
     from cbir.library.reports.report import Written
@@ -115,6 +119,13 @@ class Library:
             library.close()
         """
         self._shards.close()
+
+    def _filter(self, within: PathLike | None, taken: str | int | None, where: Tests) -> Filter:
+        if taken is None and not where:
+            return in_folder(within)
+        from cbir.library.filtering import choose
+
+        return choose(self._shards, within, taken, where)
 
     def __enter__(self) -> Self:
         return self
@@ -231,6 +242,8 @@ class Library:
         epsilon: float | None = None,
         space: str | None = None,
         within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
         progress: Progress = silent,
     ) -> QueryResult:
         """Return exactly the nearest images to a blend of words and examples.
@@ -242,7 +255,7 @@ class Library:
             like, unlike: Images that they should, or should not, resemble. These are left out.
             not_words: What they should not show.
             space: The default is `"text"` if there are any words, and otherwise `"semantic"`.
-            k, epsilon, within: See `query`.
+            k, epsilon, within, taken, where: See `query`.
             progress: See `Library`.
 
         Example:
@@ -254,7 +267,9 @@ class Library:
         from cbir.library.wish import Wish
 
         wish = Wish.of(words, not_words, like, unlike)
-        request = Request(k, epsilon, "l2", in_folder(within), space or wish.best_space)
+        request = Request(
+            k, epsilon, "l2", self._filter(within, taken, where), space or wish.best_space
+        )
         return find(self._shards, wish, request, progress)
 
     def query(
@@ -268,6 +283,8 @@ class Library:
         weights: Mapping[str, float] | None = None,
         any_orientation: bool = False,
         within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
         exclude_self: bool = False,
     ) -> QueryResult:
         """Return exactly what a scan of every image would, nearest first.
@@ -281,6 +298,8 @@ class Library:
             weights: What to multiply each of the space's feature groups by.
             any_orientation: Take the least distance over the image's eight turns and mirrorings.
             within: Search only this folder.
+            taken: Only photos from this time, such as `"2019"` or `"2019-06..2020"`.
+            where: Only those that pass these tests, such as `"label=dog"` or `"rating>=4"`.
             exclude_self: Leave out the query's own file. Copies of it stay.
 
         Example:
@@ -296,6 +315,8 @@ class Library:
             weights=weights,
             any_orientation=any_orientation,
             within=within,
+            taken=taken,
+            where=where,
             exclude_self=exclude_self,
         )
         return result
@@ -311,6 +332,8 @@ class Library:
         weights: Mapping[str, float] | None = None,
         any_orientation: bool = False,
         within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
         exclude_self: bool = False,
         progress: Progress = silent,
     ) -> list[QueryResult]:
@@ -318,7 +341,8 @@ class Library:
 
         Args:
             images: Each is taken as it is when it is yielded.
-            k, epsilon, metric, space, weights, any_orientation, within, exclude_self: See `query`.
+            k, epsilon, metric, space, weights, any_orientation, exclude_self: See `query`.
+            within, taken, where: See `query`.
             progress: See `Library`.
 
         Example:
@@ -329,7 +353,7 @@ class Library:
 
         if isinstance(images, str | bytes | os.PathLike):
             raise ArgumentError("query_many takes a list of images; use query for one")
-        request = Request(k, epsilon, metric, in_folder(within), space, weights)
+        request = Request(k, epsilon, metric, self._filter(within, taken, where), space, weights)
         return answers.query(self._shards, images, request, any_orientation, exclude_self, progress)
 
     def sample_distances(
@@ -400,6 +424,9 @@ class Library:
         prototypes: int | None = None,
         explain: bool = False,
         save: bool = False,
+        within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
         progress: Progress = silent,
         **choices: Unpack[VoteChoices],
     ) -> Predictions[Labelled]:
@@ -407,7 +434,7 @@ class Library:
 
         Args:
             images: Images and folders, indexed or not. The default is every unlabelled image.
-            field: The field of labels, if there are several.
+            field: The field, if there are several. For keywords, each that fits gets a row.
             classes: Choose among these words, with no examples. It builds the text space.
             names: Let the labels' names join the vote, where the text space is built.
             min_confidence: Abstain where the chance of being right is less.
@@ -415,6 +442,7 @@ class Library:
             prototypes: Vote over this many LVQ prototypes for each class, not the examples.
             explain: List the voters.
             save: Keep the predictions. They do not vote until accepted.
+            within, taken, where: Predict only for these; see `query`. All examples still vote.
             progress: See `Library`.
             choices: `space`, `k`, `kernel`, `width` and `weights`, in place of the tuned ones.
                 With `k`, `kernel` or `width`, it is a plain vote of the nearest examples.
@@ -424,16 +452,22 @@ class Library:
                 print(guess.path, guess.label, guess.confidence)
         """
         from cbir.library.predict.by_names import label_by_names, refuse_settings
+        from cbir.library.predict.keywords import KeywordVote, keywords_field
         from cbir.library.predict.predictor import Predictor
+        from cbir.library.predict.targets import Chosen
 
         if not 0 <= min_confidence <= 1:
             raise ArgumentError(f"the least confidence must be from 0 to 1, not {min_confidence}")
+        chosen = Chosen(images, self._filter(within, taken, where))
         if classes is not None:
             refuse_settings(choices, prototypes is not None or max_distance < math.inf or not names)
             shards = self._shards
-            return label_by_names(shards, classes, field, images, min_confidence, save, progress)
+            return label_by_names(shards, classes, field, chosen, min_confidence, save, progress)
+        if keywords := keywords_field(self._shards, field):
+            voting = KeywordVote(self._shards, keywords, choices, progress)
+            return voting.suggest(chosen, min_confidence, max_distance, save)
         asked = {**choices, "names": None if names else False}
-        predictor = Predictor(self._shards, "label", field, asked, images, progress)
+        predictor = Predictor(self._shards, "label", field, asked, chosen, progress)
         found = predictor.label(min_confidence, max_distance, prototypes, explain)
         if save:
             predictor.save()
@@ -445,13 +479,16 @@ class Library:
         field: str | None = None,
         explain: bool = False,
         save: bool = False,
+        within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
         progress: Progress = silent,
         **choices: Unpack[FitChoices],
     ) -> Predictions[Scored]:
         """Score images by regression on the nearest scored ones.
 
         Args:
-            images, field, explain, save, progress: See `label`.
+            images, field, explain, save, within, taken, where, progress: See `label`.
             choices: Those of `label`, and `method`, `basis` and `ridge`. Scores stay within the
                 range of the given ones, unless `extrapolate` is true.
 
@@ -459,8 +496,10 @@ class Library:
             (guess,) = library.score("new.jpg", field="rating")
         """
         from cbir.library.predict.predictor import Predictor
+        from cbir.library.predict.targets import Chosen
 
-        predictor = Predictor(self._shards, "score", field, choices, images, progress)
+        chosen = Chosen(images, self._filter(within, taken, where))
+        predictor = Predictor(self._shards, "score", field, choices, chosen, progress)
         found = predictor.score(explain)
         if save:
             predictor.save()
@@ -540,6 +579,8 @@ class Library:
         strictness: Strictness = "copies",
         *,
         within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
         against: PathLike | None = None,
         prefer: PathLike | Iterable[PathLike] = (),
         progress: Progress = silent,
@@ -548,7 +589,7 @@ class Library:
 
         Args:
             strictness: `"identical"` files, edited `"copies"` too, or `"similar"` shots too.
-            within: Look only in this folder.
+            within, taken, where: See `query`.
             against: Report only what already has a copy in this folder, which is the one kept.
             prefer: Keep what is in this folder, or in the first of these that has a copy.
             progress: See `Library`.
@@ -559,9 +600,8 @@ class Library:
         from cbir.library.duplicates.groups import Folders, find_duplicates
 
         preferred = [prefer] if isinstance(prefer, str | os.PathLike) else list(prefer)
-        return find_duplicates(
-            self._shards, strictness, Folders(within, against, preferred), progress
-        )
+        folders, wanted = Folders(within, against, preferred), self._filter(within, taken, where)
+        return find_duplicates(self._shards, strictness, folders, wanted, progress)
 
     def not_duplicates(self, *paths: PathLike, undo: bool = False) -> None:
         """Remember that some files are not duplicates of each other.
@@ -622,6 +662,8 @@ class Library:
         *,
         box: tuple[int, int, int, int] | None = None,
         within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
         exclude_self: bool = False,
         progress: Progress = silent,
     ) -> list[Match]:
@@ -631,7 +673,7 @@ class Library:
 
         Args:
             box: Search for only this part of the image: left, top, right and bottom, in pixels.
-            image, within, exclude_self: See `query`.
+            image, within, taken, where, exclude_self: See `query`.
             progress: See `Library`.
 
         Example:
@@ -641,7 +683,79 @@ class Library:
         from cbir.library.duplicates.query import copies_of
 
         part = box and Box(*box)
-        return copies_of(self._shards, image, part, in_folder(within), exclude_self, progress)
+        return copies_of(
+            self._shards, image, part, self._filter(within, taken, where), exclude_self, progress
+        )
+
+    # Out to other tools
+
+    def photos(
+        self, *, within: PathLike | None = None, taken: str | int | None = None, where: Tests = ()
+    ) -> list[Listed]:
+        """List the photos by path, each with when it was `taken` and its `camera`.
+
+        Args:
+            within, taken, where: See `query`.
+
+        Example:
+            best = [each.path for each in library.photos(taken="2019", where="rating>=4")]
+        """
+        from cbir.library.outputs.listing import list_photos
+
+        return list_photos(self._shards, self._filter(within, taken, where))
+
+    def vectors(
+        self,
+        space: str | None = None,
+        *,
+        within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
+        progress: Progress = silent,
+    ) -> Vectors:
+        """Return paths, and a row of float32 for each, whose Euclidean distances are `query`'s.
+
+        Args:
+            space: It is built if need be. The default is the best that the library has.
+            within, taken, where: See `query`.
+            progress: See `Library`.
+
+        Example:
+            paths, vectors = library.vectors("appearance")
+        """
+        from cbir.library.outputs.vectors import vectors
+
+        return vectors(self._shards, space, self._filter(within, taken, where), progress)
+
+    def export(
+        self,
+        folder: PathLike,
+        *,
+        field: str | None = None,
+        link: bool = False,
+        split: str | None = None,
+        within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
+        progress: Progress = silent,
+    ) -> Exported:
+        """Copy the labelled photos into a subfolder for each label. Nothing is overwritten.
+
+        Args:
+            folder: Where to put the subfolders.
+            field: The field of labels or keywords, if there are several.
+            link: Make symbolic links, not copies.
+            split: Shares for `train`, `val` and `test`, as in `"80/10/10"` or `"80/20"`.
+            within, taken, where: See `query`.
+            progress: See `Library`.
+
+        Example:
+            library.export("dataset/", split="80/10/10")
+        """
+        from cbir.library.outputs.dataset import export
+
+        wanted = self._filter(within, taken, where)
+        return export(self._shards, folder, field, link, split, wanted, progress)
 
     # Reports
 

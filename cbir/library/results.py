@@ -29,6 +29,13 @@ class Match(NamedTuple):
     """The part of it that the query shows, in a search for copies."""
 
 
+class Matches(list[Match]):
+    def _repr_html_(self) -> str:
+        from cbir.library.notebook import as_html
+
+        return as_html(((each.path, f"{each.distance:,.2f}") for each in self), len(self))
+
+
 class Stage(NamedTuple):
     """One level of the funnel."""
 
@@ -51,6 +58,9 @@ class QueryResult:
     matches: list[Match]
     """Ordered by distance, then path."""
     cost: Cost
+
+    def _repr_html_(self) -> str:
+        return Matches(self.matches)._repr_html_()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Labels and scores. They belong to pictures, so they follow a file wherever it goes."""
+"""Labels, scores and keywords. They belong to pictures, so they follow a file wherever it goes."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +9,8 @@ from sqlalchemy import Connection, Table, delete, insert, literal, select, updat
 from cbir.store.schema import annotations, confirmations, dismissals, fields, pictures, predictions
 from cbir.store.sql import among
 
+Keywords = tuple[str, ...]
+"""Sorted, and never empty. `Animals|Cat` is a path in a hierarchy."""
 Value = str | float
 
 
@@ -41,15 +43,31 @@ def save_tuned(connection: Connection, field: StoredField, tuned: dict[str, Any]
 
 def given(connection: Connection, field: StoredField) -> dict[int, Any]:
     """Return what the user gave, by picture."""
-    values = select(annotations.c.picture_id, annotations.c[field.kind])
-    return dict(connection.execute(values.where(annotations.c.field_id == field.id)).all())
+    values = select(annotations.c.picture_id, annotations.c[_column(field)])
+    found = dict(connection.execute(values.where(annotations.c.field_id == field.id)).all())
+    if field.kind == "keywords":
+        return {picture: as_keywords(lines) for picture, lines in found.items()}
+    return found
+
+
+def as_keywords(lines: str) -> Keywords:
+    return tuple(lines.split("\n"))
+
+
+def _column(field: StoredField) -> str:
+    return "score" if field.kind == "score" else "label"
 
 
 def predicted(connection: Connection, field: StoredField) -> dict[int, tuple[Any, float | None]]:
-    """Return each saved prediction and its confidence, by picture."""
-    values = select(predictions.c.picture_id, predictions.c[field.kind], predictions.c.confidence)
+    """Return each saved prediction and its confidence, by picture.
+
+    For keywords, the prediction has the confidence of each.
+    """
+    value = predictions.c[_column(field)]
+    values = select(predictions.c.picture_id, value, predictions.c.confidence)
     rows = connection.execute(values.where(predictions.c.field_id == field.id))
-    return {picture: (value, confidence) for picture, value, confidence in rows}
+    decode = json.loads if field.kind == "keywords" else lambda value: value
+    return {picture: (decode(value), confidence) for picture, value, confidence in rows}
 
 
 def confirmed(connection: Connection, field: StoredField) -> dict[int, Any]:
@@ -60,9 +78,12 @@ def confirmed(connection: Connection, field: StoredField) -> dict[int, Any]:
 
 
 def labels(connection: Connection, field: StoredField) -> set[str]:
-    """Return the labels that the user gave. A field of scores has none."""
+    """Return the labels or keywords that the user gave. A field of scores has none."""
     given = annotations.c.field_id == field.id, annotations.c.label.is_not(None)
-    return set(connection.scalars(select(annotations.c.label).where(*given).distinct()))
+    found = set(connection.scalars(select(annotations.c.label).where(*given).distinct()))
+    if field.kind == "keywords":
+        return {keyword for lines in found for keyword in as_keywords(lines)}
+    return found
 
 
 def rename_label(connection: Connection, field: StoredField, old: str, new: str) -> None:
@@ -84,9 +105,12 @@ def set_confirmed(
     _put(connection, confirmations, field, rows)
 
 
-def set_values(connection: Connection, field: StoredField, values: Mapping[int, Value]) -> None:
+def set_values(connection: Connection, field: StoredField, values: Mapping[int, Any]) -> None:
     """Store the user's values. They supersede any predictions for those pictures."""
-    rows = [{"picture_id": picture, field.kind: value} for picture, value in values.items()]
+    if field.kind == "keywords":
+        delete_values(connection, field, [picture for picture in values if not values[picture]])
+        values = {picture: "\n".join(sorted(set(own))) for picture, own in values.items() if own}
+    rows = [{"picture_id": picture, _column(field): value} for picture, value in values.items()]
     _put(connection, annotations, field, rows)
     delete_predictions(connection, field, values)
 
@@ -95,8 +119,13 @@ def set_predictions(
     connection: Connection, field: StoredField, values: Mapping[int, Sequence[Any]]
 ) -> None:
     """Store each picture's predicted value and confidence, unless the vote abstained."""
-    rows = [{"picture_id": p, field.kind: v, "confidence": c} for p, (v, c) in values.items()]
-    _put(connection, predictions, field, [row for row in rows if row[field.kind] is not None])
+    encode = json.dumps if field.kind == "keywords" else lambda value: value
+    rows = [
+        {"picture_id": picture, _column(field): encode(value), "confidence": confidence}
+        for picture, (value, confidence) in values.items()
+        if value is not None
+    ]
+    _put(connection, predictions, field, rows)
 
 
 def delete_values(connection: Connection, field: StoredField, picture_ids: Iterable[int]) -> int:

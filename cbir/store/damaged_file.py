@@ -20,12 +20,12 @@ from cbir.store.connect import PAGE_BYTES, driver, file_uri
 Row = tuple[Any, ...]
 
 _LEAF_OF_A_TABLE = b"\x0d"
-_MOST_COLUMNS = 14
+_MOST_COLUMNS = 16
 _ABSENT = b"absent"  # what a column reads as where the row ends before it
 _LETTERS = {int: "i", float: "f", str: "t", bytes: "b", type(None): "n"}
 # A row's id stands first. Whole numbers are stored as integers, even in a column of floats.
 _SHAPES = {
-    "files": "inbtibit[tn]iiit[in]i",
+    "files": "inbtibit[tn]iiit[in]i([tn][tn])?",
     "pictures": "inb",
     "fields": "intt[tn]",
     "annotations": "iii(tn|n[if])",

@@ -1,12 +1,13 @@
 """Files: the names under which pictures were found."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    bindparam,
     case,
     delete,
     func,
@@ -34,6 +35,8 @@ class File(NamedTuple):
     format: str
     quality: int | None
     loader: int
+    taken: str | None = None
+    camera: str | None = None
     id: int | None = None
     path: bytes = b""
     state: str = State.PRESENT
@@ -108,6 +111,20 @@ def of_pictures(connection: Connection, picture_ids: Iterable[int]) -> list[File
 
 def with_inodes(connection: Connection, inodes: Iterable[str]) -> list[File]:
     return load(connection, among(files.c.inode, inodes), ON_DISK)
+
+
+def with_unread_header(connection: Connection) -> list[File]:
+    """Return the records from before dates were kept."""
+    return load(connection, ON_DISK, files.c.taken.is_(None), files.c.camera.is_(None))
+
+
+def set_captures(connection: Connection, captures: Mapping[File, tuple[str | None, str]]) -> None:
+    same = files.c.id == bindparam("number"), files.c.digest == bindparam("content")
+    rows = [
+        {"number": file.id, "content": file.digest, "taken": taken, "camera": camera}
+        for file, (taken, camera) in captures.items()
+    ]
+    connection.execute(update(files).where(*same), rows)
 
 
 def save(connection: Connection, file: File) -> None:

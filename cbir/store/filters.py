@@ -13,6 +13,7 @@ from sqlalchemy import (
     and_,
     exists,
     func,
+    literal,
     or_,
     select,
     text,
@@ -37,6 +38,8 @@ class HasValue(NamedTuple):
     low: float | None = None
     high: float | None = None
     negated: bool = False
+    among_keywords: bool = False
+    """Whether `label` is one of several keywords, or a step in the path of one."""
 
 
 class Filter(NamedTuple):
@@ -45,6 +48,10 @@ class Filter(NamedTuple):
     folder: tuple[bytes, ...] = ()
     """The spellings of one folder to be in, or none for anywhere."""
     values: tuple[HasValue, ...] = ()
+    taken: tuple[str, str] | None = None
+    """The first and the last date, or as much of the start of each as matters."""
+    cameras: tuple[tuple[str, bool], ...] = ()
+    """Parts of a camera's name, each with whether it must be absent."""
 
 
 EVERYTHING = Filter()
@@ -56,7 +63,7 @@ def in_folder(folder: PathLike | None) -> Filter:
 
 def picture_ids(connection: Connection, wanted: Filter) -> Rows:
     """Return the picture of each admitted file, sorted, with repeats."""
-    return id_array(connection, select(files.c.picture_id).where(*_conditions(wanted)))
+    return id_array(connection, select(files.c.picture_id).where(*conditions(wanted)))
 
 
 def names(connection: Connection, wanted: Filter, pictures: Sequence[int]) -> list[Name]:
@@ -66,18 +73,18 @@ def names(connection: Connection, wanted: Filter, pictures: Sequence[int]) -> li
 
 
 def records(connection: Connection, wanted: Filter) -> list[File]:
-    return file_records.load(connection, *_conditions(wanted))
+    return file_records.load(connection, *conditions(wanted))
 
 
 def count(connection: Connection, wanted: Filter) -> int:
     return (
-        connection.scalar(select(func.count()).select_from(files).where(*_conditions(wanted))) or 0
+        connection.scalar(select(func.count()).select_from(files).where(*conditions(wanted))) or 0
     )
 
 
 def page(connection: Connection, wanted: Filter, offset: int, limit: int) -> list[File]:
     """Return some of the admitted files, in order of path."""
-    ids = select(files.c.id).where(*_conditions(wanted, by_path=True)).order_by(files.c.path)
+    ids = select(files.c.id).where(*conditions(wanted, by_path=True)).order_by(files.c.path)
     found = file_records.by_id(
         connection, connection.scalars(ids.offset(offset).limit(limit)).all()
     )
@@ -91,7 +98,7 @@ def _names_statement(wanted: Filter) -> Select[Any]:
     return columns.where(among(files.c.picture_id), *tests)
 
 
-def _conditions(wanted: Filter, by_path: bool = False) -> list[Any]:
+def conditions(wanted: Filter, by_path: bool = False) -> list[Any]:
     if by_path or wanted.folder:
         return [_BY_PATH, *_tests(wanted, _unindexed(files.c.state))]
     return _tests(wanted, files.c.state)
@@ -99,6 +106,13 @@ def _conditions(wanted: Filter, by_path: bool = False) -> list[Any]:
 
 def _tests(wanted: Filter, state: ColumnElement[str]) -> list[ColumnElement[bool]]:
     tests = list(map(_has_value, wanted.values))
+    if wanted.taken:
+        first, last = wanted.taken
+        tests.append(files.c.taken.between(first, last + "~"))  # which sorts after any ending
+    for part, negated in wanted.cameras:
+        camera = func.lower(func.coalesce(files.c.camera, ""))
+        has_it = and_(camera != "", func.instr(camera, func.lower(part)) > 0)
+        tests.append(~has_it if negated else has_it)
     if not wanted.folder:
         return [state == State.PRESENT, *tests]
     # A link stands in for a file whose main name lies outside the folder.
@@ -125,7 +139,10 @@ def _has_value(test: HasValue) -> ColumnElement[bool]:
     found = exists().where(
         annotations.c.field_id == field, annotations.c.picture_id == files.c.picture_id
     )
-    if test.label is not None:
+    if test.among_keywords:
+        steps = literal("|") + func.replace(annotations.c.label, "\n", "||") + "|"
+        found = found.where(func.instr(steps, f"|{test.label}|") > 0)
+    elif test.label is not None:
         found = found.where(annotations.c.label == test.label)
     if test.low is not None:
         found = found.where(annotations.c.score >= test.low)

@@ -1,5 +1,6 @@
 """What is shown beside files when people browse them."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,10 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, func, select, text
 
 from cbir.search.arrays import Rows
-from cbir.store.annotations import StoredField
+from cbir.store.annotations import StoredField, as_keywords
+from cbir.store.filters import Filter, conditions
 from cbir.store.schema import State, annotations, fields, files
-from cbir.store.sql import among
+from cbir.store.sql import among, run_prepared
 
 
 def paths(connection: Connection) -> list[bytes]:
@@ -18,12 +20,19 @@ def paths(connection: Connection) -> list[bytes]:
 
 def values_of(connection: Connection, picture_ids: list[int]) -> list[tuple[int, str, Any]]:
     """Return each picture's annotations, as (picture, field, value)."""
-    columns = annotations.c.picture_id, fields.c.name, annotations.c.label, annotations.c.score
+    columns = (
+        annotations.c.picture_id,
+        fields.c.name,
+        fields.c.kind,
+        annotations.c.label,
+        annotations.c.score,
+    )
     rows = connection.execute(
         select(*columns).join(fields).where(among(annotations.c.picture_id, picture_ids))
     )
     return [
-        (picture, name, score if label is None else label) for picture, name, label, score in rows
+        (picture, name, as_keywords(label) if kind == "keywords" else label or score)
+        for picture, name, kind, label, score in rows
     ]
 
 
@@ -36,7 +45,18 @@ def label_counts(connection: Connection, field: StoredField) -> dict[str, int]:
         .group_by(annotations.c.label)
         .order_by(func.min(text("annotations.rowid")))
     )
-    return dict(connection.execute(counts).all())
+    if field.kind != "keywords":
+        return dict(connection.execute(counts).all())
+    each: Counter[str] = Counter()
+    for lines, count in connection.execute(counts):
+        each.update(dict.fromkeys(as_keywords(lines), count))
+    return each
+
+
+def dates(connection: Connection, wanted: Filter) -> list[tuple[bytes, str | None, str | None]]:
+    """Return the path, date and camera of each admitted file."""
+    rows = select(files.c.path, files.c.taken, files.c.camera).where(*conditions(wanted))
+    return run_prepared(connection, rows).fetchall()
 
 
 def aspects(connection: Connection, rows: Rows) -> NDArray[np.float32]:

@@ -37,7 +37,7 @@ def restore(connection: Connection, damaged: DamagedFile) -> int:
         _insert(connection, schema.files, [[getattr(file, c.name) for c in schema.files.c]])
     for picture in annotated - set(connection.scalars(select(schema.files.c.picture_id))):
         path = os.path.join(UNKNOWN_FOLDER, b"picture-%d" % picture)
-        nameless = File(picture, b"", 1, 1, "", None, NO_LOADER, None, path, State.MISSING)
+        nameless = File(picture, b"", 1, 1, "", None, NO_LOADER, path=path, state=State.MISSING)
         files.save(connection, nameless._replace(stamp="0:0:0"))
     for table in (schema.annotations, schema.predictions, schema.dismissals, schema.retouches):
         place = 1 + table.c.keys().index("picture_id")
@@ -53,7 +53,7 @@ def restore(connection: Connection, damaged: DamagedFile) -> int:
 
 def _as_file(row: Row) -> File:
     number, _, *values = row
-    return File(**dict(zip(schema.files.c.keys(), (number, *values), strict=True)))
+    return File(**dict(zip(schema.files.c.keys(), (number, *values), strict=False)))
 
 
 def _insert(connection: Connection, table: Table, rows: Sequence[Sequence[Any]]) -> None:
@@ -85,7 +85,7 @@ def _restore_fields(connection: Connection, fields: list[Row], values: list[Row]
         except ValueError:
             settings = None
         row = {"id": number, "name": name, "kind": kind, "tuned": settings}
-        if kind in ("label", "score"):
+        if kind in ("label", "score", "keywords"):
             connection.execute(insert(schema.fields).prefix_with("OR IGNORE"), row)
     kinds = {field: "score" if label is None else "label" for _, field, _, label, *_ in values}
     for number, kind in kinds.items():

@@ -78,6 +78,9 @@ files = Table(
     Column("format", Text, nullable=False),
     Column("quality", Integer),
     Column("loader", Integer, nullable=False),
+    Column("taken", Text),  # by the camera's clock, as 2019-06-30T18:05:00
+    Column("camera", Text),  # empty if the file names none, and null until its header is read
+    Index("ix_files_taken", "state", "taken", "picture_id"),
     Index("ix_files_path", "path", unique=True, sqlite_where=text("state != 'replaced'")),
     Index("ix_files_state", "state", "picture_id"),
     sqlite_autoincrement=True,
@@ -100,7 +103,7 @@ fields = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
-    Column("kind", Text, nullable=False),  # "label" or "score"
+    Column("kind", Text, nullable=False),  # "label", "score" or "keywords"
     Column("tuned", JSON),
     sqlite_autoincrement=True,
 )
@@ -110,7 +113,7 @@ annotations = Table(
     metadata,
     Column("field_id", ForeignKey("fields.id"), primary_key=True),
     Column("picture_id", ForeignKey("pictures.id"), primary_key=True, index=True),
-    Column("label", Text),
+    Column("label", Text),  # or keywords, one to a line
     Column("score", Float),
 )
 

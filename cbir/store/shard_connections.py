@@ -22,6 +22,7 @@ from cbir.store.images import stored_images
 from cbir.store.retouches import Retouch
 from cbir.store.schema import State
 from cbir.util.paths import PathLike, as_path, spellings
+from cbir.util.text import contents
 
 T = TypeVar("T")
 Array = TypeVar("Array", bound=NDArray[Any])
@@ -176,7 +177,9 @@ class ShardConnections:
         for library, connection in zip(self._paths, self, strict=True):
             for name, field in annotations.all_fields(connection).items():
                 if (first := merged.setdefault(name, field)).kind != field.kind:
-                    raise LibraryError(f'{library}: "{name}" holds {field.kind}s only here')
+                    raise LibraryError(
+                        f'{library}: "{name}" holds {contents(field.kind)} only here'
+                    )
                 merged[name] = first if first.tuned else field
         return dict(sorted(merged.items()))
 
@@ -241,20 +244,26 @@ class ShardConnections:
             field = annotations.all_fields(connection).get(name)
             field = field or annotations.add_field(connection, name, kind)
             if field.kind != kind:
-                raise ArgumentError(f'the field "{name}" holds {field.kind}s; choose another name')
+                raise ArgumentError(
+                    f'the field "{name}" holds {contents(field.kind)}; choose another name'
+                )
             ids = pictures.find_all(connection, values)
             apply(connection, field, {ids[d]: value for d, value in values.items() if d in ids})
 
     def copy_values(self, pairs: Sequence[tuple[bytes, bytes]]) -> int:
         """Give the second picture of each pair the first one's values; return how many.
 
-        A value that it has already, or gets from an earlier pair, stays.
+        A value that it has already, or gets from an earlier pair, stays. Keywords add up.
         """
         count = 0
         for name, field in self.fields().items() if pairs else ():
             values, new = self.values(name, agreed=False), dict[bytes, Any]()
             for source, target in pairs:
-                if source in values and target not in values:
+                if field.kind == "keywords" and source in values:
+                    held = new.get(target) or values.get(target, ())
+                    if not set(values[source]) <= set(held):
+                        new[target] = (*held, *values[source])
+                elif source in values and target not in values:
                     new.setdefault(target, values[source])
             self.change(name, field.kind, new, annotations.set_values)
             count += len(new)

@@ -25,6 +25,16 @@ def move(source: bytes, target: bytes) -> None:
             raise
 
 
+def copy_new(source: bytes, target: bytes) -> None:
+    """Make a copy appear whole, and only where there is nothing yet."""
+    try:
+        discard_part(target)
+        shutil.copyfile(source, _part_beside(target))
+        _rename(_part_beside(target), target, durable=False)
+    finally:
+        discard_part(target)
+
+
 def holds_the_same(one: bytes, other: bytes) -> bool:
     """Whether each would outlive the other with its content, as after a move that was cut short."""
     if os.path.islink(one) or os.path.islink(other):
@@ -38,6 +48,7 @@ def write_whole(path: bytes, data: bytes, replace: bool = True) -> None:
     """Give a file this content, or else leave it as it was. It keeps its permissions."""
     part = _part_beside(path)
     try:
+        discard_part(path)
         with open(part, "wb") as stream:
             stream.write(data)
         _sync(part)
@@ -58,7 +69,7 @@ def _part_beside(path: bytes) -> bytes:
     return os.path.join(os.path.dirname(path), _PART)
 
 
-def _rename(source: bytes, target: bytes) -> None:
+def _rename(source: bytes, target: bytes, durable: bool = True) -> None:
     """`os.rename` would replace a file. A link never does, but not every file system has them."""
     try:
         os.link(source, target, follow_symlinks=False)
@@ -67,7 +78,8 @@ def _rename(source: bytes, target: bytes) -> None:
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target) from None
         os.rename(source, target)
         return
-    _sync_folder_of(target)
+    if durable:
+        _sync_folder_of(target)
     try:
         os.unlink(source)
     except PermissionError:

@@ -13,6 +13,9 @@ _FEW_PLACES = 8  # about a path's depth: beyond it, climbing the path takes fewe
 
 def to_bytes(text: PathLike) -> bytes:
     """Like `os.fsencode`, but a bare ASCII locale is taken to mean UTF-8."""
+    if not isinstance(text, str | os.PathLike):
+        many = " Pass several one by one, as in `*paths`." if isinstance(text, Iterable) else ""
+        raise ArgumentError(f"a path must be a str or a Path, not a {type(text).__name__}.{many}")
     encoding = sys.getfilesystemencoding().replace("ascii", "utf-8")
     return os.fspath(text).encode(encoding, sys.getfilesystemencodeerrors())
 

@@ -47,3 +47,8 @@ def restore(cell: str) -> str:
 def megabytes(size: int) -> int:
     """Round up, so that a small file is not nothing."""
     return math.ceil(size / 1e6)
+
+
+def contents(kind: str) -> str:
+    """Say what a field of this kind holds."""
+    return f"{kind.removesuffix('s')}s"

@@ -1,16 +1,15 @@
 """Routes that look through the library."""
 
 from typing import Annotated
-from urllib.parse import quote_from_bytes, unquote_to_bytes
+from urllib.parse import quote_from_bytes
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from cbir.learn.settings import Kind
 from cbir.spaces.registry import NAMES, get_space
-from cbir.util.paths import as_path
 from cbir.util.text import printable
-from cbir.web.state import ImageId, Job, Jpeg, Photo, TheGallery
+from cbir.web.state import Filters, ImageId, Job, Jpeg, Photo, TheGallery
 
 router = APIRouter(tags=["Browse"])
 
@@ -55,7 +54,7 @@ def overview(gallery: TheGallery) -> Overview:
             name=name,
             kind=kind,
             given=given,
-            labels=list(library.images.labels(name).items()) if kind == "label" else [],
+            labels=list(library.images.labels(name).items()) if kind != "score" else [],
         )
         for name, kind, given, _ in library.annotations.fields()
     ]
@@ -95,7 +94,7 @@ def folders(gallery: TheGallery) -> list[Folder]:
 @router.get("/images")
 def images(
     gallery: TheGallery,
-    folder: str | None = None,
+    filters: Filters,
     field: str | None = None,
     label: str | None = None,
     low: float | None = None,
@@ -105,9 +104,8 @@ def images(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Page:
     """List images by path: those with (or `without`) a `label`, or a score in a range."""
-    within = as_path(unquote_to_bytes(folder).replace(b"\0", b"")) if folder else None
     total, found = gallery.library.images.page(
-        within=within,
+        **filters,
         field=field,
         label=label,
         low=low,

@@ -16,7 +16,7 @@ from cbir.imaging.types import Pixels
 from cbir.library import results
 from cbir.library.wish import Wish
 from cbir.spaces.registry import PIXELS
-from cbir.web.state import Gallery, Jpeg, Photo, TheGallery, Upload, Watched
+from cbir.web.state import Filters, Gallery, Jpeg, Photo, TheGallery, Upload, Watched
 
 router = APIRouter(tags=["Search"])
 MOST_MATCHES = 1000
@@ -73,6 +73,7 @@ def search(
     gallery: TheGallery,
     example: Example,
     progress: Watched,
+    filters: Filters,
     space: str = PIXELS,
     k: Annotated[int, Query(le=MOST_MATCHES)] = 10,
     epsilon: float | None = None,
@@ -80,7 +81,7 @@ def search(
 ) -> Found:
     """Find the `k` images nearest to an indexed or uploaded one, within `epsilon` if given."""
     (result,) = gallery.library.query_many(
-        [example], k, epsilon=epsilon, metric=metric, space=space, progress=progress
+        [example], k, epsilon=epsilon, metric=metric, space=space, progress=progress, **filters
     )
     return _found(gallery, result.matches, result.cost)
 
@@ -89,6 +90,7 @@ def search(
 def find(
     gallery: TheGallery,
     progress: Watched,
+    filters: Filters,
     words: str | None = None,
     like: ExampleIds = (),
     unlike: ExampleIds = (),
@@ -110,7 +112,13 @@ def find(
         raise ReadOnlyError(f"the model of the {space} space is not on this machine")
     examples = {*like, *unlike}
     result = library.find(
-        words, k + len(examples), like=wanted, unlike=unwanted, space=space, progress=progress
+        words,
+        k + len(examples),
+        like=wanted,
+        unlike=unwanted,
+        space=space,
+        progress=progress,
+        **filters,
     )
     others = [match for match in result.matches if match.id not in examples]
     return _found(gallery, others[:k], result.cost)

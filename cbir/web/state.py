@@ -2,16 +2,18 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple
+from urllib.parse import unquote_to_bytes
 
-from fastapi import Depends, Path, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
 from pydantic import BaseModel
 
 from cbir import CbirError, Library
 from cbir.imaging.types import Pixels
 from cbir.library.browse import Image, Which
+from cbir.util.paths import as_path
 from cbir.util.progress import Progress
 from cbir.util.text import printable
 from cbir.web.builds import Builds
@@ -52,7 +54,9 @@ class Photo(BaseModel):
     format: str
     size: int
     modified: float
-    annotations: dict[str, str | float]
+    annotations: dict[str, str | float | list[str]]
+    taken: str | None
+    camera: str | None
 
     @classmethod
     def of(cls, image: Image) -> "Photo":
@@ -82,6 +86,16 @@ async def _progress(gallery: TheGallery) -> AsyncIterator[Progress]:
         gallery.jobs.pop(report, None)
 
 
+async def _filters(
+    folder: str | None = None,
+    taken: str | None = None,
+    where: Annotated[Sequence[str], Query(max_length=20)] = (),
+) -> dict[str, Any]:
+    within = as_path(unquote_to_bytes(folder).replace(b"\0", b"")) if folder else None
+    return {"within": within, "taken": taken or None, "where": tuple(where)}
+
+
+Filters = Annotated[dict[str, Any], Depends(_filters)]
 Watched = Annotated[Progress, Depends(_progress)]
 ImageId = Annotated[int, Path(ge=1, lt=2**63)]
 

@@ -1,31 +1,33 @@
 """`Library.annotations`."""
 
-import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cbir.errors import ArgumentError, ConflictError
 from cbir.learn.settings import Kind
-from cbir.library.annotations import numbers
+from cbir.library.annotations.columns import choose_columns
 from cbir.library.annotations.export import Annotation, export
-from cbir.library.annotations.fields import find_field
+from cbir.library.annotations.fields import field_name, find_field
 from cbir.library.annotations.folders import labelled_by_folder
+from cbir.library.annotations.keywords import accept_keywords, replace_keyword
 from cbir.library.annotations.names import Names
-from cbir.library.annotations.sheets import read_sheet, text
+from cbir.library.annotations.sheets import parse_sheet, read_table
 from cbir.library.annotations.spelling import case_clashes
-from cbir.library.annotations.tables import Entry, TableReader, field_name, guess_kind
+from cbir.library.annotations.tables import Entry, TableReader, guess_kind
+from cbir.library.annotations.writing import Written, as_cell, checked, write
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import indexer
 from cbir.store import annotations, files
 from cbir.store.annotations import Value
 from cbir.store.files import File
 from cbir.store.shard_connections import ShardConnections
-from cbir.util.paths import PathLike, as_path, real
+from cbir.util.paths import PathLike, as_path, real, to_bytes
 from cbir.util.progress import Progress, silent
 from cbir.util.text import plural
+
+if TYPE_CHECKING:
+    from cbir.library.annotations.sidecars import Sidecars
 
 _ROUNDING = 1e-12  # format 1 saved some unanimous votes a hair under 1
 
@@ -39,21 +41,6 @@ class Field(NamedTuple):
     kind: Kind
     given: int
     predicted: int
-
-
-@dataclass
-class Written:
-    """How many values each field received, and what was left out."""
-
-    fields: dict[str, int] = field(default_factory=dict)
-    kinds: dict[str, Kind] = field(default_factory=dict)
-    conflicts: list[list[Annotation]] = field(default_factory=list)
-    """Groups of identical pictures that were given different values."""
-    unknown: int = 0
-    """Rows of an export about missing pictures that this library has never had."""
-    encoding: str = ""
-    case_clashes: dict[str, str] = field(default_factory=dict)
-    """Each new label that differs only by case from another in its field, and that other."""
 
 
 class Renamed(NamedTuple):
@@ -128,9 +115,80 @@ class Annotations:
         records = self._records(paths, progress)
         with self._shards.writing() as connections:
             known = connections.fields().get(name)
-            kind = kind or (known.kind if known else guess_kind(name, [_cell(value)]))
-            value = _checked(value, name, kind)
-            return _write(connections, [Entry(file, name, value) for file in records], {name: kind})
+            kind = kind or (known.kind if known else guess_kind(name, [as_cell(value)]))
+            value = checked(value, name, kind)
+            return write(connections, [Entry(file, name, value) for file in records], {name: kind})
+
+    def add(
+        self, keyword: str, *paths: PathLike, field: str = "keywords", progress: Progress = silent
+    ) -> Written:
+        """Give a keyword to files and folders, beside those that they have.
+
+        Args:
+            keyword: A word or phrase, or a path in a hierarchy such as `"Animals|Cat"`.
+            paths, field, progress: See `set`.
+
+        Example:
+            library.annotations.add("beach", "holiday/")
+        """
+        return self.set(keyword, *paths, field=field, kind="keywords", progress=progress)
+
+    def discard(
+        self, keyword: str, *paths: PathLike, field: str | None = None, progress: Progress = silent
+    ) -> int:
+        """Take one keyword off files and folders; return how many had it.
+
+        Args:
+            keyword, paths, field, progress: See `add`.
+
+        Example:
+            library.annotations.discard("beach", "holiday/hotel.jpg")
+        """
+        records = self._records(paths, progress)
+        with self._shards.writing() as connections:
+            name = find_field(connections.fields(), field, "keywords").name
+            old = str(checked(keyword, name, "keywords"))
+            return replace_keyword(connections, name, connections.pictures_of(records), old)
+
+    def read_xmp(
+        self, *paths: PathLike, overwrite: bool = False, progress: Progress = silent
+    ) -> Written:
+        """Take `keywords` and a `rating` from photos' XMP and IPTC, and from their sidecars.
+
+        Args:
+            paths: Files and folders. The default is all.
+            overwrite: Replace a rating that was given here, and do not just report the conflict.
+            progress: See `Library`.
+
+        Example:
+            print(library.annotations.read_xmp().conflicts)
+        """
+        from cbir.library.annotations.sidecars import read_xmp
+
+        return read_xmp(self._shards, paths, overwrite, progress)
+
+    def write_xmp(
+        self,
+        *paths: PathLike,
+        fields: Iterable[str] = (),
+        dry_run: bool = False,
+        progress: Progress = silent,
+    ) -> "Sidecars":
+        """Write keywords, labels and ratings to sidecars. The photos are not touched.
+
+        Args:
+            paths: Files and folders. The default is all.
+            fields: The default is `keywords`, `label` and `rating`, where the library has them.
+            dry_run: Only say what would be written.
+            progress: See `Library`.
+
+        Example:
+            print(library.annotations.write_xmp(dry_run=True).written)
+        """
+        from cbir.library.annotations.sidecars import write_xmp
+
+        names = [fields] if isinstance(fields, str) else list(fields)
+        return write_xmp(self._shards, paths, names, dry_run, progress)
 
     def update(
         self,
@@ -157,13 +215,15 @@ class Annotations:
         indexer.split(self._shards, records, silent)
         with self._shards.writing() as connections:
             kind = known.kind if (known := connections.fields().get(name)) else kind
+            if kind == "keywords":
+                raise ArgumentError(f'the field "{name}" holds keywords; use `add` and `discard`')
             pictures = dict(
                 zip(values, connections.pictures_of(connections.by_id(values)), strict=True)
             )
             stored = connections.values(name)
             before = {number: stored.get(pictures[number]) for number in values}
             wanted, seen = (
-                {n: None if value is None else _checked(value, name, kind) for n, value in each}
+                {n: None if value is None else checked(value, name, kind) for n, value in each}
                 for each in (values.items(), (expected or {}).items())
             )
             if len({(pictures[n], wanted[n]) for n in values}) > len(set(pictures.values())):
@@ -232,7 +292,15 @@ class Annotations:
             _, name, kind, _ = find_field(connections.fields(), field, None if field else "label")
             if kind == "score":
                 raise ArgumentError(f'the field "{name}" holds scores, and so has no labels')
-            old, new = (str(_checked(label, name, "label")) for label in (old, new))
+            old, new = (str(checked(label, name, "label")) for label in (old, new))
+            if kind == "keywords":
+                before, new = connections.labels(name), str(checked(new, name, kind))
+                if old not in before:
+                    raise ArgumentError(f'the field "{name}" has no keyword "{old}"')
+                if not merge and old != new and new in before:
+                    raise MergeError(f'This merges "{old}" into "{new}", which cannot be undone.')
+                given = replace_keyword(connections, name, None, old, new)
+                return Renamed(given, 0, case_clashes(before, connections.labels(name)))
             given = list(connections.values(name, agreed=False).values()).count(old)
             predictions = connections.values(name, annotations.predicted).values()
             predicted = [label for label, _ in predictions].count(old)
@@ -299,7 +367,7 @@ class Annotations:
             pictures = dict(zip(values, digests, strict=True))
             before = connections.values(name, annotations.confirmed)
             new = {
-                pictures[number]: None if value is None else _checked(value, name, kind)
+                pictures[number]: None if value is None else checked(value, name, kind)
                 for number, value in values.items()
             }
             connections.change(name, kind, new, annotations.set_confirmed)
@@ -335,12 +403,12 @@ class Annotations:
         """
         name = field_name(field)
         entries = [
-            Entry(file, name, _checked(label, name, "label"))
+            Entry(file, name, checked(label, name, "label"))
             for folder in folders
             for file, label in labelled_by_folder(self._shards, folder, progress)
         ]
         with self._shards.writing() as connections:
-            return _write(connections, entries, {name: "label"})
+            return write(connections, entries, {name: "label"})
 
     def from_table(
         self,
@@ -350,6 +418,8 @@ class Annotations:
         decimal: str | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
+        columns: Iterable[str] = (),
+        skip_unknown: bool = False,
         progress: Progress = silent,
     ) -> Written:
         """Import a table with a path column and a column for each field.
@@ -360,24 +430,32 @@ class Annotations:
             decimal: `"."` or `","`, for numbers such as 1,234 that could be read either way.
             encoding: For text that is not UTF-8, UTF-16 or Windows-1252.
             sheet: For a workbook with several tables.
+            columns: Import only these. The default is all but other tools' bookkeeping.
+            skip_unknown: Leave out the rows that name no indexed image, and import the rest.
             progress: See `Library`.
 
         Example:
             library.annotations.from_table("ratings.xlsx")
         """
+        to_bytes(table)  # which refuses what is no path
         path = Path(table).expanduser()
-        found = read_sheet(path, encoding, sheet)
+        data = read_table(path)
         indexer.catch_up(self._shards, progress)  # a bare name could be in any folder
         with self._shards.reading() as connections:
             records = connections.files(files.load)
             names = Names(records, connections.pictures_of(records), as_path(real(path.parent)))
             known = {name: each.kind for name, each in connections.fields().items()}
         stated = {field_name(name): kind for name, kind in (kinds or {}).items()}
-        reader = TableReader(path, found, names, known | stated)
+        found = parse_sheet(path, data, encoding, sheet, names.likeness)
+        chosen = choose_columns(found, columns, names.likeness)
+        reader = TableReader(path, found, names, known | stated, chosen, skip_unknown)
         entries = reader.entries(decimal)
         with self._shards.writing() as connections:
-            written = _write(connections, entries, reader.kinds)
+            written = write(connections, entries, reader.kinds)
         written.encoding, written.unknown = found.encoding, reader.unknown
+        written.skipped_columns = [
+            h for n, h in enumerate(found.headings) if h and n not in (*chosen, found.path_column)
+        ]
         return written
 
     def export(self, field: str | None = None, *, predicted: bool = False) -> list[Annotation]:
@@ -421,6 +499,8 @@ class Annotations:
                     "Name the files to accept, or leave out --min-confidence."
                 )
             chosen, given = set(connections.pictures_of(records)), connections.values(name)
+            if kind == "keywords":
+                return accept_keywords(connections, name, chosen if paths else None, min_confidence)
             predictions = connections.values(name, annotations.predicted)
             values = {
                 picture: value
@@ -441,46 +521,3 @@ def _missing_at(connections: ShardConnections, path: PathLike) -> list[File]:
     pictures = connections.pictures_of(records)
     on_disk = connections.holders(pictures)
     return [file for file, picture in zip(records, pictures, strict=True) if picture not in on_disk]
-
-
-def _cell(value: Value) -> str | float:
-    return value if isinstance(value, str) else float(value)
-
-
-def _checked(value: Value, field: str, kind: Kind) -> Value:
-    cell = _cell(value)
-    if kind == "label":
-        if not text(cell):
-            raise ArgumentError("a label cannot be empty")
-        return text(cell).encode(errors="surrogateescape").decode(errors="backslashreplace")
-    try:
-        number = numbers.Column([], "", None).number(cell)
-        if not math.isfinite(number):
-            raise ValueError("is not a number")
-    except ValueError as error:
-        raise ArgumentError(f'the {field} "{value}" {error}') from error
-    return number
-
-
-def _write(
-    connections: ShardConnections, entries: Sequence[Entry], kinds: Mapping[str, Kind]
-) -> Written:
-    by_field: dict[str, dict[bytes, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry, picture in zip(
-        entries, connections.pictures_of([e.file for e in entries]), strict=True
-    ):
-        by_field[entry.field][picture].append(entry)
-    written = Written()
-    for name, by_picture in by_field.items():
-        agreed = {}
-        for picture, said in by_picture.items():
-            if len({entry.value for entry in said}) == 1:
-                agreed[picture] = said[0].value
-            else:
-                rows = [Annotation(as_path(e.file.path), name, e.value, kinds[name]) for e in said]
-                written.conflicts.append(rows)
-        before = connections.labels(name)
-        connections.change(name, kinds[name], agreed, annotations.set_values)
-        written.case_clashes |= case_clashes(before, connections.labels(name))
-        written.fields[name], written.kinds[name] = len(agreed), kinds[name]
-    return written

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cbir.errors import CbirError
 from cbir.learn.settings import Kind
@@ -61,13 +61,21 @@ def _rows(
         picture = pictures[file.picture_id]
         value, confidence = own.get(file.picture_id, by_picture[picture])
         path, tag = as_path(file.path), picture_tag(picture)
-        row = Annotation(path, field.name, value, field.kind, confidence, not file.on_disk, tag)
-        if file.state == State.PRESENT:
-            listed.add((picture, value))
-            yield row
-        elif not file.on_disk:
-            last_paths[picture, value] = row
+        for each, sureness in _singly(field, value, confidence):
+            row = Annotation(path, field.name, each, field.kind, sureness, not file.on_disk, tag)
+            if file.state == State.PRESENT:
+                listed.add((picture, each))
+                yield row
+            elif not file.on_disk:
+                last_paths[picture, each] = row
     yield from (row for key, row in last_paths.items() if key not in listed)
+
+
+def _singly(field: StoredField, value: Any, confidence: float | None) -> list[tuple[Value, Any]]:
+    """Each keyword gets a row of its own."""
+    if field.kind != "keywords":
+        return [(value, confidence)]
+    return list((value if isinstance(value, dict) else dict.fromkeys(value)).items())
 
 
 def _order(row: Annotation) -> tuple[bytes, str, bool, str]:

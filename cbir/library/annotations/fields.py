@@ -4,11 +4,19 @@ from collections.abc import Mapping
 
 from cbir.errors import ArgumentError
 from cbir.learn.settings import Kind
-from cbir.library.annotations.tables import field_name
 from cbir.store.annotations import StoredField
+from cbir.util.text import contents
+
+
+def field_name(name: str) -> str:
+    if not name.strip():
+        raise ArgumentError("a field needs a name")
+    return " ".join(name.split()).lower()
 
 
 def how_to_begin(kind: Kind | None) -> str:
+    if kind == "keywords":
+        return "Give some with `cbir annotate add`, `annotate read-xmp` or `annotate import`."
     if kind == "score":  # folders can give only labels
         return "Give some with `cbir annotate set` or `annotate import`."
     return "Give some with `cbir annotate set`, `annotate folders` or `annotate import`."
@@ -26,7 +34,7 @@ def find_field(
     if name is None:
         usual = [field for field in fitting if field.name == (kind or "label")]
         if not fitting:
-            lacking = f"the library has no {kind or 'annotation'}s yet"
+            lacking = f"the library has no {contents(kind or 'annotation')} yet"
             raise ArgumentError(f"{lacking}. {how_to_begin(kind)}")
         if not usual and len(fitting) > 1:
             raise ArgumentError(f"choose a field with --field: {choices}")
@@ -36,8 +44,9 @@ def find_field(
         advice = f"Choose from: {choices}." if fitting else how_to_begin(kind)
         raise ArgumentError(f'there is no field "{name}". {advice}')
     if field not in fitting:
+        verb = "score" if field.kind == "score" else "label"
         raise ArgumentError(
-            f'the field "{field.name}" holds {field.kind}s. '
-            f"Use `cbir {field.kind}`, or choose another with --field."
+            f'the field "{field.name}" holds {contents(field.kind)}. '
+            f"Use `cbir {verb}`, or choose another with --field."
         )
     return field

@@ -1,16 +1,24 @@
 """Match the names in a table to indexed files."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from cbir.store.files import File
 from cbir.store.pictures import content_hash, pixel_hash
 from cbir.store.schema import State
 from cbir.util.paths import spellings, to_bytes
+
+_URL = re.compile(r"(?i)[a-z][a-z\d+.-]+://|/data/local-files/")
+_FOREIGN = re.compile(r"(?i)[/\\]|[a-z]:[/\\]|[a-z][a-z\d+.-]+://")
+_UPLOAD_PREFIX = re.compile(r"^[\da-f]{8}-")
 
 
 def as_text(path: bytes) -> str:
@@ -22,6 +30,14 @@ def _parts(name: str) -> list[str]:
     """Split a name, blind to what other systems change: slashes, case and Unicode form."""
     folded = unicodedata.normalize("NFC", name.strip()).casefold().replace("\\", "/")
     return [part for part in folded.split("/") if part not in ("", ".")]
+
+
+def _common_ending(one: list[str], other: list[str]) -> int:
+    return sum(takewhile(bool, map(eq, reversed(one), reversed(other))))
+
+
+class UnknownNameError(ValueError):
+    """No indexed image goes by this name."""
 
 
 def picture_tag(digest: bytes) -> str:
@@ -41,6 +57,8 @@ class Names:
         current = sorted((f for f in records if f.state != State.REPLACED), key=lambda f: f.on_disk)
         self._by_path = {file.path: file for file in current}
         self._folder = folder
+        self.agreement: dict[str, int] = {}
+        """For each name from another machine, how many of its folders matched."""
 
     def tagged(self, tag: str, name: str) -> File | None:
         """Return a record of the picture with this `picture_tag`, wherever it is now.
@@ -64,24 +82,41 @@ class Names:
             for spelling in spellings(place):
                 if file := self._by_path.get(spelling):
                     return file
-        if place.is_file():
-            raise ValueError("is not indexed. Run `cbir index` on its folder")
+        if os.path.isfile(place):
+            raise UnknownNameError("is not indexed. Run `cbir index` on its folder")
         return self._by_ending(name.strip())
 
+    def likeness(self, name: str) -> int:
+        """Return 2 if it ends in the name of an indexed image, 1 if only in its stem, else 0."""
+        last = (self._candidates(name) or [""])[-1]
+        return 2 if last in self._by_last_part else int(last in self._by_stem)
+
+    def _candidates(self, name: str) -> list[str]:
+        """Split a name, taking off what a URL or Label Studio's upload has added."""
+        if _URL.match(name := name.strip()):
+            address = urlsplit(name)
+            name = parse_qs(address.query).get("d", [unquote(address.path)])[0]
+        parts = _parts(name)
+        if parts and parts[-1] not in self._by_last_part:
+            parts[-1] = _UPLOAD_PREFIX.sub("", parts[-1]) if "upload" in parts else parts[-1]
+        return parts
+
     def _by_ending(self, name: str) -> File:
-        """Return the file whose path ends in `name`. An absolute name must match all of it."""
-        wanted, is_absolute = _parts(name), name.startswith("/")
-        namesakes = self._by_last_part.get(wanted[-1], []) if wanted else []
-        found = [
-            file
-            for parts, file in namesakes
-            if parts == wanted or (not is_absolute and parts[-len(wanted) :] == wanted)
-        ]
+        """Return the file whose path shares the longest ending with `name`."""
+        wanted = self._candidates(name) or [""]
+        namesakes = self._by_last_part.get(wanted[-1]) or self._by_stem.get(wanted[-1], [])
+        shared = [_common_ending(parts[:-1], wanted[:-1]) for parts, _ in namesakes]
+        # Folders that exist only on another machine may go unmatched, but none that is here.
+        is_foreign = _FOREIGN.match(name) and not os.path.isdir(os.path.dirname(name))
+        least = max([*shared, 0 if is_foreign else len(wanted) - 1])
+        found = [file for (_, file), count in zip(namesakes, shared, strict=True) if count == least]
+        if found and is_foreign:
+            self.agreement[name] = least
         # Prefer files that are still there, and then those spelled exactly so, if there are any.
         found = [file for file in found if file.state != State.MISSING] or found
         found = [file for file in found if as_text(file.path).endswith(name)] or found
         if not found:
-            raise ValueError("matches no indexed image")
+            raise UnknownNameError("matches no indexed image")
         if len({self._pictures[file] for file in found}) > 1:
             raise ValueError(f"matches {len(found)} indexed images. Give its folder too")
         return found[0]
@@ -101,4 +136,11 @@ class Names:
         for file in self._by_path.values():
             parts = _parts(as_text(file.path))
             index[parts[-1]].append((parts, file))
+        return index
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[tuple[list[str], File]]]:
+        index: dict[str, list[tuple[list[str], File]]] = defaultdict(list)
+        for last, namesakes in self._by_last_part.items():
+            index[os.path.splitext(last)[0]] += namesakes
         return index

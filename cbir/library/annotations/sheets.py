@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,8 @@ _QUOTED_CELL = re.compile(f'(?:^|(?<=[{_DELIMITERS}])) *"(?:[^"]|"")*+"')
 # A short table gives a detector too little to tell the legacy code pages apart.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _LINES_ABOVE_HEADER = 100  # room for titles and notes; more might take a row of data for the header
+_ROWS_SAMPLED = 20_000
+Likeness = Callable[[str], int]
 _MOST_HEADER_LINES = 20  # quoted headings may hold line breaks; more would only be more to scan
 _FORMULA_ERRORS = frozenset(
     {"#CALC!", "#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!"}
@@ -37,7 +40,7 @@ class Sheet:
     encoding: str = ""
 
 
-def read_sheet(path: Path, encoding: str | None, sheet: str | None) -> Sheet:
+def read_table(path: Path) -> bytes:
     try:
         with open_other(path) as file:
             data = file.read(MAX_BYTES + 1)
@@ -45,10 +48,23 @@ def read_sheet(path: Path, encoding: str | None, sheet: str | None) -> Sheet:
         raise ArgumentError(f"{path}: {error.strerror}") from error
     if len(data) > MAX_BYTES:
         raise ArgumentError(f"{path}: a table may have up to {MAX_BYTES // 10**6} MB")
+    return data
+
+
+def parse_sheet(
+    path: Path, data: bytes, encoding: str | None, sheet: str | None, likeness: Likeness
+) -> Sheet:
     is_workbook = data.startswith(_WORKBOOK_MAGIC)
-    found = _workbook(path, data, sheet) if is_workbook else _text(path, data, encoding)
+    found = (
+        _workbook(path, data, sheet, likeness)
+        if is_workbook
+        else _text(path, data, encoding, likeness)
+    )
     if found is None:
-        raise ArgumentError(f'{path}: no header row has a "path" column and another beside it')
+        raise ArgumentError(
+            f'{path}: no column names indexed images, and no header row has a "path" column '
+            "and another beside it"
+        )
     if "picture" not in found.headings:  # in an export, any label is what a user gave
         _refuse_failed_formulas(path, found)
     return found
@@ -64,7 +80,7 @@ def _refuse_failed_formulas(path: Path, sheet: Sheet) -> None:
             )
 
 
-def _text(path: Path, data: bytes, encoding: str | None) -> Sheet | None:
+def _text(path: Path, data: bytes, encoding: str | None, likeness: Likeness) -> Sheet | None:
     import charset_normalizer
 
     candidates = [encoding] if encoding else _ENCODINGS
@@ -76,7 +92,14 @@ def _text(path: Path, data: bytes, encoding: str | None) -> Sheet | None:
     for top in range(min(len(lines), _LINES_ABOVE_HEADER)):
         if delimiter := _header_delimiter(lines[top : top + _MOST_HEADER_LINES]):
             rows = _csv_rows(path, lines, top, delimiter)
-            return _under_header(rows, delimiter, decoded.encoding)
+            return _under_header(rows, likeness, delimiter, decoded.encoding)
+    for delimiters in (_DELIMITERS, " "):  # spaces also stand in names, so they come last
+        for line in lines[:_LINES_ABOVE_HEADER]:
+            for delimiter in sorted(delimiters, key=line.count, reverse=True):
+                cells = [cell.strip().strip('"') for cell in line.split(delimiter)]
+                if len(cells) > 1 and any(map(likeness, cells)):
+                    rows = _csv_rows(path, lines, 0, delimiter)
+                    return _under_header(rows, likeness, delimiter, decoded.encoding)
     return None
 
 
@@ -110,27 +133,60 @@ def _csv_rows(path: Path, lines: list[str], top: int, delimiter: str) -> list[Ro
     return rows
 
 
-def _workbook(path: Path, data: bytes, name: str | None) -> Sheet | None:
+def _workbook(path: Path, data: bytes, name: str | None, likeness: Likeness) -> Sheet | None:
     try:
         pages = read_workbook(data, name)
     except ValueError as error:
         raise ArgumentError(f"{path}: cannot read the workbook: {error}") from error
     sheets = {}
     for title, rows in pages.items():
-        if sheet := _under_header(rows):
+        if sheet := _under_header(rows, likeness):
             sheets[title] = sheet
     if len(sheets) > 1:
         raise ArgumentError(f"{path}: choose one of its sheets with --sheet: {', '.join(sheets)}")
     return next(iter(sheets.values()), None)
 
 
-def _under_header(rows: list[Row], delimiter: str = "", encoding: str = "") -> Sheet | None:
+def _under_header(
+    rows: list[Row], likeness: Likeness, delimiter: str = "", encoding: str = ""
+) -> Sheet | None:
     """Find the header, and keep the rows below it that are neither empty nor a repeat of it."""
+    rows = [row for row in rows if any(map(text, row[1]))]
     for place, (_, header) in enumerate(rows[:_LINES_ABOVE_HEADER]):
-        if (column := _path_column(header)) is not None:
-            body = [row for row in rows[place + 1 :] if row[1] != header and any(map(text, row[1]))]
-            return Sheet(list(map(text, header)), column, body, delimiter, encoding)
-    return None
+        if any(likeness(text(cell)) == 2 for cell in header):
+            break  # the data has begun
+        if (headed := _path_column(header)) is not None:
+            body = [row for row in rows[place + 1 :] if row[1] != header]
+            column = headed if "picture" in header else _matching_column(body, likeness, headed)
+            return Sheet(list(map(text, header)), column or 0, body, delimiter, encoding)
+    rows = [row for row in rows if len(row[1]) > 1]
+    if (column := _matching_column(rows, likeness, None)) is None:
+        return None
+    first = list(map(text, rows[0][1]))
+    name = "".join(first[column : column + 1])
+    # A heading has no digit and no extension, or it would be the name of an image that we lack.
+    if likeness(name) or re.search(r"\d|\.\w{3,4}$", name):
+        names = ["label" if len(first) == 2 else f"column {n + 1}" for n in range(len(first))]
+        names[column] = "path"
+        return Sheet(names, column, rows, delimiter, encoding)
+    body = [row for row in rows[1:] if row[1] != rows[0][1]]
+    return Sheet(first, column, body, delimiter, encoding)
+
+
+def _matching_column(rows: list[Row], likeness: Likeness, headed: int | None) -> int | None:
+    """Return the column with the most images' names, or else stems. A heading settles a tie."""
+    found: dict[int, list[set[str]]] = defaultdict(lambda: [set(), set(), set()])
+    for _, cells in rows[:: len(rows) // _ROWS_SAMPLED + 1]:
+        for column, name in enumerate(map(text, cells)):
+            found[column][likeness(name)].add(name)
+    counts = {column: (len(own[2]), len(own[1])) for column, own in found.items()}
+    best = [column for column in counts if counts[column] == max(counts.values()) != (0, 0)]
+    if not best or headed in best or (headed in counts and counts[headed][0]):
+        return headed
+    if len(best) > 1 and not counts[best[0]][0]:
+        columns = " and ".join(str(column + 1) for column in best)
+        raise ArgumentError(f'columns {columns} could each name the images. Head one "path".')
+    return best[0]
 
 
 def _path_column(header: Iterable[Cell]) -> int | None:

@@ -20,6 +20,7 @@ from cbir.library.index import indexer
 from cbir.matching.finder import Pair, key
 from cbir.store import Connection, copy_pairs, files, filters, pictures
 from cbir.store.files import File
+from cbir.store.filters import Filter
 from cbir.store.schema import State
 from cbir.util.paths import PathLike, as_path, is_under, real, spellings
 from cbir.util.processes import Workers
@@ -33,7 +34,7 @@ class Folders(NamedTuple):
 
 
 def find_duplicates(
-    shards: ShardSet, strictness: Strictness, where: Folders, progress: Progress
+    shards: ShardSet, strictness: Strictness, where: Folders, wanted: Filter, progress: Progress
 ) -> Duplicates:
     shard, (within, against, preferred) = shards.only("`duplicates`"), where
     if strictness not in get_args(Strictness):
@@ -46,7 +47,7 @@ def find_duplicates(
         connections.indexed(folders)
         connection = connections[0]
         records = files.in_state(connection, State.PRESENT, State.LINK)
-        keepers, listed = _roles(connection, within, against)
+        keepers, listed = _roles(connection, wanted, within, against)
         separations = Separations(copy_pairs.dismissed(connection))
         wishes = Wishes(copy_pairs.chosen_keepers(connection), list(map(spellings, preferred)))
     in_scope = {file.id: file for file in (*keepers, *listed)}
@@ -129,10 +130,10 @@ def _most_space_first(group: Candidates) -> tuple[int, Path]:
 
 
 def _roles(
-    connection: Connection, within: PathLike | None, against: PathLike | None
+    connection: Connection, wanted: Filter, within: PathLike | None, against: PathLike | None
 ) -> tuple[list[File], list[File]]:
     """Return the files that may be kept, and those that may be listed as copies."""
-    listed = filters.records(connection, filters.in_folder(within))
+    listed = filters.records(connection, wanted)
     if against is None:
         return listed, listed
     keepers = filters.records(connection, filters.in_folder(against))

@@ -19,7 +19,7 @@ from cbir.library.duplicates.originals import capture_of, compare_closely, origi
 from cbir.library.duplicates.scanning import images_of, sketches_of
 from cbir.library.index.stamps import is_unchanged
 from cbir.library.query.answers import without
-from cbir.library.results import Box, Match
+from cbir.library.results import Box, Match, Matches
 from cbir.matching.align import brightness, homogeneous
 from cbir.matching.candidates import guess_between
 from cbir.matching.copy_pair import CopyPair
@@ -80,7 +80,7 @@ def copies_of(
         (distance, change, box), file = found[name.picture_id], records[name.id]
         in_pixels = np.rint(np.multiply(box, (file.width, file.height) * 2)).astype(int).tolist()
         matches.append(Match(name.path, round(distance, 6), name.id, change, Box(*in_pixels)))
-    return sorted(matches, key=lambda match: (match.distance, bytes(match.path)))
+    return Matches(sorted(matches, key=lambda match: (match.distance, bytes(match.path))))
 
 
 class _Search:

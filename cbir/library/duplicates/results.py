@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from cbir.library.duplicates.deletion import Candidates, DeletionList, decide
+from cbir.library.notebook import as_html
 from cbir.store.files import File
 from cbir.util.paths import as_path
 from cbir.util.progress import Progress, silent
@@ -45,6 +46,14 @@ class Duplicates(list[Group]):
         self._candidates = {copy.file.id: copy for group in groups for copy in group.copies}
         self._records = {file.id: file for file in records}
         self._against = against
+
+    def _repr_html_(self) -> str:
+        shown = [
+            each
+            for group in self
+            for each in ((group.keep, "keep"), *((copy.path, copy.change) for copy in group.copies))
+        ]
+        return as_html(shown, len(shown))
 
     @property
     def size(self) -> int:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from cbir.errors import ArgumentError, ReadOnlyError
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import building
+from cbir.library.index.dates import read_dates
 from cbir.library.index.lookup import Comparison, Located, Lookup
 from cbir.library.index.placement import share_out
 from cbir.library.index.reconcile import newest_ids, reconcile
@@ -39,6 +40,7 @@ def index(
     if to_begin:
         building.begin(shards, to_begin, progress, model)
     report = _index_folders(shards, requested, options, progress)
+    read_dates(shards, progress)
     with shards.reading() as connections:
         begun = {name for each in connections for name in spaces.with_features(each)}
     for features in filter(None, map(feature_space, sorted(begun))):

@@ -35,6 +35,8 @@ class Picture(NamedTuple):
     size: Size
     format: str
     quality: int | None
+    taken: str | None
+    camera: str
 
 
 class Read(NamedTuple):
@@ -67,6 +69,7 @@ def file_digest(stream: IO[bytes]) -> bytes:
 
 def read(task: Task, pyramid: Pyramid) -> Outcome:
     # Only the workers need the decoders.
+    from cbir.imaging.capture import read_capture
     from cbir.imaging.load import decode
     from cbir.imaging.revisions import size_if_unchanged
 
@@ -83,13 +86,15 @@ def read(task: Task, pyramid: Pyramid) -> Outcome:
                 return Read(digest, None)
             stream.seek(0)
             image = decode(stream, name, pyramid.top)
+            taken, camera, *_ = read_capture(stream, name, image.format)
     except ImageError as error:
         return Failed(error.reason, lasting=True)
     except OSError as error:
         return Failed(error.strerror or str(error), lasting=False)
     records = [level.tobytes() for level in pyramid.encode(image.pixels)]
     identity = pixel_digest(image.pixels) + image.content
-    return Read(digest, Picture(identity, records, image.size, image.format, image.quality))
+    picture = Picture(identity, records, image.size, image.format, image.quality, taken, camera)
+    return Read(digest, picture)
 
 
 def read_all(

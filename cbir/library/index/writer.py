@@ -59,7 +59,15 @@ class PictureWriter:
             self.added[picture_id] = picture
         width, height = picture.size
         return File(
-            picture_id, file_digest, width, height, picture.format, picture.quality, LOADER_VERSION
+            picture_id,
+            file_digest,
+            width,
+            height,
+            picture.format,
+            picture.quality,
+            LOADER_VERSION,
+            picture.taken,
+            picture.camera,
         )
 
     def inherit(self, old: int, new: int) -> bool:

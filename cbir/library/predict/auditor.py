@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from cbir.errors import ArgumentError
-from cbir.library.annotations.fields import find_field
-from cbir.library.annotations.tables import field_name
+from cbir.library.annotations.fields import field_name, find_field
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.choices import settle
 from cbir.library.predict.next_up import worth_annotating
@@ -73,6 +72,8 @@ def _field(shards: ShardSet, name: str | None, kinds: Collection[str]) -> Stored
     """Insist on a field only where the answer depends on which it is."""
     with shards.reading() as connections:
         fields = connections.fields()
+    if name is None:
+        fields = {key: each for key, each in fields.items() if each.kind != "keywords"}
     try:
         return find_field(fields, name)
     except ArgumentError:

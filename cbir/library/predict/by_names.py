@@ -1,21 +1,19 @@
 """Label images from the names of the classes alone."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from cbir.errors import ArgumentError
-from cbir.imaging.load import ImageLike
 from cbir.learn.names import alone, as_words
 from cbir.learn.settings import Settings
-from cbir.library.annotations.fields import find_field
-from cbir.library.annotations.tables import field_name
+from cbir.library.annotations.fields import field_name, find_field
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.names import MOST_NAMES, Names
 from cbir.library.predict.results import Labelled, Predictions
 from cbir.library.predict.saving import save_predictions
-from cbir.library.predict.targets import Targets
+from cbir.library.predict.targets import Chosen, Targets
 from cbir.library.query.describe import prepare
 from cbir.spaces.registry import FOR_WORDS
 from cbir.util.progress import Progress
@@ -27,7 +25,7 @@ def label_by_names(
     shards: ShardSet,
     classes: str | Iterable[str],
     field: str | None,
-    images: Sequence[ImageLike],
+    chosen: Chosen,
     min_confidence: float,
     save: bool,
     progress: Progress,
@@ -43,7 +41,7 @@ def label_by_names(
         raise ArgumentError(f'the field "{name}" holds scores; name another with --field')
     if not shards.has_images():
         raise ArgumentError("the library has no images yet; index a folder first")
-    targets = Targets.find(shards, images, known, progress)
+    targets = Targets.find(shards, chosen, known, progress)
     phrases = [label.replace("_", " ") for label in labels]
     names = Names(shards, [*phrases, _NONE_OF_THESE], progress)
     prepare(shards, FOR_WORDS, len(targets.items), progress, named=True)

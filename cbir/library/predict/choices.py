@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypedDict
 
+from cbir.errors import ArgumentError
 from cbir.learn.settings import DEFAULTS, Basis, Kernel, Method, Neighbours, Settings
 from cbir.library.core.shard_set import ShardSet
 from cbir.spaces.registry import NAMES, get_space
@@ -51,6 +52,8 @@ def is_plain(asked: Mapping[str, Any]) -> bool:
 
 def settle(shards: ShardSet, field: StoredField, asked: Mapping[str, Any]) -> tuple[Settings, bool]:
     """Return the settings, and whether they start from tuned ones."""
+    if field.kind == "keywords":
+        raise ArgumentError(f'the field "{field.name}" holds keywords, which only `label` takes')
     asked = {name: value for name, value in asked.items() if value is not None}
     tuned = field.tuned or {}
     space = asked.get("space") or _best_space(shards, tuned.get("best"))

@@ -21,6 +21,7 @@ from cbir.spaces.registry import PIXELS
 from cbir.store.annotations import StoredField
 from cbir.util.batching import batched
 from cbir.util.paths import as_path
+from cbir.util.text import contents
 
 _BLOCK = 512  # pictures compared at a time: 66 MB of full images on each side
 
@@ -55,7 +56,8 @@ class Examples:
         if len(self) < least:
             have = f"only {len(self)}" if len(self) else "no"
             need = f" At least {least} are needed." if len(self) else ""
-            what = f'the field "{self.field.name}" has {have} {self.field.kind}s on indexed images'
+            held = contents(self.field.kind)
+            what = f'the field "{self.field.name}" has {have} {held} on indexed images'
             raise ArgumentError(f"{what}.{need} {how_to_begin(self.field.kind)}")
 
     @cached_property

@@ -13,7 +13,7 @@ from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.examples import Examples, points_of, squares_among
 from cbir.library.predict.oddities import are_usable
 from cbir.library.predict.results import Finding
-from cbir.library.predict.targets import Targets
+from cbir.library.predict.targets import Chosen, Targets
 from cbir.library.query.describe import prepare
 from cbir.search.arrays import Rows
 from cbir.store.annotations import StoredField
@@ -64,7 +64,7 @@ def worth_annotating(
 
 def _open_pictures(shards: ShardSet, field: StoredField) -> tuple[list[Path], Rows]:
     """Return the first path and the row of each picture that has no value, in order of path."""
-    targets = Targets.find(shards, (), field).items
+    targets = Targets.find(shards, Chosen(), field).items
     with shards.reading() as connections:
         digests = connections.digests(target.row for target in targets if target.row)
     first: dict[bytes, tuple[Path, int]] = {}

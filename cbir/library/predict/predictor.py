@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from cbir.errors import ArgumentError
-from cbir.imaging.load import ImageLike
 from cbir.learn.kernels import Floats
 from cbir.learn.regression import regress, score_weights, within_range
 from cbir.learn.settings import MOST_FITTED, Kind
@@ -22,7 +21,7 @@ from cbir.library.predict.labeller import Labeller
 from cbir.library.predict.polls import Own, Poll
 from cbir.library.predict.results import Labelled, Predictions, Scored, Voter
 from cbir.library.predict.saving import Made, save_predictions
-from cbir.library.predict.targets import Target, Targets
+from cbir.library.predict.targets import Chosen, Target, Targets
 from cbir.library.query.describe import prepare
 from cbir.spaces.geometry import Description
 from cbir.spaces.registry import FOR_WORDS
@@ -42,7 +41,7 @@ class Predictor:
         kind: Kind | None,
         field: str | None,
         choices: Mapping[str, Any],
-        images: Sequence[ImageLike],
+        chosen: Chosen,
         progress: Progress,
     ) -> None:
         self.shards = shards
@@ -50,7 +49,7 @@ class Predictor:
         with shards.reading() as connections:
             self.field = find_field(connections.fields(), field, kind)
         # This may index some files, so it comes before the examples are listed.
-        self.targets = Targets.find(shards, images, self.field, progress)
+        self.targets = Targets.find(shards, chosen, self.field, progress)
         self.settings, self.tuned = settle(shards, self.field, choices)
         self.examples = Examples(shards, self.field)
         self.examples.require(1)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from cbir.learn.settings import Kind, Settings
+from cbir.library.notebook import as_html
 from cbir.library.results import Failure
 
 
@@ -39,7 +40,7 @@ class Scored:
     voters: tuple[Voter, ...] = ()
 
 
-Prediction = TypeVar("Prediction")
+Prediction = TypeVar("Prediction", bound=Labelled | Scored)
 
 
 class Predictions(list[Prediction]):
@@ -58,6 +59,15 @@ class Predictions(list[Prediction]):
         self.settings = settings
         self.tuned = tuned
         self.failed = failed
+
+    def _repr_html_(self) -> str:
+        return as_html(((each.path, _caption(each)) for each in self), len(self))
+
+
+def _caption(made: Labelled | Scored) -> str:
+    if isinstance(made, Scored):
+        return f"{made.score:,.2f}"
+    return f"{made.label or 'unsure'} ({made.confidence:.0%})"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ Made = tuple[int, Any, float | None]
 
 def save_predictions(shards: ShardSet, field: str, kind: Kind, predicted: Sequence[Made]) -> None:
     with shards.writing() as connections:
-        given = connections.values(field)
+        given = {} if kind == "keywords" else connections.values(field)
         digests = connections.digests(row for row, _, _ in predicted)
         made = {digests[row]: rest for row, *rest in predicted if digests[row] not in given}
         connections.change(field, kind, made, annotations.delete_predictions)

@@ -10,6 +10,7 @@ from cbir.library.core.shard_set import ShardSet
 from cbir.library.duplicates.scanning import copy_families
 from cbir.library.predict.predictor import Predictor
 from cbir.library.predict.results import Finding, Voter
+from cbir.library.predict.targets import Chosen
 from cbir.library.query.describe import prepare
 from cbir.store import annotations
 from cbir.store.annotations import StoredField
@@ -30,7 +31,7 @@ def suspects(
         confirmed = connections.values(field.name, annotations.confirmed)
         if len(connections.holders(given)) < 2:
             return []
-    predictor = Predictor(shards, None, field.name, {"space": space}, (), progress)
+    predictor = Predictor(shards, None, field.name, {"space": space}, Chosen(), progress)
     examples, settings = predictor.examples, predictor.settings
     is_confirmed = np.array(
         [confirmed.get(digest) == examples.values[n] for digest, n in examples.index_of.items()]

@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,13 +22,20 @@ from cbir.library.query.describe import describe
 from cbir.library.results import Failure
 from cbir.spaces.geometry import Description
 from cbir.spaces.space import Download
-from cbir.store import files
+from cbir.store import filters
 from cbir.store.annotations import StoredField
 from cbir.store.files import File
-from cbir.store.schema import State
+from cbir.store.filters import EVERYTHING, Filter
 from cbir.util.batching import batched
 from cbir.util.paths import as_path, real, spellings
 from cbir.util.progress import Progress, silent
+
+
+class Chosen(NamedTuple):
+    """What a caller wants predictions for."""
+
+    images: Sequence[ImageLike] = ()
+    wanted: Filter = EVERYTHING
 
 
 @dataclass
@@ -54,21 +63,25 @@ class Targets:
     def find(
         cls,
         shards: ShardSet,
-        images: Sequence[ImageLike],
+        chosen: Chosen,
         without: StoredField | None,
         progress: Progress = silent,
     ) -> "Targets":
-        """Without `images`, take every indexed image that has no value in the field `without`."""
-        targets = cls(shards)
+        """With no images, take all that the filter admits and that lack a value in `without`.
+
+        A filter that tests that very field decides alone.
+        """
+        targets, (images, wanted) = cls(shards), chosen
         if not images:
+            is_tested = without and any(test.field == without.name for test in wanted.values)
             with shards.reading() as connections:
-                given = connections.values(without.name) if without else {}
-                records = connections.files(
-                    lambda connection: files.in_state(connection, State.PRESENT)
-                )
+                given = connections.values(without.name) if without and not is_tested else {}
+                records = connections.files(partial(filters.records, wanted=wanted))
                 digests = connections.digests(file.picture_id for file in records)
             open_ = {file.path: file for file in records if digests[file.picture_id] not in given}
             targets.items = [_stored(open_[path]) for path in sorted(open_)]
+            if is_tested:
+                targets.note_digests()
             return targets
         paths = [image for image in images if isinstance(image, str | os.PathLike)]
         indexer.refresh_if_writable(shards, paths, progress)
@@ -77,6 +90,11 @@ class Targets:
                 targets.add_path(image)
             else:
                 targets.items.append(Target(None, image=image))
+        if wanted != EVERYTHING:
+            with shards.reading() as connections:
+                records = connections.files(partial(filters.records, wanted=wanted))
+            admitted = {as_path(file.path) for file in records}
+            targets.items = [target for target in targets.items if target.path in admitted]
         targets.note_digests()
         return targets
 

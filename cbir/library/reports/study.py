@@ -14,7 +14,7 @@ from cbir.errors import ArgumentError
 from cbir.imaging.types import Pixels, Size
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.core.warm_up import ROWS_WORTH_COMPILED_CODE
-from cbir.library.predict.targets import Targets
+from cbir.library.predict.targets import Chosen, Targets
 from cbir.library.reports.report import NotEnoughDataError
 from cbir.search.arrays import Distances, Metric, Rows
 from cbir.search.engine import Found, search
@@ -92,7 +92,7 @@ class Study:
                 Query(image.copy(), row)
                 for row, image in enumerate(self.images[: self.query_count])
             ]
-        targets = Targets.find(self.shards, [self.query_folder], None)
+        targets = Targets.find(self.shards, Chosen([self.query_folder]), None)
         order = self.random().permutation(len(targets.items))[: self.query_count]
         targets.items = [targets.items[place] for place in order]
         batches = targets.described(PIXELS, "Reading queries", silent)

@@ -39,6 +39,7 @@ export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${
 export const bytes = (size) => size < 1e6 ? `${Math.ceil(size / 1e3)} KB` : `${(size / 1e6).toFixed(1)} MB`;
 
 export function shown(value) {
+  if (Array.isArray(value)) return value.join(", ");
   if (typeof value !== "number") return value;
   return value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 100 ? 2 : 0 });
 }

@@ -21,6 +21,6 @@ export const redraw = () => dispatchEvent(new Event("redraw"));
 /** Search for an image alone, keeping the settings of any search that is on show. */
 export function searchFor(example) {
   const { page, settings } = current();
-  const { space, k, epsilon } = page === "search" ? settings : {};
-  go("search", { space, k, epsilon, ...example });
+  const { space, k, epsilon, taken, where } = page === "search" ? settings : {};
+  go("search", { space, k, epsilon, taken, where, ...example });
 }

@@ -24,6 +24,8 @@ export function view(photo) {
     const facts = {
       Size: `${photo.width} × ${photo.height}`,
       File: `${photo.format}, ${bytes(photo.size)}`,
+      ...(photo.taken && { Taken: photo.taken.replace("T", " ") }),
+      ...(photo.camera && { Camera: photo.camera }),
       Modified: new Date(1000 * photo.modified).toLocaleString(),
       Path: photo.path,
     };

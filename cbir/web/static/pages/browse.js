@@ -1,5 +1,6 @@
-import { get } from "../api.js";
+import { get, showError } from "../api.js";
 import { count, empty, h, menu, shown } from "../dom.js";
+import { filterInputs, filters } from "../filters.js";
 import { endlessGrid } from "../grid.js";
 import { adjust } from "../route.js";
 
@@ -8,14 +9,18 @@ const NONE = "\0";
 export async function browse(settings, library) {
   const field = library.fields.find((each) => each.name === settings.field);
   const caption = (photo) => ({ caption: Object.values(photo.annotations).map(shown).join(" · ") });
-  const { total, element } = await endlessGrid(settings, caption);
+  const { total, element } = await endlessGrid({ ...settings, ...filters(settings) }, caption).catch((error) => {
+    showError(error.message); // a mistyped filter must leave the means to mend it
+    return { total: 0 };
+  });
   const cleared = { label: undefined, low: undefined, high: undefined, without: undefined };
   const fields = [["", "Anything"], ...library.fields.map(({ name }) => [name, name])];
   return [
     h(".toolbar", {},
       folderMenu(settings.folder),
+      filterInputs(settings),
       library.fields.length > 0 && menu("With", fields, settings.field, (field) => adjust({ ...cleared, field })),
-      field?.kind === "label" && labelMenu(field, settings, cleared),
+      field && field.kind !== "score" && labelMenu(field, settings, cleared),
       field?.kind === "score" && [["low", "From"], ["high", "To"]].map(([end, text]) =>
         h("label", {}, h("span", {}, text), h("input", {
           type: "number", step: "any", value: settings[end] ?? "",

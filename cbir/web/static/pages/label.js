@@ -10,7 +10,8 @@ const LIMITS = { useful: 40, open: 500, suspect: 100 };
 const DIGITS = "1234567890"; // the keys of the first ten shortcuts
 const history = [];
 
-export async function label(settings, library, signal) {
+export async function label(settings, whole, signal) {
+  const library = { ...whole, fields: whole.fields.filter(({ kind }) => kind !== "keywords") };
   const name = settings.field ?? library.fields[0]?.name ?? "label";
   const blank = { name, kind: settings.kind ?? (name === "score" ? "score" : "label"), given: 0, labels: [] };
   const field = library.fields.find((each) => each.name === name) ?? blank;

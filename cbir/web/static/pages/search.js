@@ -1,5 +1,6 @@
 import { address, build, get, getPrepared, send, thumbnail } from "../api.js";
 import { count, empty, fill, h, menu, sentence, shown, tabs } from "../dom.js";
+import { filterInputs, filters } from "../filters.js";
 import { endlessGrid, grid, tile } from "../grid.js";
 import { offer } from "../offer.js";
 import { adjust, go, searchFor } from "../route.js";
@@ -28,7 +29,7 @@ export async function search(settings, library, signal) {
     ({ ...space, ready: space.built && (!needsModel || space.download === 0) }));
   const offerOf = (title, space) => offer(title, space, library, signal);
   const [aside, section] = await (blended ? byBlend : byPhoto)(settings, spaces, offerOf);
-  return h(".split", {}, h("aside", {}, aside), h("section", {}, section));
+  return h(".split", {}, h("aside", {}, aside, filterInputs(settings)), h("section", {}, section));
 }
 
 /** The space that the user chose, or else the best that is ready, or else the best. */
@@ -50,7 +51,7 @@ async function byPhoto(settings, spaces, offerOf) {
   const k = epsilon ? MOST_IN_RANGE : settings.k ?? DEFAULT_K;
   let found;
   try {
-    found = await getPrepared("search", { ...example, k, epsilon }, () => build(space.name));
+    found = await getPrepared("search", { ...example, ...filters(settings), k, epsilon }, () => build(space.name));
   } catch (error) {
     return [controls, refusal(error)];
   }
@@ -78,7 +79,7 @@ async function byBlend(settings, allSpaces, offerOf) {
   const like = [...ids(id), ...ids(settings.like)];
   let found;
   try {
-    found = await get("find", { words, upload, like, unlike: ids(settings.unlike), space: space.name, k });
+    found = await get("find", { words, upload, like, unlike: ids(settings.unlike), space: space.name, k, ...filters(settings) });
   } catch (error) {
     const title = words === undefined ? "Search by several photos" : "Search by words";
     return [controls, error.status === 409 ? offerOf(title, space) : refusal(error)];

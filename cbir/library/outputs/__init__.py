@@ -1,0 +1,1 @@
+"""What goes out to other tools: lists, vectors, and folders of labelled photos."""
