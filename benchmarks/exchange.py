@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -59,12 +59,13 @@ def run_tagged(photos: Path, camera: Path, work: Path) -> Iterator[Row]:
         rated = {Path(each["SourceFile"]) for each in json.loads(found) if "Rating" in each}
         require(rated == {each.path for each in library.photos(where="rating=4")}, "they differ")
         yield Row(f"Read the XMP of {len(rated):,} photos, CLI", "s", [ours], "ExifTool", [theirs])
-        for verb, job in {
+        jobs: dict[str, Callable[[], object]] = {
             "Write their sidecars": library.annotations.write_xmp,
             "Suggest their keywords": partial(library.label, field="keywords"),
             "Get their vectors": library.vectors,
             "Export them as links, split": partial(
                 library.export, work / "out", field="keywords", link=True, split="80/20"
             ),
-        }.items():
+        }
+        for verb, job in jobs.items():
             yield Row(f"{verb}, API", "s", [timed(job)[0]])

@@ -15,6 +15,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cbir.library.annotations.sheets import parse_sheet, read_table
+
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 SMALL = "48x36,12x9,4x3"
@@ -113,3 +115,8 @@ def labels(library, field=None, missing=False):
     """Return the values of the files that are on disk, or else of the others, by name."""
     found = library.annotations.export(field)
     return {each.path.name: each.value for each in found if each.missing == missing}
+
+
+def read_sheet(path):
+    """Parse a table by its headings alone, as for a library that has none of its photos."""
+    return parse_sheet(path, read_table(path), None, None, likeness=lambda _: 0)

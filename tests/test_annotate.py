@@ -71,7 +71,7 @@ def test_another_encoding_can_be_named(book, tmp_path):
     [
         ("path,label\n1.png,a\n\n0.png,b", 'line 4: "0.png" matches 2 indexed images'),
         ("Title\npath,label\n1.png,a\nx.png,b", 'line 4: "x.png" matches no indexed image'),
-        ("path,label\n/elsewhere/1.png,a", "matches no indexed image"),
+        ("path,label\n/elsewhere/x.png,a", "matches no indexed image"),
         ("path,score\n1.png,3\n2.png,good", 'line 3: the score "good" is not a number'),
         ("path,stars\n1.png,3\n2.png,nan\n3.png,4", 'line 3: the stars "nan" is not a number'),
         ("path,score\n1.png,1e999", "not a number"),
@@ -80,7 +80,7 @@ def test_another_encoding_can_be_named(book, tmp_path):
         ('path,score\n1.png,"1,234"', "--decimal"),
         ('path,label\n1.png,"cat\n2.png,dog\n', "line 2: a quote is left open"),
         ("path,label,Label\n1.png,a,b", 'two columns are headed "label"'),
-        ("1.png,cat\n2.png,dog", "no header row"),
+        ("x.png,cat\ny.png,dog", "no header row"),
         ("", "no header row"),
     ],
 )

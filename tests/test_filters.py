@@ -162,12 +162,26 @@ def test_results_show_as_pictures_and_a_list_is_no_path(library, photos):
         ("0.png a\n1.png b\n", ()),
         ("a;0\nb;1\n", ()),
         ("url,label\nhttps://example.org/x/0.png?w=1,a\nhttps://example.org/x/1.png,b\n", ()),
-        ("id,image,choice,lead_time\n5,/data/upload/1/0a1b2c3d-0.png,a,2\n4,/data/upload/1/0a1b2c3e-1.png,b,3\n", ()),
-        ("SourceFile,FileName,Subject\nC:/x/0.png,0.png,a\nC:/x/1.png,1.png,b\nC:/x/2.png,2.png,-\n", ()),
-        ("path,label,note\n0.png,a,x\n1.png,b,y\n9.png,c,z\n", ("--columns=label", "--skip-unknown")),
-        ("path,label\n/k/photos/0.png,a\n/k/photos/1.png,b\n/k/test/2.png,c\n", ("--skip-unknown",)),
+        (
+            "id,image,choice,lead_time\n5,/data/upload/1/0a1b2c3d-0.png,a,2\n"
+            "4,/data/upload/1/0a1b2c3e-1.png,b,3\n",
+            (),
+        ),
+        (
+            "SourceFile,FileName,Subject\nC:/x/0.png,0.png,a\n"
+            "C:/x/1.png,1.png,b\nC:/x/2.png,2.png,-\n",
+            (),
+        ),
+        (
+            "path,label,note\n0.png,a,x\n1.png,b,y\n9.png,c,z\n",
+            ("--columns=label", "--skip-unknown"),
+        ),
+        (
+            "path,label\n/k/photos/0.png,a\n/k/photos/1.png,b\n/k/test/2.png,c\n",
+            ("--skip-unknown",),
+        ),
     ],
-)  # fmt: skip
+)
 def test_other_tools_tables_import(run, library, photos, decodes, tmp_path, table, options):
     library.index(photos)
     (tmp_path / "t.csv").write_text(table)

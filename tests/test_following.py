@@ -176,7 +176,7 @@ def test_the_values_of_replaced_pictures_export_and_import_back_to_them(run, lib
     assert set(library.annotations.export()) == set(before)
 
     run("index", photos, db=(fresh := photos / "fresh.db"))
-    assert "Left out 2 values" in run("annotate", "import", file, db=fresh).stderr
+    assert "Left out 2 rows" in run("annotate", "import", file, db=fresh).stderr
     assert [row["value"] for row in run.json("annotate", "export", db=fresh)] == ["version 2"]
 
     library.annotations.remove(photos / "0.png")

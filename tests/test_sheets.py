@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from cbir.library.annotations.sheets import read_sheet
+from tests.helpers import read_sheet
 
 
 @pytest.mark.parametrize("delimiter", ",;\t|")
@@ -19,7 +19,7 @@ def test_a_heading_may_hold_any_delimiter(tmp_path, delimiter, quoting, heading,
         rows = [row[::-1] for row in rows]
     with open(tmp_path / "table.csv", "w", newline="") as file:
         csv.writer(file, delimiter=delimiter, quoting=quoting).writerows(rows)
-    sheet = read_sheet(tmp_path / "table.csv", None, None)
+    sheet = read_sheet(tmp_path / "table.csv")
     assert (sheet.delimiter, sheet.headings) == (delimiter, rows[0])
     assert sheet.rows == [(2 + heading.count("\n"), rows[1])]
 
@@ -27,5 +27,5 @@ def test_a_heading_may_hold_any_delimiter(tmp_path, delimiter, quoting, heading,
 @pytest.mark.parametrize("header", ['file;"name,path,size"', "name, first;file"])
 def test_part_of_a_heading_is_not_taken_for_the_path_column(tmp_path, header):
     (tmp_path / "table.csv").write_text(f"{header}\n")
-    sheet = read_sheet(tmp_path / "table.csv", None, None)
+    sheet = read_sheet(tmp_path / "table.csv")
     assert sheet.headings[sheet.path_column] == "file"

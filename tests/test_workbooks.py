@@ -11,8 +11,7 @@ import openpyxl
 import pytest
 
 from cbir.errors import ArgumentError
-from cbir.library.annotations.sheets import read_sheet
-from tests.helpers import needs_linux
+from tests.helpers import needs_linux, read_sheet
 
 TABLE = {"A1": "path", "B1": "label", "A2": "0.png", "B2": "cup", "A4": "1.png", "B4": "cat"}
 ROWS = [(2, ["0.png", "cup"]), (4, ["1.png", "cat"])]
@@ -56,7 +55,7 @@ def cell(text="", attributes="", times=1):
 
 
 def rows_of(path):
-    return read_sheet(path, None, None).rows
+    return read_sheet(path).rows
 
 
 @needs_linux
@@ -70,11 +69,11 @@ def test_far_cells_and_huge_merges_take_little_memory(tmp_path):
     books.append(ods(tmp_path / "far.ods", *top, *bottom))
     script = """if True:
         import pathlib, resource, sys
-        from cbir.library.annotations.sheets import read_sheet
+        from cbir.library.annotations.sheets import parse_sheet, read_table
         size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (size + 3 * 10**8,) * 2)
-        for name in sys.argv[1:]:
-            print(read_sheet(pathlib.Path(name), None, None).rows)
+        for path in map(pathlib.Path, sys.argv[1:]):
+            print(parse_sheet(path, read_table(path), None, None, lambda _: 0).rows)
     """
     printed = subprocess.check_output([sys.executable, "-c", script, *books], text=True)
     assert printed.splitlines() == [str(ROWS)] * len(books)
@@ -99,7 +98,7 @@ def test_scattered_cells_keep_their_rows_and_headings(tmp_path):
             for column in rng.sample(sorted(headings), 2):
                 value = rng.choice([0, 2.5, f"<c r='A1'> {line}"])
                 cells[f"{column}{line}"] = expected[line, headings[column]] = value
-        sheet = read_sheet(xlsx(tmp_path / "t.xlsx", cells), None, None)
+        sheet = read_sheet(xlsx(tmp_path / "t.xlsx", cells))
         found = {
             (line, sheet.headings[place]): value
             for line, values in sheet.rows

@@ -72,7 +72,7 @@ def duplicates(
         open_library(db)  # which says that this does not work on shards
     is_own = bool(db or against or prefer or move_to)
     with library_to_search(filters, db, with_values=is_own) as library, progress_bar() as bar:
-        where = filters | {"against": against, "prefer": prefer, "progress": bar}
+        where: dict[str, Any] = filters | {"against": against, "prefer": prefer, "progress": bar}
 
         def find(strictness: Any) -> "Duplicates":
             return library.duplicates(strictness, **where)
