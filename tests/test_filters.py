@@ -160,6 +160,8 @@ def test_results_show_as_pictures_and_a_list_is_no_path(library, photos):
     [
         ("id,breed\n0,a\n1,b\n", ()),
         ("0.png a\n1.png b\n", ()),
+        ("My dogs,\n\nid,breed\n0,a\n1,b\n", ()),
+        ("sep=;\n0.png;a;\n1.png;b;\n", ()),
         ("a;0\nb;1\n", ()),
         ("url,label\nhttps://example.org/x/0.png?w=1,a\nhttps://example.org/x/1.png,b\n", ()),
         (

@@ -6,6 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 
 from cbir.errors import ArgumentError
@@ -93,13 +95,22 @@ def _text(path: Path, data: bytes, encoding: str | None, likeness: Likeness) -> 
         if delimiter := _header_delimiter(lines[top : top + _MOST_HEADER_LINES]):
             rows = _csv_rows(path, lines, top, delimiter)
             return _under_header(rows, likeness, delimiter, decoded.encoding)
-    for delimiters in (_DELIMITERS, " "):  # spaces also stand in names, so they come last
-        for line in lines[:_LINES_ABOVE_HEADER]:
-            for delimiter in sorted(delimiters, key=line.count, reverse=True):
-                cells = [cell.strip().strip('"') for cell in line.split(delimiter)]
-                if len(cells) > 1 and any(map(likeness, cells)):
-                    rows = _csv_rows(path, lines, 0, delimiter)
-                    return _under_header(rows, likeness, delimiter, decoded.encoding)
+    if delimiter := _naming_delimiter(lines[:: len(lines) // _ROWS_SAMPLED + 1], likeness):
+        rows = _csv_rows(path, lines, 0, delimiter)
+        return _under_header(rows, likeness, delimiter, decoded.encoding)
+    return None
+
+
+def _naming_delimiter(lines: list[str], likeness: Likeness) -> str | None:
+    """Return the delimiter that sets an image's name apart in the most lines, if any does."""
+
+    def names_an_image(line: str, mark: str) -> bool:
+        return mark in line and any(likeness(cell.strip().strip('"')) for cell in line.split(mark))
+
+    for marks in (_DELIMITERS, " "):  # spaces also stand in names, so they come last
+        counts = {mark: sum(names_an_image(line, mark) for line in lines) for mark in marks}
+        if any(counts.values()):
+            return max(marks, key=counts.__getitem__)
     return None
 
 
@@ -159,18 +170,27 @@ def _under_header(
             body = [row for row in rows[place + 1 :] if row[1] != header]
             column = headed if "picture" in header else _matching_column(body, likeness, headed)
             return Sheet(list(map(text, header)), column or 0, body, delimiter, encoding)
-    rows = [row for row in rows if len(row[1]) > 1]
-    if (column := _matching_column(rows, likeness, None)) is None:
+    rows = list(dropwhile(partial(_is_title, likeness), rows))
+    column = _matching_column(rows, likeness, None)
+    if column is None or len(rows[0][1]) < max(2, column + 1):
         return None
     first = list(map(text, rows[0][1]))
-    name = "".join(first[column : column + 1])
+    name = first[column]
     # A heading has no digit and no extension, or it would be the name of an image that we lack.
     if likeness(name) or re.search(r"\d|\.\w{3,4}$", name):
-        names = ["label" if len(first) == 2 else f"column {n + 1}" for n in range(len(first))]
+        used = {n for _, cells in rows for n, cell in enumerate(cells[: len(first)]) if text(cell)}
+        names = [f"column {n + 1}" if n in used else "" for n in range(len(first))]
+        if len(used) == 2:
+            names[min(used - {column})] = "label"
         names[column] = "path"
         return Sheet(names, column, rows, delimiter, encoding)
     body = [row for row in rows[1:] if row[1] != rows[0][1]]
     return Sheet(first, column, body, delimiter, encoding)
+
+
+def _is_title(likeness: Likeness, row: Row) -> bool:
+    filled = list(filter(None, map(text, row[1])))
+    return len(filled) == 1 and not likeness(filled[0])
 
 
 def _matching_column(rows: list[Row], likeness: Likeness, headed: int | None) -> int | None:
