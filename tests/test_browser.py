@@ -41,6 +41,17 @@ def test_an_empty_library_explains_how_to_index(page):
     expect(page.locator("main")).to_contain_text("cbir index FOLDER")
 
 
+def test_browsing_can_be_filtered(page, library, photos):
+    library.index(photos)
+    library.annotations.set(4, photos / "3.png", field="rating")
+    page.visit("browse")
+    expect(page.locator(".tile")).to_have_count(6)
+    page.get_by_label("Where").fill("rating>=4")
+    page.keyboard.press("Enter")
+    expect(page.locator(".tile")).to_have_count(1)
+    assert names(page) == ["3.png"]
+
+
 def test_browsing_shows_any_name_as_text_at_phone_width(page, library, photos):
     for seed, name in enumerate([MARKUP, "f\udceate", "two\nlines"]):
         (photos / f"{seed}.png").rename(photos / f"{name}.png")

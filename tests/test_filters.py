@@ -141,7 +141,7 @@ def test_a_split_keeps_copies_together_and_later_runs_keep_their_sides(library, 
     first = library.export(tmp_path / "out", split="60/20/20", link=True).added
     assert sorted(path.parts[-3] for path in first) == ["test", "train", "train", "train", "val"]
     library.annotations.set("x", fill(folder, **{f"{n}-2": s.reduce(2) for n, s in SCENES.items()}))
-    later = library.export(tmp_path / "out", split="60/20/20").added
+    later = library.export(tmp_path / "out", split="60/20/20", link=True).added
     assert {p.stem[:-2]: p.parent for p in later} == {p.stem: p.parent for p in first}
 
 
@@ -194,3 +194,25 @@ def test_other_tools_tables_import(run, library, photos, decodes, tmp_path, tabl
         ("0", "a"),
         ("1", "b"),
     ]
+
+
+@pytest.mark.parametrize("folder", ["2020", "2021-05 Rome", "phone"])
+def test_a_namesake_in_another_folder_is_not_taken_for_a_photo(run, tmp_path, decodes, folder):
+    for seed, name in enumerate(["2019", "2020", "phone"]):
+        (tmp_path / "p" / name).mkdir(parents=True)
+        photo(seed).save(tmp_path / "p" / name / f"IMG_{seed}.jpg")
+    run("index", tmp_path / "p")
+    (table := tmp_path / "t.csv").write_text(f"path,label\n/old/{folder}/IMG_0.jpg,x\n")
+    assert "matches no indexed image" in run("annotate", "import", table, status=1).stderr
+
+
+def test_links_do_not_pass_for_copies(library, photos, tmp_path):
+    library.index(photos)
+    library.annotations.set("cat", photos / "0.png")
+    library.export(tmp_path / "out", link=True)
+    with pytest.raises(cbir.CbirError, match="not copies"):
+        library.export(tmp_path / "out")
+
+
+def test_a_repeated_period_is_refused(run):
+    assert "once" in run("list", "--taken=2019", "--taken=2020", status=2).stderr

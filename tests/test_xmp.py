@@ -68,6 +68,25 @@ def test_writing_keeps_the_rest_and_takes_back_only_its_own(run, library, tmp_pa
     assert (library.annotations.write_xmp().written, a.read_bytes()) == ({}, before[0])
 
 
+def test_a_round_trip_loses_nothing_and_a_sidecar_can_clear_a_rating(library, tmp_path, decodes):
+    a, b = save(tmp_path, "a.jpg", "b.jpg")
+    exiftool("-overwrite_original", "-xmp:rating=0", b)
+    library.index(tmp_path)
+    library.annotations.set("dog", a)
+    library.annotations.add("sea", a)
+    library.annotations.set(2.5, a, b, field="rating")
+    before = values(library)
+    library.annotations.write_xmp(a)
+    assert library.annotations.write_xmp(a, fields=["keywords"]).written == {}
+    assert library.annotations.read_xmp(overwrite=True).conflicts == []
+    assert values(library) == before
+    exiftool("-overwrite_original", "-xmp:rating=0", tmp_path / "a.jpg.xmp")
+    (conflict,) = library.annotations.read_xmp().conflicts
+    assert [each.value for each in conflict] == [2.5, 0]
+    library.annotations.read_xmp(overwrite=True)
+    assert values(library) == before - {("a.jpg", 2.5)}
+
+
 def test_namesakes_get_their_own_and_what_cannot_be_parsed_is_left(library, tmp_path, decodes):
     paths = save(tmp_path, "a.jpg", "a.png", "b.jpg", "c.jpg")
     exiftool("-xmp:subject=whose", tmp_path / "a.xmp")

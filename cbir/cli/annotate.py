@@ -102,6 +102,8 @@ def read_xmp(paths: tuple[Path, ...], overwrite: bool, db: Where, output: Output
     for path, reason in written.unread.items():
         note(f"Could not use {path}: {reason}")
     _report(written, output)
+    if any(group[0].path == group[-1].path for group in written.conflicts):
+        note("Where a photo is named twice, your rating comes first. --overwrite takes the XMP's.")
 
 
 @annotate.command("write-xmp")

@@ -22,6 +22,13 @@ IMAGE = click.Path(readable=False, allow_dash=True)
 preview_option = click.option("--preview", is_flag=True, help="Draw the matches in the terminal.")
 
 
+def _only_once(_context: click.Context, _option: click.Parameter, given: tuple[Any, ...]) -> Any:
+    """Left to itself, click would keep the last and drop the others in silence."""
+    if len(given) > 1:
+        raise click.BadParameter("give it once only")
+    return given[0] if given else None
+
+
 def filter_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add `--in`, `--taken` and `--where`, and pass them to the command as `filters`."""
 
@@ -29,10 +36,18 @@ def filter_options(command: Callable[..., None]) -> Callable[..., None]:
         "--in",
         "within",
         type=ANY_PATH,
+        multiple=True,
+        callback=_only_once,
         metavar="FOLDER",
         help="Index this folder, and take only it.",
     )
-    @click.option("--taken", metavar="DATES", help="Only from then: 2019, or 2019-06..2020.")
+    @click.option(
+        "--taken",
+        multiple=True,
+        callback=_only_once,
+        metavar="DATES",
+        help="Only from then: 2019, or 2019-06..2020.",
+    )
     @click.option(
         "--where", multiple=True, metavar="TEST", help='Only label=dog, "rating>=4" or label=.'
     )

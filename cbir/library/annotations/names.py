@@ -18,6 +18,7 @@ from cbir.util.paths import spellings, to_bytes
 
 _URL = re.compile(r"(?i)[a-z][a-z\d+.-]+://|/data/local-files/")
 _FOREIGN = re.compile(r"(?i)[/\\]|[a-z]:[/\\]|[a-z][a-z\d+.-]+://")
+_YEAR = re.compile(r"(?<![^\W_])(?:19|20)\d\d(?!\d)")
 _UPLOAD_PREFIX = re.compile(r"^[\da-f]{8}-")
 
 
@@ -110,6 +111,8 @@ class Names:
         is_foreign = _FOREIGN.match(name) and not os.path.isdir(os.path.dirname(name))
         least = max([*shared, 0 if is_foreign else len(wanted) - 1])
         found = [file for (_, file), count in zip(namesakes, shared, strict=True) if count == least]
+        if is_foreign and least == 0 and len(wanted) > 1 and "upload" not in wanted:
+            found = [file for file in found if not self._lies_elsewhere(file, wanted[-2])]
         if found and is_foreign:
             self.agreement[name] = least
         # Prefer files that are still there, and then those spelled exactly so, if there are any.
@@ -120,6 +123,19 @@ class Names:
         if len({self._pictures[file] for file in found}) > 1:
             raise ValueError(f"matches {len(found)} indexed images. Give its folder too")
         return found[0]
+
+    def _lies_elsewhere(self, file: File, folder: str) -> bool:
+        """Cameras use names again, so another of our folders, or another year, is another photo."""
+        ours, theirs = (
+            set(_YEAR.findall(as_text(os.path.dirname(file.path)))),
+            _YEAR.findall(folder),
+        )
+        return folder in self._folder_names or bool(ours and theirs and ours.isdisjoint(theirs))
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        namesakes = self._by_last_part.values()
+        return {name for each in namesakes for parts, _ in each for name in parts[-2:-1]}
 
     @cached_property
     def _by_tag(self) -> dict[str, list[File]]:

@@ -2,11 +2,12 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from cbir.errors import ArgumentError
 from cbir.imaging.kinds import IMAGE_SUFFIXES, RAW_SUFFIXES
@@ -18,7 +19,7 @@ from cbir.library.annotations.writing import Written, write
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import indexer
 from cbir.library.index.walk import folded
-from cbir.store import files
+from cbir.store import annotations, files
 from cbir.store.files import File
 from cbir.store.schema import State
 from cbir.util.moving import write_whole
@@ -80,44 +81,56 @@ class _Folder:
 def read_xmp(
     shards: ShardSet, paths: Sequence[PathLike], overwrite: bool, progress: Progress
 ) -> Written:
-    records, folders = _records(shards, paths, progress), cache(_Folder)
-    said, unread = dict[File, Said](), dict[Path, str]()
-    for file in tracked(records, len(records), "Reading XMP", progress):
-        found = Said()
-        try:
-            folder = folders(os.path.dirname(source := file.path))
-            if disputed := folder.disputed(file.path):
-                unread[as_path(disputed)] = (
-                    "several photos have its name, and it could belong to any"
-                )
-            for source in folder.own(file.path):
-                found = found.over(_packet(source).said())
-            source = file.path
-            said[file] = found if None not in found else found.over(_embedded(file))
-        except (OSError, ValueError) as error:
-            unread[as_path(source)] = getattr(error, "strerror", None) or str(error)
-            said[file] = found
+    records, folders, unread = _records(shards, paths, progress), cache(_Folder), dict[Path, str]()
+    said = [
+        _read(file, folders, unread)
+        for file in tracked(records, len(records), "Reading XMP", progress)
+    ]
     with shards.writing() as connections:
         ratings, labels = connections.values("rating"), connections.values("label")
-        entries, conflicts = [], []
-        for file, picture in zip(said, connections.pictures_of(list(said)), strict=True):
-            keywords, stars = said[file]
+        entries, conflicts, cleared = [], [], dict[bytes, None]()
+        pictures = connections.pictures_of(records)
+        for file, picture, (keywords, stars) in zip(records, pictures, said, strict=True):
             # A label goes out as a keyword, and need not come back as one.
             entries += [
                 Entry(file, "keywords", k) for k in keywords or () if k != labels.get(picture)
             ]
-            held = ratings.get(picture, stars or 0)
-            if stars and held != stars and not overwrite:
+            held = ratings.get(picture)
+            if stars is None or (isinstance(held, float) and held != stars == _whole(held)):
+                continue
+            if held not in (None, stars) and not overwrite:
                 path = as_path(file.path)
                 conflicts.append(
                     [Annotation(path, "rating", each, "score") for each in (held, stars)]
                 )
             elif stars:
                 entries.append(Entry(file, "rating", stars))
+            elif held:
+                cleared[picture] = None
+        if cleared:
+            connections.change("rating", "score", cleared, annotations.delete_values)
         written = write(connections, entries, {"keywords": "keywords", "rating": "score"})
     written.conflicts += conflicts
     written.unread = unread
     return written
+
+
+def _read(file: File, folders: Callable[[bytes], _Folder], unread: dict[Path, str]) -> Said:
+    """Return what a photo's sidecars say, and else the photo. Failures go into `unread`."""
+    found = Said()
+    try:
+        folder = folders(os.path.dirname(source := file.path))
+        if disputed := folder.disputed(file.path):
+            unread[as_path(disputed)] = "several photos have its name, and it could belong to any"
+        for source in folder.own(file.path):
+            found = found.over(_packet(source).said())
+        source = file.path
+        if None in found:
+            keywords, stars = _embedded(file)
+            found = found.over(Said(keywords, stars or None))  # cameras write 0 into every photo
+    except (OSError, ValueError) as error:
+        unread[as_path(source)] = getattr(error, "strerror", None) or str(error)
+    return found
 
 
 def write_xmp(
@@ -133,6 +146,11 @@ def write_xmp(
         names = names or [name for name in _USUAL_FIELDS if name in fields]
         chosen = [find_field(fields, name) for name in names] or [find_field(fields, None)]
         values = {each.name: connections.values(each.name) for each in chosen}
+        others = [
+            connections.values(each.name)
+            for each in fields.values()
+            if each.kind != "score" and each.name not in values
+        ]
         pictures = connections.pictures_of(records)
     scores = [values.pop(each.name) for each in chosen if each.kind == "score"]
     if len(scores) > 1:
@@ -140,14 +158,14 @@ def write_xmp(
     for file, picture in tracked(
         zip(records, pictures, strict=True), len(records), "Writing XMP", progress
     ):
-        held = (own.get(picture, ()) for own in values.values())
-        keywords = {word for own in held for word in ([own] if isinstance(own, str) else own)}
+        keywords, standing = _words(values.values(), picture), _words(others, picture)
         stars, sidecar = scores[0].get(picture) if scores else None, file.path
         try:
             folder = folders(os.path.dirname(file.path))
             new = [folder.new(file.path)] if keywords or stars is not None else []
             for sidecar in folder.own(file.path) or new:
-                change = _update(sidecar, file, keywords if values else None, stars, dry_run)
+                wanted = keywords if values else None
+                change = _update(sidecar, file, wanted, standing, stars, dry_run)
                 done.written |= {as_path(sidecar): change} if change else {}
                 done.unchanged += not change
         except (OSError, ValueError) as error:
@@ -156,9 +174,17 @@ def write_xmp(
 
 
 def _update(
-    sidecar: bytes, file: File, keywords: set[str] | None, stars: float | None, dry_run: bool
+    sidecar: bytes,
+    file: File,
+    keywords: set[str] | None,
+    standing: set[str],
+    stars: float | None,
+    dry_run: bool,
 ) -> str:
-    """Bring one sidecar up to date, and say what that changed."""
+    """Bring one sidecar up to date, and say what that changed.
+
+    The `standing` words are those of other fields: they are neither added nor taken out.
+    """
     if in_other_library(sidecar):
         raise ValueError("it would lie in another program's library")
     if stars is not None and not -1 <= stars <= 5:
@@ -170,9 +196,9 @@ def _update(
         if keywords and before.keywords is None:
             with suppress(ValueError):  # the sidecar's keywords will hide the photo's own
                 packet.adopt(set(_embedded(file).keywords or ()))
-        packet.set_keywords(keywords)
+        packet.set_keywords(keywords | standing.intersection(before.keywords or ()))
     if stars is not None:
-        packet.set_rating(int(stars + 0.5) if stars >= 0 else round(stars))
+        packet.set_rating(_whole(stars))
     after = packet.said()
     old, new = (each.keywords or frozenset() for each in (before, after))
     changes = [f"+{word}" for word in sorted(new - old)] + [
@@ -208,6 +234,15 @@ def _embedded(file: File) -> Said:
             return embedded(stream, os.fsdecode(file.path))
         except Exception as error:  # decoders raise every kind of exception on damaged files
             raise ValueError(f"its own metadata is damaged: {error}") from error
+
+
+def _whole(stars: float) -> int:
+    return int(stars + 0.5) if stars >= 0 else round(stars)
+
+
+def _words(fields: Iterable[Mapping[bytes, Any]], picture: bytes) -> set[str]:
+    held = (values.get(picture, ()) for values in fields)
+    return {word for own in held for word in ([own] if isinstance(own, str) else own)}
 
 
 def _is_raw(name: bytes) -> bool:

@@ -64,6 +64,11 @@ def export(
     sides = _SIDES[: len(shares)] if shares else (b"",)
     existing = _Existing(root)
     there = [existing.place_of(item, sides) for item in items]
+    if not link and any(os.path.islink(found[1]) for found in there if found):
+        raise ArgumentError(
+            f"{as_path(root)} holds links to these photos, which are not copies. "
+            "Add to it with --link, or copy into another folder."
+        )
     chosen = _choose_sides(shards, items, there, shares, progress) if shares else [0] * len(items)
     for item, found, side in tracked(
         zip(items, there, chosen, strict=True), len(items), "Exporting", progress
