@@ -14,7 +14,7 @@ from benchmarks.table import Row
 from cbir.imaging.capture import read_capture
 from cbir.imaging.load import FULL_SIZE, decode
 
-_TAGGED = 2000  # photos, which are copied
+_TAGGED = 2000, 9000  # photos, which are copied
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
@@ -43,11 +43,14 @@ def run_tagged(photos: Path, camera: Path, work: Path) -> Iterator[Row]:
                 decoding.append(timed(partial(decode, stream, path.name, FULL_SIZE))[0])
                 dates.append(timed(partial(read_capture, stream, path.name, "JPEG"))[0])
         yield Row(f"Read the date, for {name}", "s", dates, "decoding them", decoding)
-    if not shutil.which("exiftool"):
-        return
+    for count in _TAGGED if shutil.which("exiftool") else ():
+        yield from _run_xmp(harness.image_files(photos)[:count], work)
+
+
+def _run_xmp(photos: list[Path], work: Path) -> Iterator[Row]:
     shutil.rmtree(work := work / "tagged", ignore_errors=True)
     (folder := work / "photos").mkdir(parents=True)
-    for number, path in enumerate(harness.image_files(photos)[::4][:_TAGGED]):
+    for number, path in enumerate(photos):
         shutil.copyfile(path, folder / f"{number}{path.suffix}")
     said = "-xmp:subject=sea", "-xmp:subject=sun", "-xmp:rating=4"
     harness.run("exiftool", "-q", "-m", "-overwrite_original", *said, folder)
@@ -68,4 +71,4 @@ def run_tagged(photos: Path, camera: Path, work: Path) -> Iterator[Row]:
             ),
         }
         for verb, job in jobs.items():
-            yield Row(f"{verb}, API", "s", [timed(job)[0]])
+            yield Row(f"{verb}, {len(photos):,} photos, API", "s", [timed(job)[0]])

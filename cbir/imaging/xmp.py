@@ -3,11 +3,13 @@
 import os
 import re
 from contextlib import suppress
+from functools import cache
 from typing import IO, Any, NamedTuple
 
 from lxml import etree
 from PIL import IptcImagePlugin
 
+from cbir.imaging import jpeg
 from cbir.imaging.chunks import png_chunks, read_at
 from cbir.imaging.formats import open_header, recognise, strict_pillow
 
@@ -25,6 +27,7 @@ _EMPTY = f'''<x:xmpmeta xmlns:x="adobe:ns:meta/">
 </x:xmpmeta>'''.encode()
 _PACKET = re.compile(rb"<x:xmpmeta[ >].*?</x:xmpmeta>", re.DOTALL)
 _SEARCHED_BYTES = 1 << 20  # of a RAW file, whose tags come first
+_JPEG_MARK = b"http://ns.adobe.com/xap/1.0/\0"
 _IPTC_KEYWORDS = (2, 25)
 _INTERNAL = "darktable|"  # its own bookkeeping, which it keeps among the keywords
 
@@ -74,10 +77,10 @@ class Packet:
         )
 
     def text(self, name: str) -> str:
-        found = self._rdf.xpath(
-            f"rdf:Description/@{name} | rdf:Description/{name}/text()", namespaces=_SPACES
-        )
-        return str(found[0]).strip() if found else ""
+        for description in self._descriptions():
+            if found := description.get(_name(name)):
+                return str(found).strip()
+        return "" if (found := self._found(name)) is None else (found.text or "").strip()
 
     def set_rating(self, stars: int) -> None:
         for description in self._rdf:
@@ -111,7 +114,13 @@ class Packet:
         self._change("cbir:added", set(), keywords)
 
     def _found(self, name: str) -> Any:
-        return self._rdf.find(f"rdf:Description/{name}", _SPACES)
+        for description in self._descriptions():
+            for found in description.iterchildren(_name(name)):
+                return found
+        return None
+
+    def _descriptions(self) -> Any:
+        return self._rdf.iterchildren(_name("rdf:Description"))
 
     def _items(self, name: str) -> list[str] | None:
         if (found := self._found(name)) is None:
@@ -147,6 +156,9 @@ class Packet:
 def embedded(stream: IO[bytes], name: str) -> Said:
     """Return what a photo's own XMP says, and else its IPTC. No pixel is decoded."""
     kind = recognise(stream, os.path.splitext(name)[1])
+    if kind == "JPEG" and (said := _said_in_jpeg(stream)).keywords is not None:
+        return said  # IPTC could add nothing, so the rest of the header need not be parsed
+    stream.seek(0)
     with strict_pillow():
         image = None if kind in ("RAW", "JXL") else open_header(stream, kind)
         iptc = IptcImagePlugin.getiptcinfo(image) if image else None  # type: ignore[arg-type]
@@ -161,6 +173,14 @@ def embedded(stream: IO[bytes], name: str) -> Said:
     return said.over(Said(keywords or None))
 
 
+def _said_in_jpeg(stream: IO[bytes]) -> Said:
+    for start in jpeg.metadata_starts(stream, _JPEG_MARK):
+        before = len(_JPEG_MARK) + 2  # a segment's length counts its own two bytes
+        length = int.from_bytes(read_at(stream, start - before, 2))
+        return Packet(read_at(stream, start, length - before).strip(b"\0 \n")).said()
+    return Said()
+
+
 def _decoded(word: bytes) -> str:
     """IPTC is UTF-8 from today's programs, and Windows-1252 from older ones."""
     try:
@@ -169,6 +189,7 @@ def _decoded(word: bytes) -> str:
         return word.decode("cp1252", errors="replace").strip("\0 ")
 
 
+@cache
 def _name(prefixed: str) -> str:
     prefix, _, name = prefixed.partition(":")
     return f"{{{_SPACES[prefix]}}}{name}"
