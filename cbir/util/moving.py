@@ -18,11 +18,7 @@ def move(source: bytes, target: bytes) -> None:
         if error.errno != errno.EXDEV:
             raise
         _copy(source, target)
-        try:
-            os.unlink(source)
-        except PermissionError:
-            os.unlink(target)
-            raise
+        _finish_move(source, target)
 
 
 def copy_new(source: bytes, target: bytes) -> None:
@@ -80,6 +76,11 @@ def _rename(source: bytes, target: bytes, durable: bool = True) -> None:
         return
     if durable:
         _sync_folder_of(target)
+    _finish_move(source, target)
+
+
+def _finish_move(source: bytes, target: bytes) -> None:
+    """Leave the file at `target` alone or, if `source` may not be removed, at `source` alone."""
     try:
         os.unlink(source)
     except PermissionError:
