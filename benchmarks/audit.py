@@ -4,6 +4,7 @@ import random
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -62,18 +63,22 @@ def flipped(name: str, db: Path) -> Row:
 def planted(name: str, own: Classes, other: Classes) -> Iterator[Row]:
     """Rank stored vectors as `audit` does, which spares describing photos for every planting."""
     natives = np.concatenate(list(own.values()))
+    classes = np.repeat(np.arange(len(own)), [len(points) for points in own.values()])
     foreign = [points for subject, points in other.items() if subject not in _IN_BOTH]
     large = [points for points in foreign if len(points) >= 10]
     size = min(1000, len(natives))
-    for kind in ("10 foreign photos", "10 foreign photos of one subject"):
+    for kind, labelled in product(("", " of one subject"), ("labelled", "unlabelled")):
         counts = []
         for rng in map(np.random.default_rng, range(_PLANTINGS)):
-            alike = kind.endswith("subject")
-            source = large[rng.integers(len(large))] if alike else np.concatenate(foreign)
-            points = np.concatenate([rng.permutation(source)[:10], rng.permutation(natives)[:size]])
-            places, _ = remotest(points, 20)
+            source = large[rng.integers(len(large))] if kind else np.concatenate(foreign)
+            strays, drawn = rng.permutation(source)[:10], rng.permutation(len(natives))[:size]
+            # A stray is filed under some label, as the rest are.
+            labels = np.concatenate([rng.choice(classes, 10), classes[drawn]])
+            points = np.concatenate([strays, natives[drawn]])
+            places, _ = remotest(points, 20, labels if labelled == "labelled" else None)
             counts.append(int((places < 10).sum()))
-        yield Row(f"{name}, {kind} among {size:,}, in the first 20 outliers", "", counts)
+        work = f"{name}, 10 foreign photos{kind} among {size:,} {labelled}"
+        yield Row(f"{work}, in the first 20 outliers", "", counts)
 
 
 @contextmanager

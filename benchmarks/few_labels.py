@@ -93,7 +93,7 @@ def _errors(trials: Trials, work: str, each: int) -> Iterator[Row]:
 
 def _honesty(trials: Trials, name: str) -> Iterator[Row]:
     for space in NAMES:
-        draws = [trials.label(space=space, names=False) for _ in trials.draws(10, most=3)]
+        draws = [trials.label(space=space, names=False) for _ in trials.draws(10, most=12)]
         error = [_calibration_error(*draw) for draw in draws]
         # A finite sample shows some error even where answers are right as often as they claim.
         rng = np.random.default_rng(0)

@@ -49,6 +49,16 @@ def test_strays_are_the_remotest_points_even_if_they_resemble_each_other(monkeyp
     assert sorted(anomalies.remotest(points, 13)[0]) == list(range(13))
 
 
+def test_labels_tell_a_rare_subject_from_strays_that_resemble_each_other():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(300, 16)).astype(np.float32)
+    points[:4], points[4:8] = 2 + 0.1 * points[:4], -2 - 0.1 * points[:4]
+    points[154:] = -points[8:154]  # so that the two groups are equally remote
+    for classes, strays in (([1] * 4 + [-1] * 4, [4, 5, 6, 7]), ([-1] * 4 + [1] * 4, [0, 1, 2, 3])):
+        places, _ = anomalies.remotest(points, 4, np.array(classes + [0] * 292))
+        assert sorted(places) == strays
+
+
 def test_the_pairs_compared_grow_no_faster_than_the_points(monkeypatch):
     monkeypatch.setattr(anomalies, "_SAMPLE", 50)
     pairs = []

@@ -44,6 +44,24 @@ def test_a_label_that_often_wins_wrongly_gets_less_confidence():
     assert chance[:2] == pytest.approx([0.9, 0.5], abs=0.07)
 
 
+def test_a_label_that_is_common_in_the_library_gets_the_confidence_that_it_earns():
+    def answers(truth):
+        """Three in four are right, whatever the label."""
+        winners = np.where(np.arange(len(truth)) % 4, truth, 1 - truth)
+        return Evidence(winners, *np.tile([[0.8], [0.2], [1], [1.2]], len(truth))), winners == truth
+
+    calibration = Calibration(*answers(np.repeat([0, 1], 200)), 2)
+    library, right = answers(np.repeat([0, 1], [800, 200]))
+    before = calibration.chance(library)
+    calibration.adapt_to(library)
+    for label in (0, 1):
+        won = library.winners == label
+        errors = [
+            abs(c[won].mean() - right[won].mean()) for c in (before, calibration.chance(library))
+        ]
+        assert errors[1] < errors[0]
+
+
 def test_with_one_class_a_stranger_gets_no_confidence():
     def alone(gaps):
         ones = np.ones(len(gaps))

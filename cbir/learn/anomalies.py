@@ -23,6 +23,9 @@ _LOCAL = 0.5
 # Robust standard deviations. It is low because, in a model's space, no two photos are much
 # farther apart than two unrelated ones are.
 _REMOTE = 1.0
+# Deviations between a point whose neighbours all share its label and one with none. Less lists more
+# of the rare subjects, and more hides strays that were all given one label.
+_VOUCHED = 2.0
 WIDE_VOTERS = 20  # more find support for more hard labels, and by chance for more wrong ones
 _WIDE_VOTE = replace(DEFAULTS["label"], kernel="gaussian", focus=0.5)
 _LEAST_SHARE = 0.01  # so that, where no neighbour agrees, a united opposition still ranks first
@@ -40,11 +43,12 @@ def robust_z(values: Floats, usual: Floats | None = None) -> Floats:
     return scores
 
 
-def remotest(points: Points, count: int) -> tuple[Indices, Floats]:
+def remotest(points: Points, count: int, classes: Classes | None = None) -> tuple[Indices, Floats]:
     """Return up to `count` points that are most apart from the others, and by how many deviations.
 
     A lone stray has a long mean distance to its neighbours. One of a few like strays has a long
     *reach*, the distance to its last neighbour, and longer than the points around it have.
+    A rare subject looks just like those, so labels vouch for it: `classes` has them, or -1.
 
     Comparing all pairs would take quadratic time. So each point is measured against a sample,
     and only those that seem remotest are measured against all.
@@ -58,15 +62,27 @@ def remotest(points: Points, count: int) -> tuple[Indices, Floats]:
         seeming = np.maximum(robust_z(rough.mean(axis=1)), robust_z(rough[:, -1]))
         shortlist = np.argsort(-seeming, kind="stable")[: max(count, _SAMPLE)]
         measured = np.union1d(sample, shortlist)
-    _, distances = _others(points, measured, everyone, k)
+    neighbours, distances = _others(points, measured, everyone, k)
     usual = measured.searchsorted(sample)
     mean, reach = distances.mean(axis=1), distances[:, -1]
     around, _ = _others(points, measured, sample, 2 * k)
     apart = reach + _LOCAL * (reach - reach[usual][around].mean(axis=1))
     scores = np.maximum(robust_z(mean, mean[usual]), robust_z(apart, apart[usual]))
+    if classes is not None:
+        support = _support(classes, measured, neighbours)
+        weighed = scores + _VOUCHED * (np.median(support[usual]) - support)
+        # A wrong label alone makes no outlier.
+        scores = np.where(scores < _REMOTE / 2, np.minimum(scores, weighed), weighed)
     order = np.argsort(-scores, kind="stable")[:count]
     order = order[scores[order] >= _REMOTE]
     return measured[order], scores[order]
+
+
+def _support(classes: Classes, asked: Indices, neighbours: Indices) -> Floats:
+    """Return how many of each one's neighbours share its label, as a share of how many could."""
+    own = classes[asked]
+    could = (np.bincount(classes + 1)[own + 1] - 1).clip(1, neighbours.shape[1])
+    return np.where(own < 0, 0, (classes[neighbours] == own[:, None]).sum(axis=1) / could)
 
 
 def _others(points: Points, asked: Indices, among: Indices, k: int) -> tuple[Indices, Floats]:

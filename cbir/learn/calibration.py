@@ -2,7 +2,8 @@
 
 A logistic regression is fitted to examples that were held out. It starts from a cautious prior,
 and its own doubt draws the answer towards a half, so few examples give modest confidence.
-Each label then gets an offset, since some win wrongly more often than others.
+Each label then gets an offset, since some win wrongly more often than others, and some are far
+more common in the library than among the examples.
 """
 
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _GREATEST_LOG_RATIO = 1.0  # of distances; an identical picture would make it in
 _USUAL = 0.98  # the quantile of the examples' own gaps beyond which a photo is unlike them
 _LEAST_SPREAD = 0.07  # of the gaps, as a share of their median: a few examples understate it
 _NEWTON_STEPS = 25
+_ASSUMED_WINS = 2  # for every label, so that one or two more say little of how common it is
 
 
 class Evidence(NamedTuple):
@@ -58,6 +60,19 @@ class Calibration:
         self._weights, self._covariance = _fit(features, right)
         fitted = _sigmoid(features @ self._weights)
         self._offsets = _offsets(held_out.winners, fitted, right, labels)
+        self._wins = self._rightful_wins(held_out)
+
+    def adapt_to(self, unlabelled: Evidence) -> None:
+        """Shift each label's odds by how much more often it wins among these (Saerens, 2002)."""
+        if self._wins.any():
+            wins = self._rightful_wins(unlabelled)
+            expected = self._wins * wins.sum() / self._wins.sum()
+            self._offsets += np.log((wins + _ASSUMED_WINS) / (expected + _ASSUMED_WINS))
+
+    def _rightful_wins(self, evidence: Evidence) -> Floats:
+        return np.bincount(evidence.winners, self.chance(evidence), len(self._offsets)).astype(
+            float
+        )
 
     def chance(self, evidence: Evidence) -> Floats:
         features = self._features(evidence)

@@ -69,6 +69,8 @@ class Labeller:
             )
         self._calibration = self._learn_from(held_out, settings.space)
         self.settings = replace(settings, names=self._trust > 0)
+        if settings.spread:
+            self._adapt_to_library()
 
     def judge(
         self, queries: Sequence[Description], own: Own, in_text: Sequence[Description] = ()
@@ -115,3 +117,16 @@ class Labeller:
             self._strangers = Strangers(members, as_strangers, self._pollster.library_gaps)
         right = (winners == truth)[has_company]
         return Calibration(evidence.take(has_company), right, len(examples.labels))
+
+    def _adapt_to_library(self) -> None:
+        """People label about as many of each kind, however common it is."""
+        shards, labelled = self._examples.shards, self._examples.index_of
+        sample = sample_of(shards)[: _MOST_HELD_OUT + len(labelled)].tolist()
+        with shards.reading() as connections:
+            digests = connections.digests(sample)
+        rows = np.array([row for row in sample if digests[row] not in labelled][:_MOST_HELD_OUT])
+        if len(rows):
+            queries = shards.descriptions(self.settings.space, rows)
+            in_text = shards.descriptions(FOR_WORDS, rows) if self.settings.names else ()
+            poll = self._pollster.ask(queries, [None] * len(rows))
+            self._calibration.adapt_to(self._decide(poll, in_text)[1])

@@ -12,6 +12,7 @@ from cbir.imaging.types import Pixels
 from cbir.learn.anomalies import remotest
 from cbir.learn.kernels import Floats
 from cbir.learn.settings import Settings
+from cbir.learn.vote import Classes
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.examples import points_of
 from cbir.library.predict.results import Finding
@@ -55,11 +56,20 @@ class Oddities:
             return []
         self._progress("Looking for outliers", 0, None)
         rows = np.array([file.picture_id for file in pool])
-        places, scores = remotest(points_of(self._shards, rows, settings), limit)
+        points = points_of(self._shards, rows, settings)
+        places, scores = remotest(points, limit, self._classes(pool))
         return [
             self._finding("outlier", pool[place], score)
             for place, score in zip(places, scores.tolist(), strict=True)
         ]
+
+    def _classes(self, pool: Sequence[File]) -> Classes | None:
+        """Number the photos' labels, with -1 for none."""
+        if self._field.kind != "label":
+            return None
+        numbers = {label: number for number, label in enumerate(set(self._given.values()))}
+        given = (self._given.get(self._files[file], "") for file in pool)
+        return np.array([numbers.get(label, -1) for label in given])
 
     @cached_property
     def _files(self) -> dict[File, bytes]:
