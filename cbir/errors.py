@@ -1,5 +1,7 @@
 """Everything that cbir raises on purpose. Each message names the thing and the cause."""
 
+from typing import Any
+
 
 class CbirError(Exception):
     """The base of every error that a user can put right."""
@@ -16,7 +18,7 @@ class UnknownImageError(ArgumentError):
 class ConflictError(CbirError):
     """Values are no longer what the writer last saw. Nothing was changed."""
 
-    def __init__(self, field: str, current: dict[int, str | float | None]) -> None:
+    def __init__(self, field: str, current: dict[int, Any]) -> None:
         super().__init__(field, current)
         self.field = field
         self.current = current

@@ -23,7 +23,7 @@ from cbir.cli import wildcards
 from cbir.library.core.warm_up import ROWS_WORTH_COMPILED_CODE
 from cbir.library.index import stamps, walk
 from cbir.store.connect import connect, file_uri
-from cbir.web.app import Server
+from cbir.web.server import Server
 from tests.helpers import ROOT, everything, labels, needs_linux, photo, write_photos
 
 
@@ -79,7 +79,7 @@ def test_other_systems_leave_patterns_to_the_shell(run, photos):
 
 @pytest.fixture
 def http(library):
-    server = Server(library, 0)
+    server = Server(library, 0, print)
     (thread := threading.Thread(target=server.serve_forever)).start()
     base, token = server.address.split("/?token=")
     with httpx.Client(base_url=base, headers={"Authorization": f"Bearer {token}"}) as client:

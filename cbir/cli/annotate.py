@@ -289,7 +289,7 @@ def rename(old: str, new: str, field: str | None, yes: bool, db: Where) -> None:
     Example:
       cbir annotate rename Cats cat
     """
-    from cbir.library.annotations.annotations import MergeError
+    from cbir.library.annotations.editing import MergeError
 
     with open_any(db) as library:
         try:

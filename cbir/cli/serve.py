@@ -1,10 +1,12 @@
 """`cbir serve`."""
 
 import os
+import shutil
 import sys
 import tempfile
 import threading
 import webbrowser
+from functools import partial
 from pathlib import Path
 
 import click
@@ -33,10 +35,10 @@ def serve(port: int, no_browser: bool, db: Where) -> None:
     Example:
       cbir serve --port 8080
     """
-    from cbir.web.app import Server
+    from cbir.web.server import Server
 
     with open_library(db) as library, tempfile.TemporaryDirectory(prefix="cbir-") as private:
-        server = Server(library, port)
+        server = Server(library, port, partial(shutil.rmtree, private))
         say(server.address)
         note("Open that address in a browser. Ctrl-C stops the gallery.")
         headless = sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(

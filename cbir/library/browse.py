@@ -6,25 +6,27 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from cbir.errors import ImageError
-from cbir.imaging.load import load_image
+from cbir.errors import ArgumentError, ImageError
 from cbir.imaging.preview import as_jpeg
 from cbir.imaging.types import Pixels, Size
 from cbir.learn.settings import Kind
 from cbir.library.annotations.fields import find_field
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.filtering import Tests, choose, value_test
-from cbir.library.index.stamps import is_unchanged
+from cbir.library.index.dates import read_dates
+from cbir.library.previews import of_original
 from cbir.store import filters, listing
 from cbir.store.files import File
+from cbir.store.listing import Order
 from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import PathLike, as_path, is_within, outermost
+from cbir.util.progress import Progress, silent
 
-_STAND_IN_SIDE = 640  # as far as a stored image bears enlarging
+STAND_IN_SIDE = 640  # as far as a stored image bears enlarging
 Which = int | PathLike
 """An image's id, or its path."""
 
@@ -47,6 +49,23 @@ class Image:
 class Page(NamedTuple):
     total: int
     images: list[Image]
+
+
+class Listing(NamedTuple):
+    ids: list[int]
+    shapes: list[float]
+    """Each one's width over its height."""
+    months: list[tuple[str, int]]
+    """In order of date, each month and how many of the ids it has. "" is for no date."""
+
+
+class FieldUse(NamedTuple):
+    name: str
+    kind: Kind
+    given: int
+    """How many images have a value."""
+    labels: list[tuple[str, int]]
+    """Each label or keyword, and how many have it."""
 
 
 class Images:
@@ -97,17 +116,76 @@ class Images:
             found = sorted(found, key=lambda file: file.path)[rest : rest + limit]
             return Page(total, _described(connections, found))
 
-    def get(self, images: Iterable[Which]) -> list[Image]:
+    def listing(
+        self,
+        *,
+        order: Order = "path",
+        within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
+    ) -> Listing:
+        """Return every id at once. Paging by these repeats and skips nothing while `index` runs.
+
+        Args:
+            order: `"path"`, or by the date taken, `"newest"` or `"oldest"` first.
+            within, taken, where: See `Library.query`.
+
+        Example:
+            latest = library.images.get(library.images.listing(order="newest").ids[:20])
+        """
+        if order not in get_args(Order):
+            raise ArgumentError(f"the order must be one of {', '.join(get_args(Order))}")
+        wanted = choose(self._shards, within, taken, where)
+        with self._shards.only("A listing").database.reading() as connection:
+            rows = listing.outline(connection, wanted, order)
+        months = Counter(row[2] for row in rows) if order != "path" else {}
+        return Listing([row[0] for row in rows], [row[1] for row in rows], list(months.items()))
+
+    def read_dates(self, *, progress: Progress = silent) -> None:
+        """Give an older library its dates and cameras now, and not at the first filter.
+
+        Args:
+            progress: See `Library`.
+
+        Example:
+            library.images.read_dates()
+        """
+        read_dates(self._shards, progress)
+
+    def fields(self) -> list[FieldUse]:
+        """Count the images with a value in each field. Identical files count each.
+
+        Example:
+            for name, kind, given, labels in library.images.fields(): ...
+        """
+        with self._shards.reading() as connections:
+            fields = connections.fields().values()
+        return [
+            FieldUse(
+                name,
+                kind,
+                self.page(field=name, limit=0).total,
+                list(self.labels(name).items()) if kind != "score" else [],
+            )
+            for _, name, kind, _ in fields
+        ]
+
+    def get(self, images: Iterable[Which], *, skip_unknown: bool = False) -> list[Image]:
         """Describe some images.
 
         Args:
             images: Their ids or paths.
+            skip_unknown: Leave out the ids that the library does not have.
 
         Example:
             (image,) = library.images.get(["beach.jpg"])
         """
         with self._shards.reading() as connections:
-            return _described(connections, _records(connections, list(images)))
+            wanted = list(images)
+            if skip_unknown:
+                known = connections.known_ids(each for each in wanted if isinstance(each, int))
+                wanted = [each for each in wanted if each in known or not isinstance(each, int)]
+            return _described(connections, _records(connections, wanted))
 
     def folders(self) -> dict[Path, int]:
         """Count the images under each folder, from the indexed ones down.
@@ -177,13 +255,22 @@ class Images:
         Example:
             Path("large.jpg").write_bytes(library.images.enlarged("beach.heic"))
         """
-        file, pixels = self._stored(image)
-        size = Size(file.width, file.height)
         with suppress(ImageError):
-            if is_unchanged(file):
-                side = min(side, max(size))
-                return as_jpeg(load_image(as_path(file.path), size.within(side)), size, side)
-        return as_jpeg(pixels, size, _STAND_IN_SIDE)
+            return self.original(image, side)
+        return self.thumbnail(image, STAND_IN_SIDE)
+
+    def original(self, image: Which, side: int = 1600) -> bytes:
+        """Like `enlarged`, but an original that is gone, changed or damaged is an `ImageError`.
+
+        Args:
+            image, side: See `enlarged`.
+
+        Example:
+            Path("large.jpg").write_bytes(library.images.original("beach.heic"))
+        """
+        with self._shards.reading() as connections:
+            (file,) = _records(connections, [image])
+        return of_original(file, side)
 
     def _stored(self, image: Which) -> tuple[File, Pixels]:
         with self._shards.reading() as connections:

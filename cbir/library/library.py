@@ -415,7 +415,7 @@ class Library:
 
     def label(
         self,
-        *images: ImageLike,
+        *images: ImageLike | int,
         field: str | None = None,
         classes: str | Iterable[str] | None = None,
         names: bool = True,
@@ -433,7 +433,7 @@ class Library:
         """Label images from the labelled ones, or from the names of `classes` alone.
 
         Args:
-            images: Images and folders, indexed or not. The default is every unlabelled image.
+            images: Images and folders, indexed or not, or ids. Default: every unlabelled image.
             field: The field, if there are several. For keywords, each that fits gets a row.
             classes: Choose among these words, with no examples. It builds the text space.
             names: Let the labels' names join the vote, where the text space is built.
@@ -475,7 +475,7 @@ class Library:
 
     def score(
         self,
-        *images: ImageLike,
+        *images: ImageLike | int,
         field: str | None = None,
         explain: bool = False,
         save: bool = False,
@@ -556,13 +556,21 @@ class Library:
         return audit(self._shards, field, space, wanted_kinds(only, with_next), limit, progress)
 
     def next_to_annotate(
-        self, field: str = "label", limit: int = 20, *, progress: Progress = silent
+        self,
+        field: str = "label",
+        limit: int = 20,
+        *,
+        within: PathLike | None = None,
+        taken: str | int | None = None,
+        where: Tests = (),
+        progress: Progress = silent,
     ) -> list[Finding]:
         """Return the `next` part of an audit.
 
         Args:
             field: It need not have any values yet.
             limit: How many images to return at most.
+            within, taken, where: See `query`.
             progress: See `Library`.
 
         Example:
@@ -570,7 +578,8 @@ class Library:
         """
         from cbir.library.predict.auditor import next_to_annotate
 
-        return next_to_annotate(self._shards, field, limit, progress)
+        wanted = self._filter(within, taken, where)
+        return next_to_annotate(self._shards, field, limit, wanted, progress)
 
     # Duplicates
 

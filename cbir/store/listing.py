@@ -1,7 +1,7 @@
 """What is shown beside files when people browse them."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from cbir.store.annotations import StoredField, as_keywords
 from cbir.store.filters import Filter, conditions
 from cbir.store.schema import State, annotations, fields, files
 from cbir.store.sql import among, run_prepared
+
+Order = Literal["path", "newest", "oldest"]
 
 
 def paths(connection: Connection) -> list[bytes]:
@@ -67,3 +69,12 @@ def aspects(connection: Connection, rows: Rows) -> NDArray[np.float32]:
     by_id = np.ones(ids.max(initial=0) + 1, "f4")
     by_id[ids] = widths / heights
     return by_id[rows]
+
+
+def outline(connection: Connection, wanted: Filter, order: Order) -> list[tuple[int, float, str]]:
+    """Return each admitted file's id, its width over its height, and its month or ""."""
+    shape = func.round(1.0 * files.c.width / files.c.height, 2)
+    rows = select(files.c.id, shape, func.coalesce(func.substr(files.c.taken, 1, 7), ""))
+    by_date = {"path": [], "oldest": [files.c.taken.nulls_last()], "newest": [files.c.taken.desc()]}
+    rows = rows.where(*conditions(wanted, by_path=order == "path"))
+    return run_prepared(connection, rows.order_by(*by_date[order], files.c.path)).fetchall()

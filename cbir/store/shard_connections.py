@@ -69,14 +69,18 @@ class ShardConnections:
             for name in files.names(self[place], ids)
         ]
 
-    def by_id(self, ids: Collection[int]) -> list[File]:
-        """Return the records with these global ids, in the same order."""
-        found = {
+    def known_ids(self, ids: Iterable[int]) -> dict[int | None, File]:
+        """Return the records of those of these global ids that have one."""
+        return {
             file.id: file
             for place, own in enumerate(self._local(ids))
             if own
             for file in (self._global(each, place) for each in files.by_id(self[place], own))
         }
+
+    def by_id(self, ids: Collection[int]) -> list[File]:
+        """Return the records with these global ids, in the same order."""
+        found = self.known_ids(ids)
         if unknown := [number for number in ids if number not in found]:
             raise UnknownImageError(f"the library has no image {unknown[0]}")
         return [found[number] for number in ids]

@@ -1,6 +1,6 @@
 """Routes that look through the library."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import quote_from_bytes
 
 from fastapi import APIRouter, Query
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from cbir.learn.settings import Kind
 from cbir.spaces.registry import NAMES, get_space
 from cbir.util.text import printable
-from cbir.web.state import Filters, ImageId, Job, Jpeg, Photo, TheGallery
+from cbir.web.state import Filters, Id, ImageId, Job, Limit, Offset, Photo, TheGallery, Watched
 
 router = APIRouter(tags=["Browse"])
 
@@ -18,6 +18,7 @@ class Field(BaseModel):
     name: str
     kind: Kind
     given: int
+    """How many of the library's `images` have a value."""
     labels: list[tuple[str, int]]
 
 
@@ -44,20 +45,20 @@ class Page(BaseModel):
     photos: list[Photo]
 
 
+class Listing(BaseModel):
+    ids: list[int]
+    shapes: list[float]
+    """Each one's width over its height."""
+    months: list[tuple[str, int]]
+    """In order of date, each month and how many of the ids it has. "" is for no date."""
+
+
 @router.get("/library")
 def overview(gallery: TheGallery) -> Overview:
     """Say what the library holds."""
     library = gallery.library
     info = library.info()
-    fields = [
-        Field(
-            name=name,
-            kind=kind,
-            given=given,
-            labels=list(library.images.labels(name).items()) if kind != "score" else [],
-        )
-        for name, kind, given, _ in library.annotations.fields()
-    ]
+    fields = [Field(**each._asdict()) for each in library.images.fields()]
     spaces = [name for name in NAMES if name in info.spaces or not get_space(name).default_model]
     return Overview(
         path=printable(info.path),
@@ -66,6 +67,13 @@ def overview(gallery: TheGallery) -> Overview:
         begun=list(info.spaces),
         fields=fields,
     )
+
+
+@router.get("/version")
+def version(gallery: TheGallery) -> str:
+    """Get a text that changes whenever the library does."""
+    status = gallery.library.path.stat()
+    return f"{status.st_mtime_ns}:{status.st_size}"
 
 
 @router.get("/progress")
@@ -100,8 +108,8 @@ def images(
     low: float | None = None,
     high: float | None = None,
     without: bool = False,
-    offset: Annotated[int, Query(ge=0, lt=2**62)] = 0,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Offset = 0,
+    limit: Limit = 100,
 ) -> Page:
     """List images by path: those with (or `without`) a `label`, or a score in a range."""
     total, found = gallery.library.images.page(
@@ -117,21 +125,29 @@ def images(
     return Page(total=total, photos=list(map(Photo.of, found)))
 
 
+@router.get("/listing")
+def listing(
+    gallery: TheGallery, filters: Filters, order: Literal["path", "newest", "oldest"] = "path"
+) -> Listing:
+    """Get every id at once. Paging by these repeats and skips nothing while `index` runs."""
+    return Listing.model_construct(
+        **gallery.library.images.listing(order=order, **filters)._asdict()
+    )
+
+
+@router.get("/photos")
+def photos(gallery: TheGallery, id: Annotated[list[Id], Query(max_length=1000)]) -> list[Photo]:
+    """Describe several images. Ids that the library does not have are left out."""
+    return list(map(Photo.of, gallery.library.images.get(id, skip_unknown=True)))
+
+
+@router.post("/dates")
+def read_dates(gallery: TheGallery, progress: Watched) -> None:
+    """Give an older library the dates and cameras that sorting and filters need."""
+    gallery.library.images.read_dates(progress=progress)
+
+
 @router.get("/images/{id}")
 def image(gallery: TheGallery, id: ImageId) -> Photo:
     """Describe one image."""
     return gallery.photos([id])[0]
-
-
-@router.get("/images/{id}/thumbnail", response_class=Jpeg)
-def thumbnail(gallery: TheGallery, id: ImageId) -> Jpeg:
-    """Get a small JPEG, made from the library alone."""
-    return Jpeg(gallery.library.images.thumbnail(id))
-
-
-@router.get("/images/{id}/large", response_class=Jpeg)
-def large(
-    gallery: TheGallery, id: ImageId, side: Annotated[int, Query(ge=1, le=16_384)] = 1600
-) -> Jpeg:
-    """Get a JPEG of up to `side` pixels each way, made from the original if that is on disk."""
-    return Jpeg(gallery.library.images.enlarged(id, side))

@@ -10,9 +10,6 @@ from cbir import CbirError
 from cbir.util.progress import Progress
 from cbir.util.text import printable
 
-# Long enough for a batch of images to end. A stalled download is left behind, and resumes later.
-_SECONDS_TO_STOP = 3
-
 
 class Build(BaseModel):
     running: bool = False
@@ -52,9 +49,8 @@ class Builds:
 
     def stop(self) -> None:
         self._stopping.set()
-        deadline = time.monotonic() + _SECONDS_TO_STOP
         for thread in self._threads.values():
-            thread.join(deadline - time.monotonic())
+            thread.join()
 
     def _run(self, space: str, work: Callable[[Progress], None]) -> None:
         error: str | None = "something went wrong; the terminal has details"

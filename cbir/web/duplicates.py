@@ -2,19 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
 
 from cbir.errors import ArgumentError
 from cbir.library.duplicates.results import Strictness
 from cbir.util.paths import to_bytes
 from cbir.util.text import as_csv, printable
-from cbir.web.state import Gallery, ImageId, Photo, TheGallery, Watched
+from cbir.web.state import Filters, Gallery, Id, ImageId, Limit, Offset, Photo, TheGallery, Watched
 
 router = APIRouter(tags=["Duplicates"])
-Id = Annotated[int, Field(ge=1, lt=2**63)]
 
 
 class Copy(BaseModel):
@@ -77,21 +75,24 @@ class Moves(BaseModel):
 
 
 @router.post("/duplicates/scan")
-def scan(gallery: TheGallery, progress: Watched, asked: Scan | None = None) -> None:
+def scan(
+    gallery: TheGallery, progress: Watched, filters: Filters, asked: Scan | None = None
+) -> None:
     """Compare the pictures that are new, and remember the result, so that listing is quick."""
-    gallery.library.duplicates((asked or Scan()).strictness, progress=progress)
+    gallery.library.duplicates((asked or Scan()).strictness, progress=progress, **filters)
 
 
 @router.get("/duplicates")
 def duplicates(
     gallery: TheGallery,
     progress: Watched,
+    filters: Filters,
     strictness: Strictness = "copies",
-    offset: Annotated[int, Query(ge=0)] = 0,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Offset = 0,
+    limit: Limit = 100,
 ) -> Duplicates:
     """List groups of copies, with the most space to be won first."""
-    found, groups = gallery.library.duplicates(strictness, progress=progress), []
+    found, groups = gallery.library.duplicates(strictness, progress=progress, **filters), []
     for group in found[offset : offset + limit]:
         keep, *photos = gallery.photos([group.keep_id, *(copy.id for copy in group.copies)])
         pairs = zip(photos, group.copies, strict=True)
@@ -102,22 +103,24 @@ def duplicates(
 
 @router.get("/duplicates.csv", response_class=Response)
 def export(
-    gallery: TheGallery, progress: Watched, strictness: Strictness = "identical"
+    gallery: TheGallery, progress: Watched, filters: Filters, strictness: Strictness = "identical"
 ) -> Response:
     """Get the files that are safe to delete, each with the one that stays, as a table."""
-    decided = gallery.library.duplicates(strictness, progress=progress).deletion_list(progress)
+    found = gallery.library.duplicates(strictness, progress=progress, **filters)
+    decided = found.deletion_list(progress)
     download = {"Content-Disposition": 'attachment; filename="duplicates.csv"'}
     table = to_bytes(as_csv([decided.COLUMNS, *decided.listed]))
     return Response(table, headers=download, media_type="text/csv")
 
 
 @router.post("/duplicates/move")
-def move(gallery: TheGallery, progress: Watched, asked: Moving) -> Moves:
+def move(gallery: TheGallery, progress: Watched, filters: Filters, asked: Moving) -> Moves:
     """Plan to move the surplus files to a folder or, given their `ids`, move them."""
     library = gallery.library
     if not os.path.isabs(os.path.expanduser(asked.folder)) or "\0" in asked.folder:
         raise ArgumentError("give the folder's whole path, such as ~/surplus")
-    decided = library.duplicates(asked.strictness, progress=progress).deletion_list(progress)
+    found = library.duplicates(asked.strictness, progress=progress, **filters)
+    decided = found.deletion_list(progress)
     ids = {path: file.id or 0 for path, file in decided.records.items()}
     if asked.ids is not None:
         agreed = set(asked.ids)
@@ -152,8 +155,8 @@ def take_out(gallery: TheGallery, asked: TakingOut) -> None:
 @router.get("/dismissals")
 def dismissals(
     gallery: TheGallery,
-    offset: Annotated[int, Query(ge=0)] = 0,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Offset = 0,
+    limit: Limit = 100,
 ) -> list[Dismissal]:
     """List what was said not to be duplicates, newest first."""
     return [

@@ -4,13 +4,15 @@ The token is never a cookie: browsers send those to every port of a host, and so
 account's server.
 """
 
+import html
 import secrets
 from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cbir import Library
@@ -20,16 +22,27 @@ MAX_BODY_BYTES = 200_000_000
 SAFE_METHODS = ("GET", "HEAD")
 _LOOPBACK = ("127.0.0.1", "localhost")
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+_ERROR_PAGE = Path(__file__).with_name("error.html")
 _TOO_LARGE = f"an upload may have up to {MAX_BODY_BYTES // 10**6} MB"
 
 
 class TooLargeError(ArgumentError):
     pass
+
+
+def explained(request: Request, status: int, message: str) -> Response:
+    """Return an error as JSON for a program, and as a page for someone who opened an address."""
+    if "text/html" not in request.headers.get("accept", ""):
+        return JSONResponse({"detail": message}, status)
+    page = _ERROR_PAGE.read_text(encoding="utf-8")
+    return HTMLResponse(page.format(html.escape(message[:1].upper() + message[1:])), status)
 
 
 @dataclass
@@ -56,7 +69,7 @@ class Guard:
             await send(message)
 
         refusal = self.refusal(Request(scope))
-        app = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else self.app
+        app = explained(Request(scope), *refusal) if refusal else self.app
         await app(scope, receive_within_limit, send_with_headers)
 
     def refusal(self, request: Request) -> tuple[int, str] | None:

@@ -1,32 +1,31 @@
-"""Routes that give labels and scores, and suggest them."""
+"""Routes that give labels, scores and keywords. Each answers with the change that undoes it."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from pydantic import BaseModel
 
+from cbir import ArgumentError
 from cbir.learn.settings import Kind
+from cbir.library.annotations.editing import Held
+from cbir.library.annotations.fields import field_name
 from cbir.library.annotations.spelling import case_clashes
-from cbir.library.predict.results import Finding, Labelled, Scored
-from cbir.util.progress import Progress
-from cbir.web.state import Gallery, Photo, TheGallery, Watched
+from cbir.web.state import Gallery, Id, TheGallery
 
 router = APIRouter(tags=["Label"])
-Value = str | float
-Judged = Finding | Labelled | Scored
-_VOTERS_SHOWN = 9
+Values = dict[Id, Held]
 
 
 class Change(BaseModel):
     field: str
     kind: Kind = "label"
     """What the field holds, if it is new."""
-    values: dict[int, Value | None]
-    expected: dict[int, Value | None] = {}
+    values: Values
+    mode: Literal["set", "add", "remove"] = "set"
+    """Keywords can be added to those that an image has, or removed from them."""
+    expected: Values = {}
     """What the sender last saw. An image that is not in here is overwritten, whatever it holds."""
-    confirmed: dict[int, Value | None] = {}
+    confirmed: dict[Id, str | float | None] = {}
     """Values that are right, so that no audit suspects them. Null takes a confirmation back."""
 
 
@@ -37,18 +36,11 @@ class Saved(Change):
     """Each new label that differs from another only by case, and that other."""
 
 
-class Voter(BaseModel):
-    id: int
-    value: Value
-    weight: float
-
-
-class Suggestion(BaseModel):
-    photo: Photo
-    value: Value | None = None
-    confidence: float | None = None
-    uncertainty: float | None = None
-    voters: list[Voter] = []
+class Renaming(BaseModel):
+    field: str
+    label: str
+    to: str | None
+    """If the field has this label already, the two are merged. Null removes the label."""
 
 
 @router.put("/annotations")
@@ -59,6 +51,8 @@ def annotate(gallery: TheGallery, change: Change) -> Saved:
     those images' `current` values. An undo expects what it undoes, so it erases nothing later.
     """
     annotations = gallery.library.annotations
+    if change.mode != "set":
+        change = _with_whole_lists(gallery, change)
     labels = set(annotations.labels(change.field))
     before = annotations.update(change.field, change.values, change.kind, change.expected)
     undo = Saved(field=change.field, kind=change.kind, values=before, expected=change.values)
@@ -68,77 +62,33 @@ def annotate(gallery: TheGallery, change: Change) -> Saved:
     return undo
 
 
-@router.get("/suggestions")
-def suggestions(
-    gallery: TheGallery,
-    progress: Watched,
-    field: str = "label",
-    which: Literal["useful", "open", "suspect"] = "open",
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-) -> list[Suggestion]:
-    """Suggest values for images that have none (the most `useful` first), or `suspect` ones."""
-    library = gallery.library
-    known = next(
-        (each for each in library.annotations.fields() if each.name == field and each.given), None
-    )
-    if which == "suspect":
-        return _suspects(gallery, field, known.kind, limit, progress) if known else []
-    if which == "useful":
-        paths = [each.path for each in library.next_to_annotate(field, limit, progress=progress)]
+@router.post("/labels")
+def rename(gallery: TheGallery, asked: Renaming) -> Saved:
+    """Rename, merge or remove a label or a keyword. PUT the answer to /annotations to undo it."""
+    annotations, field = gallery.library.annotations, field_name(asked.field)
+    if not (before := annotations.holders(field, asked.label)):
+        raise ArgumentError(f'no photo has "{asked.label}" in the field "{field}"')
+    clashes = {}
+    if asked.to is not None:
+        clashes = annotations.rename(asked.label, asked.to, field=field).case_clashes
     else:
-        found = library.images.page(field=known and field, without=bool(known), limit=limit)
-        paths = [image.path for image in found.images]
-    if not known or not paths:
-        return [Suggestion(photo=photo) for photo in gallery.photos(paths)]
-    return _predicted(gallery, paths, field, known.kind, progress)
+        left = {
+            number: [word for word in held if word != asked.label] if type(held) is tuple else None
+            for number, held in before.items()
+        }
+        annotations.update(field, left, expected=before)
+    after = {image.id: image.annotations.get(field) for image in gallery.library.images.get(before)}
+    return Saved(field=field, values=before, expected=after, case_clashes=clashes)
 
 
-def _suspects(
-    gallery: Gallery, field: str, kind: Kind, limit: int, progress: Progress
-) -> list[Suggestion]:
-    found = gallery.library.audit(field, only="suspect", limit=limit, progress=progress)
-    photos = _photos(gallery, found)
-    return [
-        Suggestion(
-            photo=photos[each.path],
-            value=each.suggested,
-            confidence=each.strength if kind == "label" else None,
-            voters=_voters(each, photos),
-        )
-        for each in found
-    ]
-
-
-def _predicted(
-    gallery: Gallery, paths: Sequence[Path], field: str, kind: Kind, progress: Progress
-) -> list[Suggestion]:
-    predict = gallery.library.label if kind == "label" else gallery.library.score
-    found = predict(*paths, field=field, explain=True, progress=progress)
-    photos = _photos(gallery, found)
-    return [
-        Suggestion(
-            photo=photos[each.path],
-            value=getattr(each, kind),
-            confidence=getattr(each, "confidence", None),
-            uncertainty=getattr(each, "uncertainty", None),
-            voters=_voters(each, photos),
-        )
-        for each in found
-        if each.path
-    ]
-
-
-def _photos(gallery: Gallery, found: Sequence[Judged]) -> dict[Path, Photo]:
-    """Look up the photos that were judged, and their voters."""
-    paths = {each.path for each in found}
-    paths.update(voter.path for each in found for voter in each.voters[:_VOTERS_SHOWN])
-    named = [path for path in paths if path]
-    return dict(zip(named, gallery.photos(named), strict=True))
-
-
-def _voters(judged: Judged, photos: dict[Path, Photo]) -> list[Voter]:
-    return [
-        Voter(id=photos[voter.path].id, value=voter.value, weight=voter.weight)
-        for voter in judged.voters[:_VOTERS_SHOWN]
-        if voter.path
-    ]
+def _with_whole_lists(gallery: Gallery, change: Change) -> Change:
+    """Turn adding or removing keywords into setting them."""
+    held: Values = {}
+    wanted: Values = {}
+    for image in gallery.library.images.get(change.values):
+        own, named = image.annotations.get(field_name(change.field), ()), change.values[image.id]
+        if not (isinstance(own, tuple) and isinstance(named, list)):
+            raise ArgumentError(f"to {change.mode}, give lists for a field of keywords")
+        held[image.id] = list(own)
+        wanted[image.id] = sorted({*own, *named} if change.mode == "add" else {*own} - {*named})
+    return Change(field=change.field, kind="keywords", values=wanted, expected=held)

@@ -16,7 +16,7 @@ from cbir.imaging.types import Pixels
 from cbir.library import results
 from cbir.library.wish import Wish
 from cbir.spaces.registry import PIXELS
-from cbir.web.state import Filters, Gallery, Jpeg, Photo, TheGallery, Upload, Watched
+from cbir.web.state import Filters, Gallery, Id, Jpeg, Offset, Photo, TheGallery, Upload, Watched
 
 router = APIRouter(tags=["Search"])
 MOST_MATCHES = 1000
@@ -24,9 +24,7 @@ _UPLOADS_KEPT = 100
 _MOST_EXAMPLES = 100  # of each kind: their pixels are held in memory together
 _SIDE_FOR_PARTS = 2400  # pixels, so that a small part still has some
 Share = Annotated[float, Field(ge=0, le=1)]
-ExampleIds = Annotated[
-    Sequence[Annotated[int, Field(ge=1, lt=2**63)]], Query(max_length=_MOST_EXAMPLES)
-]
+ExampleIds = Annotated[Sequence[Id], Query(max_length=_MOST_EXAMPLES)]
 
 
 class Match(BaseModel):
@@ -41,6 +39,8 @@ class Stage(BaseModel):
 
 
 class Found(BaseModel):
+    total: int
+    """How many images match. `matches` may be a page of them."""
     matches: list[Match]
     stages: list[Stage]
     coordinates: int
@@ -75,15 +75,20 @@ def search(
     progress: Watched,
     filters: Filters,
     space: str = PIXELS,
-    k: Annotated[int, Query(le=MOST_MATCHES)] = 10,
+    k: Annotated[int | None, Query(le=MOST_MATCHES)] = None,
     epsilon: float | None = None,
     metric: Literal["l2", "l1"] = "l2",
+    offset: Offset = 0,
+    limit: Annotated[int, Query(ge=1, lt=2**62)] = MOST_MATCHES,
 ) -> Found:
-    """Find the `k` images nearest to an indexed or uploaded one, within `epsilon` if given."""
+    """Find the `k` images nearest to an indexed or uploaded one, or all within `epsilon`.
+
+    With neither, `k` is 10. `offset` and `limit` choose which of the matches are listed.
+    """
     (result,) = gallery.library.query_many(
         [example], k, epsilon=epsilon, metric=metric, space=space, progress=progress, **filters
     )
-    return _found(gallery, result.matches, result.cost)
+    return _found(gallery, result.matches, result.cost, slice(offset, offset + limit))
 
 
 @router.get("/find")
@@ -124,10 +129,16 @@ def find(
     return _found(gallery, others[:k], result.cost)
 
 
-def _found(gallery: Gallery, matches: Sequence[results.Match], cost: results.Cost) -> Found:
-    photos = gallery.photos(match.id for match in matches)
+def _found(
+    gallery: Gallery,
+    matches: Sequence[results.Match],
+    cost: results.Cost,
+    page: slice = slice(None),
+) -> Found:
+    pairs = zip(gallery.photos(match.id for match in matches[page]), matches[page], strict=True)
     return Found(
-        matches=[Match(photo=p, distance=m.distance) for p, m in zip(photos, matches, strict=True)],
+        total=len(matches),
+        matches=[Match(photo=photo, distance=match.distance) for photo, match in pairs],
         stages=[Stage(**stage._asdict()) for stage in cost.stages],
         coordinates=cost.coordinates,
         full_scan=cost.full_scan,
@@ -135,7 +146,7 @@ def _found(gallery: Gallery, matches: Sequence[results.Match], cost: results.Cos
 
 
 class Excerpt(BaseModel):
-    id: Annotated[int, Field(ge=1, lt=2**63)] | None = None
+    id: Id | None = None
     upload: str | None = None
     box: tuple[Share, Share, Share, Share] | None = None
     """The left, top, right and bottom of the part to search for, from 0 to 1."""

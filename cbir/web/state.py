@@ -1,5 +1,6 @@
 """What the gallery's routes share."""
 
+import asyncio
 import threading
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterable, Sequence
@@ -8,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from fastapi import Depends, Path, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from cbir import CbirError, Library
 from cbir.imaging.types import Pixels
@@ -16,6 +17,7 @@ from cbir.library.browse import Image, Which
 from cbir.util.paths import as_path
 from cbir.util.progress import Progress
 from cbir.util.text import printable
+from cbir.util.threads import core_count
 from cbir.web.builds import Builds
 
 
@@ -36,6 +38,7 @@ class Gallery:
     uploads: OrderedDict[str, Upload] = field(default_factory=OrderedDict)
     jobs: dict[object, Job] = field(default_factory=dict)
     stopping: threading.Event = field(default_factory=threading.Event)
+    decoders: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(core_count()))
 
     def __post_init__(self) -> None:
         self.builds = Builds(self.stopping)
@@ -87,9 +90,9 @@ async def _progress(gallery: TheGallery) -> AsyncIterator[Progress]:
 
 
 async def _filters(
-    folder: str | None = None,
-    taken: str | None = None,
-    where: Annotated[Sequence[str], Query(max_length=20)] = (),
+    folder: Annotated[str | None, Query(description="A folder's key.")] = None,
+    taken: Annotated[str | None, Query(description="As `--taken`.")] = None,
+    where: Annotated[Sequence[str], Query(max_length=20, description="As `--where`.")] = (),
 ) -> dict[str, Any]:
     within = as_path(unquote_to_bytes(folder).replace(b"\0", b"")) if folder else None
     return {"within": within, "taken": taken or None, "where": tuple(where)}
@@ -98,11 +101,18 @@ async def _filters(
 Filters = Annotated[dict[str, Any], Depends(_filters)]
 Watched = Annotated[Progress, Depends(_progress)]
 ImageId = Annotated[int, Path(ge=1, lt=2**63)]
+Id = Annotated[int, Field(ge=1, lt=2**63)]
+Offset = Annotated[int, Query(ge=0, lt=2**62)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
 class Jpeg(Response):
     media_type = "image/jpeg"
 
-    def __init__(self, content: bytes, status_code: int = 200) -> None:
+    def __init__(
+        self, content: bytes, status_code: int = 200, headers: dict[str, str] | None = None
+    ) -> None:
         # The address holds this run's token, so a cached picture is never another library's.
-        super().__init__(content, status_code, {"Cache-Control": "private, max-age=3600"})
+        super().__init__(
+            content, status_code, headers or {"Cache-Control": "private, max-age=3600"}
+        )

@@ -4,16 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from cbir.errors import ArgumentError, ConflictError
+from cbir.errors import ArgumentError
 from cbir.learn.settings import Kind
+from cbir.library.annotations import editing
 from cbir.library.annotations.columns import choose_columns
+from cbir.library.annotations.editing import Held, Renamed
 from cbir.library.annotations.export import Annotation, export
 from cbir.library.annotations.fields import field_name, find_field
 from cbir.library.annotations.folders import labelled_by_folder
 from cbir.library.annotations.keywords import accept_keywords, replace_keyword
 from cbir.library.annotations.names import Names
 from cbir.library.annotations.sheets import parse_sheet, read_table
-from cbir.library.annotations.spelling import case_clashes
 from cbir.library.annotations.tables import Entry, TableReader, guess_kind
 from cbir.library.annotations.writing import Written, as_cell, checked, write
 from cbir.library.core.shard_set import ShardSet
@@ -24,7 +25,6 @@ from cbir.store.files import File
 from cbir.store.shard_connections import ShardConnections
 from cbir.util.paths import PathLike, as_path, real, to_bytes
 from cbir.util.progress import Progress, silent
-from cbir.util.text import plural
 
 if TYPE_CHECKING:
     from cbir.library.annotations.sidecars import Sidecars
@@ -32,24 +32,11 @@ if TYPE_CHECKING:
 _ROUNDING = 1e-12  # format 1 saved some unanimous votes a hair under 1
 
 
-class MergeError(ArgumentError):
-    """A rename would merge two labels, and that was not allowed."""
-
-
 class Field(NamedTuple):
     name: str
     kind: Kind
     given: int
     predicted: int
-
-
-class Renamed(NamedTuple):
-    """How many values and saved predictions got the new label."""
-
-    given: int
-    predicted: int
-    case_clashes: dict[str, str]
-    """As in `Written`."""
 
 
 class Annotations:
@@ -193,15 +180,15 @@ class Annotations:
     def update(
         self,
         field: str,
-        values: Mapping[int, Value | None],
+        values: Mapping[int, Held],
         kind: Kind = "label",
-        expected: Mapping[int, Value | None] | None = None,
-    ) -> dict[int, Value | None]:
+        expected: Mapping[int, Held] | None = None,
+    ) -> dict[int, Held]:
         """Set or clear values by image id, and return the values that those images had.
 
         Args:
             field: Its name.
-            values: The new value of each image, or None for none.
+            values: The new value of each image, a list of all its keywords, or None for none.
             kind: What the field holds, if it is new.
             expected: The values that the caller last saw. If an image has another by now, and
                 not the one to be written, this raises `ConflictError` and changes nothing.
@@ -214,33 +201,20 @@ class Annotations:
             records = connections.by_id(values)
         indexer.split(self._shards, records, silent)
         with self._shards.writing() as connections:
-            kind = known.kind if (known := connections.fields().get(name)) else kind
-            if kind == "keywords":
-                raise ArgumentError(f'the field "{name}" holds keywords; use `add` and `discard`')
-            pictures = dict(
-                zip(values, connections.pictures_of(connections.by_id(values)), strict=True)
-            )
-            stored = connections.values(name)
-            before = {number: stored.get(pictures[number]) for number in values}
-            wanted, seen = (
-                {n: None if value is None else checked(value, name, kind) for n, value in each}
-                for each in (values.items(), (expected or {}).items())
-            )
-            if len({(pictures[n], wanted[n]) for n in values}) > len(set(pictures.values())):
-                raise ArgumentError("identical files share one value, but were given several")
-            unseen = {
-                number: before[number]
-                for number in seen.keys() & values.keys()
-                if before[number] not in (seen[number], wanted[number])
-            }
-            if unseen:
-                raise ConflictError(name, unseen)
-            new = {pictures[n]: value for n, value in wanted.items() if value is not None}
-            connections.change(
-                name, kind, dict.fromkeys(pictures.values()), annotations.delete_values
-            )
-            connections.change(name, kind, new, annotations.set_values)
-        return before
+            return editing.update(connections, name, kind, values, expected or {})
+
+    def holders(self, field: str, label: str) -> dict[int, Held]:
+        """Return the values of the files that have a label or a keyword, by id, missing ones too.
+
+        Args:
+            field: Its name.
+            label: In its exact case.
+
+        Example:
+            cats = list(library.annotations.holders("label", "cat"))
+        """
+        with self._shards.reading() as connections:
+            return editing.holders(connections, field, label)
 
     def remove(
         self,
@@ -289,34 +263,7 @@ class Annotations:
             library.annotations.rename("Cat", "cat")
         """
         with self._shards.writing() as connections:
-            _, name, kind, _ = find_field(connections.fields(), field, None if field else "label")
-            if kind == "score":
-                raise ArgumentError(f'the field "{name}" holds scores, and so has no labels')
-            old, new = (str(checked(label, name, "label")) for label in (old, new))
-            if kind == "keywords":
-                before, new = connections.labels(name), str(checked(new, name, kind))
-                if old not in before:
-                    raise ArgumentError(f'the field "{name}" has no keyword "{old}"')
-                if not merge and old != new and new in before:
-                    raise MergeError(f'This merges "{old}" into "{new}", which cannot be undone.')
-                given = replace_keyword(connections, name, None, old, new)
-                return Renamed(given, 0, case_clashes(before, connections.labels(name)))
-            given = list(connections.values(name, agreed=False).values()).count(old)
-            predictions = connections.values(name, annotations.predicted).values()
-            predicted = [label for label, _ in predictions].count(old)
-            before = connections.labels(name)
-            if old not in before and not predicted:
-                other_case = case_clashes(before, before | {old}).get(old)
-                advice = f' Did you mean "{other_case}"?' if other_case else ""
-                raise ArgumentError(f'the field "{name}" has no label "{old}".{advice}')
-            if not merge and old != new and {old, new} <= before:
-                raise MergeError(
-                    f'This merges {plural(given, "photo")} labelled "{old}" into "{new}", '
-                    "which cannot be undone."
-                )
-            for _, connection, stored in connections.having(name):
-                annotations.rename_label(connection, stored, old, new)
-            return Renamed(given, predicted, case_clashes(before, connections.labels(name)))
+            return editing.rename(connections, field, old, new, merge)
 
     def confirm(
         self,
@@ -362,16 +309,7 @@ class Annotations:
             before = library.annotations.update_confirmed("label", {17: "cat"})
         """
         with self._shards.writing() as connections:
-            _, name, kind, _ = find_field(connections.fields(), field)
-            digests = connections.pictures_of(connections.by_id(values))
-            pictures = dict(zip(values, digests, strict=True))
-            before = connections.values(name, annotations.confirmed)
-            new = {
-                pictures[number]: None if value is None else checked(value, name, kind)
-                for number, value in values.items()
-            }
-            connections.change(name, kind, new, annotations.set_confirmed)
-        return {number: before.get(picture) for number, picture in pictures.items()}
+            return editing.update_confirmed(connections, field, values)
 
     def drop(self, field: str) -> None:
         """Destroy a field, with its values, predictions and tuned settings.

@@ -12,6 +12,7 @@ from cbir.library.predict.results import Finding
 from cbir.library.predict.suspects import suspects
 from cbir.library.query.describe import prepare
 from cbir.store.annotations import StoredField
+from cbir.store.filters import Filter
 from cbir.util.progress import Progress
 
 KINDS = ("suspect", "outlier", "blank", "tiny", "next")
@@ -55,12 +56,16 @@ def audit(
     return found
 
 
-def next_to_annotate(shards: ShardSet, name: str, limit: int, progress: Progress) -> list[Finding]:
+def next_to_annotate(
+    shards: ShardSet, name: str, limit: int, wanted: Filter, progress: Progress
+) -> list[Finding]:
     _check(limit)
     with shards.reading() as connections:
         field = connections.fields().get(field_name(name)) or _empty_field(name)
-    settings, _ = settle(shards, field, {})
-    return worth_annotating(shards, field, settings, limit, progress)
+    settings, _ = settle(
+        shards, field._replace(kind="label") if field.kind == "keywords" else field, {}
+    )
+    return worth_annotating(shards, field, settings, limit, progress, wanted)
 
 
 def _check(limit: int) -> None:

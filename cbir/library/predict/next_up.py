@@ -17,6 +17,7 @@ from cbir.library.predict.targets import Chosen, Targets
 from cbir.library.query.describe import prepare
 from cbir.search.arrays import Rows
 from cbir.store.annotations import StoredField
+from cbir.store.filters import EVERYTHING, Filter, HasValue
 from cbir.util.batching import batched
 from cbir.util.progress import Progress
 
@@ -25,14 +26,19 @@ _TYPICAL_SHARE = 0.25  # of a sample; later picks would stand for little but the
 
 
 def worth_annotating(
-    shards: ShardSet, field: StoredField, settings: Settings, count: int, progress: Progress
+    shards: ShardSet,
+    field: StoredField,
+    settings: Settings,
+    count: int,
+    progress: Progress,
+    wanted: Filter = EVERYTHING,
 ) -> list[Finding]:
     """Return images that are in doubt, typical of many others in doubt, and unlike each other.
 
     Those come from a sample. When it has no more to tell, each further image is the one in the
     whole library that is farthest from the earlier picks and the examples.
     """
-    paths, rows = _open_pictures(shards, field)
+    paths, rows = _open_pictures(shards, field, wanted)
     if not paths:
         return []
     prepare(shards, settings.space, len(rows), progress)
@@ -62,9 +68,10 @@ def worth_annotating(
     ]
 
 
-def _open_pictures(shards: ShardSet, field: StoredField) -> tuple[list[Path], Rows]:
+def _open_pictures(shards: ShardSet, field: StoredField, wanted: Filter) -> tuple[list[Path], Rows]:
     """Return the first path and the row of each picture that has no value, in order of path."""
-    targets = Targets.find(shards, Chosen(), field).items
+    unset = wanted._replace(values=(*wanted.values, HasValue(field.name, negated=True)))
+    targets = Targets.find(shards, Chosen(wanted=unset), None).items
     with shards.reading() as connections:
         digests = connections.digests(target.row for target in targets if target.row)
     first: dict[bytes, tuple[Path, int]] = {}

@@ -34,7 +34,7 @@ from cbir.util.progress import Progress, silent
 class Chosen(NamedTuple):
     """What a caller wants predictions for."""
 
-    images: Sequence[ImageLike] = ()
+    images: Sequence[ImageLike | int] = ()
     wanted: Filter = EVERYTHING
 
 
@@ -85,8 +85,12 @@ class Targets:
             return targets
         paths = [image for image in images if isinstance(image, str | os.PathLike)]
         indexer.refresh_if_writable(shards, paths, progress)
+        with shards.reading() as connections:
+            by_id = iter(connections.by_id([each for each in images if isinstance(each, int)]))
         for image in images:
-            if isinstance(image, str | os.PathLike):
+            if isinstance(image, int):
+                targets.items.append(_stored(next(by_id)))
+            elif isinstance(image, str | os.PathLike):
                 targets.add_path(image)
             else:
                 targets.items.append(Target(None, image=image))

@@ -1,11 +1,18 @@
-// Talk to the server, showing its progress and its errors.
+// Talk to the server, and know whether it answers.
 
-import { sentence } from "./dom.js";
+import { redraw } from "./ui.js";
 
 const token = new URLSearchParams(location.search).get("token");
-const busy = document.querySelector("#busy");
-const error = document.querySelector("#error");
-error.querySelector("button").onclick = () => (error.hidden = true);
+const PROGRESS_MS = 400; // sooner gives a smoother bar, but flashes it during quick requests
+
+export const server = {
+  /** Why it cannot be used just now. */
+  fault: undefined,
+  /** How often it has come back after a fault. Whatever failed is then tried again. */
+  recoveries: 0,
+  /** The long work that a request is waiting for. */
+  job: undefined,
+};
 
 /** An array repeats its name. */
 export function queryString(values) {
@@ -14,20 +21,20 @@ export function queryString(values) {
 }
 
 export const address = (path, values = {}) => `/api/${path}?${queryString({ ...values, token })}`;
-export const thumbnail = (id) => address(`images/${id}/thumbnail`);
-export const get = (path, values) => watched(request(address(path, values)));
+export const thumbnail = (id) => address(`images/${encodeURIComponent(id)}/thumbnail`);
+export const get = (path, values) => watched(poll(path, values));
 
-/** Like `get`, for a caller that shows the progress itself. */
-export const poll = (path) => request(address(path));
+/** Like `get`, but its progress is not shown. */
+export const poll = (path, values) => request(address(path, values)).then((response) => response.json());
 
-export function send(method, path, body) {
+export function send(method, path, body, values) {
   const options = body instanceof Blob
     ? { method, body }
     : { method, body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
-  return watched(request(address(path), options));
+  return watched(request(address(path, values), options).then((response) => response.json()));
 }
 
-export const build = (space) => watched(request(address("build", { space }), { method: "POST" }));
+export const build = (space) => send("POST", "build", undefined, { space });
 
 /**
  * Like `get`, but if the server lacks something that must be built, call `prepare` and ask again.
@@ -43,45 +50,52 @@ export async function getPrepared(path, values, prepare, retries = 3) {
   }
 }
 
-export function showError(message) {
-  error.firstChild.textContent = sentence(message);
-  error.hidden = !message;
+export async function download(name, values) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await (await watched(request(address(name, values)))).blob());
+  link.download = name;
+  link.click();
+  URL.revokeObjectURL(link.href);
 }
 
-async function request(url, options) {
-  const response = await fetch(url, options).catch(() => {
-    throw new Error("The gallery is not answering. Is cbir serve still running?");
+export async function request(url, options) {
+  const response = await fetch(url, options).catch((error) => {
+    if (error.name === "AbortError") throw error;
+    throw new Error(setFault("The gallery is not answering. Is cbir serve still running?"));
   });
-  const data = await response.json().catch(() => ({}));
-  if (response.ok) return data;
-  const message = data.detail ?? "Something went wrong; the terminal has details.";
-  throw Object.assign(new Error(message), { status: response.status, answer: data });
+  if (response.status === 403) throw new Error(setFault("This address is out of date. Open the one that cbir serve printed."));
+  setFault(undefined);
+  if (response.ok) return response;
+  const answer = await response.json().catch(() => ({}));
+  const message = answer.detail ?? "Something went wrong; the terminal has details.";
+  throw Object.assign(new Error(message), { status: response.status, answer });
 }
 
-const PROGRESS_MS = 400; // sooner gives a smoother bar, but flashes it during quick requests
+function setFault(fault) {
+  if (fault !== server.fault) redraw();
+  if (server.fault && !fault) server.recoveries += 1;
+  return (server.fault = fault);
+}
+
 let pending = 0;
 let timer;
 
-/** Show the server's progress for as long as any request is waiting. */
+/** Follow the server's progress for as long as any request is waiting. */
 async function watched(promise) {
-  if (pending === 0) timer = setInterval(showProgress, PROGRESS_MS);
-  pending += 1;
+  if (pending++ === 0) timer = setInterval(followProgress, PROGRESS_MS);
   try {
     return await promise;
   } finally {
-    pending -= 1;
-    if (pending === 0) {
+    if (--pending === 0) {
       clearInterval(timer);
-      busy.hidden = true;
+      server.job = undefined;
+      redraw();
     }
   }
 }
 
-async function showProgress() {
-  const [job] = await request(address("progress")).catch(() => []);
-  const bar = busy.querySelector("progress");
-  busy.firstChild.textContent = job?.name ?? "Working";
-  if (job?.total) bar.value = job.done / job.total;
-  else bar.removeAttribute("value");
-  busy.hidden = pending === 0;
+async function followProgress() {
+  const [job = { name: "Working" }] = await poll("progress").catch(() => []);
+  server.job = pending ? job : undefined;
+  redraw();
 }

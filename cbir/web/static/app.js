@@ -1,65 +1,73 @@
-import { get, showError } from "./api.js";
-import { empty, fill, h } from "./dom.js";
-import { browse } from "./pages/browse.js";
-import { duplicates } from "./pages/duplicates.js";
-import { label } from "./pages/label.js";
-import { originals } from "./pages/originals.js";
-import { api } from "./pages/reference.js";
-import { search, upload } from "./pages/search.js";
-import { current } from "./route.js";
-import { searchByWords } from "./terms.js";
+// The frame around every page.
 
-const pages = { browse, search, label, duplicates, originals, api };
-const main = document.querySelector("main");
-const wordsForm = document.querySelector("header form");
-let visit;
+import { send, server } from "./api.js";
+import { Empty, submitting } from "./controls.js";
+import { followLibrary, library } from "./library.js";
+import { Browse } from "./pages/browse.js";
+import { Duplicates } from "./pages/duplicates.js";
+import { Label } from "./pages/label.js";
+import { Originals } from "./pages/originals.js";
+import { Reference } from "./pages/reference.js";
+import { Search } from "./pages/search.js";
+import { current, listAddress, searchFor } from "./route.js";
+import { searchByWords } from "./search/terms.js";
+import { h, mount, useLayoutEffect, useListener, useRef, useState } from "./ui.js";
+import { sentence } from "./words.js";
 
-async function show() {
-  visit?.abort();
-  visit = new AbortController();
-  const { signal } = visit;
-  const { page, settings } = current();
-  showError("");
-  document.querySelector("dialog")?.close();
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#/${page}` ? "page" : null;
-  }
-  const library = await get("library");
-  const draw = Object.hasOwn(pages, page) ? pages[page] : browse;
-  const content = library.images || page === "api"
-    ? await draw(settings, library, signal)
-    : empty("This library is empty", "Run ", h("code", {}, "cbir index FOLDER"), " in a terminal, then reload this page.");
-  if (signal.aborted) return;
-  // A control that changed the address keeps the keyboard, though it has been drawn anew.
-  const controls = () => [...main.querySelectorAll(":is(.toolbar, aside) :is(input, select, button)")];
-  const focused = main.dataset.page === page ? controls().indexOf(document.activeElement) : -1;
-  fill(main, content);
-  main.dataset.page = page;
-  scrollTo(0, 0);
-  controls()[focused]?.focus();
+const PAGES = { browse: Browse, search: Search, label: Label, duplicates: Duplicates, originals: Originals, api: Reference };
+const LINKS = { browse: "Browse", search: "Search", label: "Label", duplicates: "Duplicates" };
+
+function App() {
+  const { page: named, settings } = current();
+  const page = Object.hasOwn(PAGES, named) ? named : "browse";
+  const [uploadError, setUploadError] = useState();
+  useLayoutEffect(() => setUploadError(undefined), [listAddress()]);
+
+  const upload = (file) => send("POST", "uploads", file).then(({ key }) => searchFor({ upload: key }), setUploadError);
+  const receive = (event, { files }) => {
+    if (!files.length) return;
+    event.preventDefault();
+    upload(files[0]);
+  };
+  useListener("dragover", (event) => event.preventDefault());
+  useListener("drop", (event) => receive(event, event.dataTransfer));
+  useListener("paste", (event) => receive(event, event.clipboardData));
+
+  const fault = server.fault ?? (library.error?.status && library.error.message);
+  return [
+    h("header", {},
+      h("a.brand", { href: "#/browse" }, h("img", { src: "/static/icon.svg", alt: "" }), h("span", {}, "cbir")),
+      h("nav", { "aria-label": "Pages" }, Object.entries(LINKS).map(([name, text]) =>
+        h("a", { href: `#/${name}`, "aria-current": name === page ? "page" : undefined }, text))),
+      h(WordsBox, { words: settings.words?.trim() ?? "" }),
+      h("a.aside", { href: "#/api" }, "API")),
+    h("main", {}, library.images === 0 && page !== "api"
+      ? h(Empty, { title: "This library is empty" }, "Run ", h("code", {}, "cbir index FOLDER"), " in a terminal.")
+      : h(PAGES[page], { settings, upload })),
+    h(".notices", {},
+      server.job && h("div", { role: "status" }, server.job.name,
+        h("progress", server.job.total ? { key: "known", value: server.job.done / server.job.total } : {})),
+      fault && h(".fault", { role: "alert" }, sentence(fault)),
+      uploadError?.status && h(".fault", { role: "alert" }, sentence(uploadError.message),
+        h("button", { "aria-label": "Dismiss", onClick: () => setUploadError(undefined) }, "×"))),
+  ];
 }
 
-function searchWith(event, files) {
-  if (!files.length) return;
+function WordsBox({ words }) {
+  const input = useRef();
+  useLayoutEffect(() => void (input.current.value = words), [words]);
+  const text = "Find photos by words";
+  return h("form", { role: "search", onSubmit: submitting((form) => searchByWords(form.words.value)) },
+    h("input", { ref: input, type: "search", name: "words", placeholder: text, "aria-label": text, autocomplete: "off", maxLength: 5000 }));
+}
+
+/** The second half of a double click would fall on whatever has taken the first one's place. */
+function actOnce(event) {
+  if (event.detail < 2 || event.target.closest("input, select, label, [data-repeats]")) return;
   event.preventDefault();
-  upload(files[0]);
+  event.stopPropagation();
 }
 
-/** Only a new address changes the box, so a build that ends does not undo what is being typed. */
-function showWords() {
-  wordsForm.words.value = current().settings.words?.trim() ?? "";
-}
-
-wordsForm.onsubmit = (event) => {
-  event.preventDefault();
-  searchByWords(wordsForm.words.value);
-};
-addEventListener("hashchange", showWords);
-addEventListener("hashchange", show);
-addEventListener("redraw", show);
-addEventListener("unhandledrejection", (event) => showError(event.reason.message));
-addEventListener("dragover", (event) => event.preventDefault());
-addEventListener("drop", (event) => searchWith(event, event.dataTransfer.files));
-addEventListener("paste", (event) => searchWith(event, event.clipboardData.files));
-showWords();
-show();
+addEventListener("click", actOnce, { capture: true });
+followLibrary();
+mount(App);

@@ -1,50 +1,64 @@
-import { get, showError } from "../api.js";
-import { count, empty, h, menu, shown } from "../dom.js";
-import { filterInputs, filters } from "../filters.js";
-import { endlessGrid } from "../grid.js";
-import { adjust } from "../route.js";
+// The whole library. Its list stays as it was fetched, so nothing shifts while `index` runs.
 
-const NONE = "\0";
+import { get, poll } from "../api.js";
+import { Empty, Menu } from "../controls.js";
+import { Filters, filtersOf } from "../filters.js";
+import { Sheet } from "../grid/sheet.js";
+import { library } from "../library.js";
+import { Failure, useLoad } from "../loading.js";
+import { adjust, listAddress } from "../route.js";
+import { h, useMemo, useRef } from "../ui.js";
+import { count, monthName, shown } from "../words.js";
 
-export async function browse(settings, library) {
-  const field = library.fields.find((each) => each.name === settings.field);
-  const caption = (photo) => ({ caption: Object.values(photo.annotations).map(shown).join(" · ") });
-  const { total, element } = await endlessGrid({ ...settings, ...filters(settings) }, caption).catch((error) => {
-    showError(error.message); // a mistyped filter must leave the means to mend it
-    return { total: 0 };
-  });
-  const cleared = { label: undefined, low: undefined, high: undefined, without: undefined };
-  const fields = [["", "Anything"], ...library.fields.map(({ name }) => [name, name])];
+const ORDERS = [["", "Folder and name"], ["newest", "Newest first"], ["oldest", "Oldest first"]];
+
+export function Browse({ settings, action }) {
+  const name = listAddress();
+  const asked = async () => ({ ...(await filtersOf(settings)), order: settings.order });
+  const listed = useLoad(async () => itemsOf(await get("listing", await asked()), name, library.version), [name]);
+  const { data, error, stale, reload } = listed;
+  const jump = useRef();
   return [
     h(".toolbar", {},
-      folderMenu(settings.folder),
-      filterInputs(settings),
-      library.fields.length > 0 && menu("With", fields, settings.field, (field) => adjust({ ...cleared, field })),
-      field && field.kind !== "score" && labelMenu(field, settings, cleared),
-      field?.kind === "score" && [["low", "From"], ["high", "To"]].map(([end, text]) =>
-        h("label", {}, h("span", {}, text), h("input", {
-          type: "number", step: "any", value: settings[end] ?? "",
-          onchange: (event) => adjust({ [end]: event.target.value }),
-        }))),
-      h("span.aside", {}, count(total, "photo"))),
-    total ? element : empty("No photos match", "Try another folder or value."),
+      h(Filters, { settings }),
+      h(Menu, { label: "Sort", options: ORDERS, value: settings.order, onChoose: (order) => adjust({ order }) }),
+      data?.months.length > 0 && h(MonthMenu, { months: data.months, jump }),
+      data && h("span.aside", {}, count(data.items.length, "photo"))),
+    error && h(Failure, { title: "Cannot list the photos", ...listed }),
+    data && h(Sheet, {
+      name: data.name, items: data.items, stale, action, jump, refresh: reload, heading: monthName,
+      empty: h(Empty, { title: "No photos match" }, "Try another folder or value."),
+    }),
+    data && !listed.loading && h(News, { shown: data, asked, reload }),
   ];
 }
 
-function labelMenu(field, settings, cleared) {
-  const labels = field.labels.map(([label, photos]) => [label, `${label} (${photos})`]);
-  return menu("Value", [["", "Any"], [NONE, "None yet"], ...labels], settings.without ? NONE : settings.label,
-    (label) => adjust({ ...cleared, ...(label === NONE ? { without: true } : { label }) }));
+function itemsOf({ ids, shapes, months }, name, version) {
+  const sections = months.flatMap(([month, photos]) => Array(photos).fill(month));
+  return { name, version, months, items: ids.map((id, n) => ({ id, shape: shapes[n], section: sections[n] })) };
 }
 
-/** Listing the folders of a large library takes a moment, so the photos do not wait for it. */
-function folderMenu(chosen) {
-  const element = menu("Folder", [["", "All folders"]], "", (folder) => adjust({ folder }));
-  get("folders").then((folders) => {
-    for (const { key, name, depth, images } of folders) {
-      const text = `${"\u2003".repeat(depth)}${name} (${images})`;
-      element.lastChild.append(h("option", { value: key, selected: key === chosen }, text));
-    }
-  });
-  return element;
+function MonthMenu({ months, jump }) {
+  let place = 0;
+  const options = months.map(([month, photos]) => [String((place += photos) - photos), `${monthName(month)} (${shown(photos)})`]);
+  const onChoose = (start) => {
+    document.activeElement.blur();
+    if (start) jump.current(Number(start));
+  };
+  return h(Menu, { label: "Jump to", options: [["", "Month…"], ...options], value: "", onChoose });
+}
+
+/** Offer what the list would be by now, if that is different. */
+function News({ shown: { items, version }, asked, reload }) {
+  const since = useRef(version);
+  since.current ??= library.version;
+  const { data } = useLoad(async () => library.version !== since.current && poll("listing", await asked()), [library.version]);
+  const news = useMemo(() => {
+    if (!data) return [];
+    const listed = new Set(items.map(({ id }) => id));
+    const added = data.ids.filter((id) => !listed.has(id)).length;
+    const gone = items.length + added - data.ids.length;
+    return [added && count(added, "new photo"), gone && `${count(gone, "photo")} no longer in this list`].filter(Boolean);
+  }, [data, items]);
+  return news.length > 0 && h(".toast", { role: "status" }, news.join(", "), h("button", { onClick: reload }, "Update the list"));
 }

@@ -1,100 +1,78 @@
-import { address, get, send } from "../api.js";
-import { compare } from "../compare.js";
-import { bytes, count, empty, fill, folderOf, h, tabs } from "../dom.js";
-import { grid, tile } from "../grid.js";
-import { moveSurplus } from "../moving.js";
-import { adjust } from "../route.js";
+// Review duplicates. Every change fetches this page of the list again, so that totals follow and paging skips nothing.
+
+import { download, get, send } from "../api.js";
+import { Empty, Tabs } from "../controls.js";
+import { Comparison } from "../duplicates/compare.js";
+import { Dismissal, Group, moveBetweenCards } from "../duplicates/groups.js";
+import { MoveSurplus } from "../duplicates/moving.js";
+import { Filters, filtersOf } from "../filters.js";
+import { Failure, useLoad } from "../loading.js";
+import { adjust, listAddress } from "../route.js";
+import { h, useLayoutEffect, useState } from "../ui.js";
+import { bytes, count, sentence } from "../words.js";
 
 const DISMISSED = "dismissed";
 const TABS = [["identical", "Identical files"], ["copies", "Edited copies"], ["similar", "Similar shots"], [DISMISSED, "Dismissed"]];
 const PAGE = 100; // groups; more need less paging, but take longer to draw
 
-/** Every change fetches this page of the list again, so that totals follow and paging skips nothing. */
-export async function duplicates({ strictness = "copies", offset = 0 }) {
-  const page = h("div");
-  const start = Number(offset);
-  const turn = (by, text) => h("button", { onclick: () => adjust({ offset: Math.max(0, start + by) }) }, text);
+export function Duplicates({ settings }) {
+  const { strictness = "copies" } = settings;
+  const offset = Math.max(0, Math.floor(settings.offset) || 0);
+  const listed = useLoad(() => (strictness === DISMISSED ? dismissals(offset) : groups(strictness, offset, settings)), [listAddress()]);
+  const { data, error, loading, reload } = listed;
+  const [notice, setNotice] = useState();
+  const [isChanging, setChanging] = useState(false);
+  const [dialog, setDialog] = useState();
+  useLayoutEffect(() => {
+    scrollTo(0, 0);
+    setDialog(undefined);
+  }, [listAddress()]);
 
-  async function draw(notice) {
-    const { tools, groups, more } = await (strictness === DISMISSED ? dismissed : grouped)(strictness, start, change);
-    const nothing = strictness === DISMISSED ? "Nothing is dismissed" : "No duplicates";
-    fill(page,
-      h(".toolbar", {}, tabs(TABS, strictness, (strictness) => adjust({ strictness, offset: undefined })), tools),
-      groups.length ? h(".groups", {}, groups) : empty(start ? "No more groups" : nothing),
-      h(".row", {}, start > 0 && turn(-PAGE, "← Previous"), more && turn(PAGE, "More →")),
-      notice && h(".toast", { role: "status" }, notice));
-  }
-
+  /** An `action` may return a notice: its `text`, and the action that will `undo` it. */
   async function change(action) {
-    page.inert = true;
+    setChanging(true);
     try {
-      const notice = await action();
-      await draw(notice && [h("span", {}, notice.text), notice.undo && button("Undo", () => change(notice.undo))]);
-    } finally {
-      page.inert = false;
+      setNotice(await action());
+      reload();
+    } catch (error) {
+      setNotice({ text: `Not done. ${sentence(error.message)}`, retry: action });
     }
+    setChanging(false);
   }
 
-  await draw();
-  return page;
-}
-
-/** The second half of a double click would fall on the next group. */
-const button = (text, action) => h("button", { onclick: (event) => event.detail < 2 && action() }, text);
-
-async function grouped(strictness, offset, change) {
-  if (strictness !== "identical") await send("POST", "duplicates/scan", { strictness });
-  const { total, size, groups } = await get("duplicates", { strictness, offset, limit: PAGE });
+  const onClose = () => setDialog(undefined);
+  const compare = (...photos) => setDialog(h(Comparison, { photos, onClose }));
+  const turn = (by, text) => h("button", { onClick: () => adjust({ offset: Math.max(0, offset + by) }) }, text);
   const title = "Only the files that are safe to delete, as checked on disk";
-  const tools = [
-    total > 0 && h("button", { title, onclick: () => moveSurplus(strictness, change) }, "Move the surplus…"),
-    total > 0 && h("a.button", { title, href: address("duplicates.csv", { strictness }) }, "Export list"),
-    h("span.aside", {}, `${count(total, "group")}, with ${bytes(size)} in copies. Nothing here deletes a file.`),
+  const inert = isChanging || loading;
+  return [
+    h(".toolbar", {},
+      h(Tabs, { options: TABS, value: strictness, onChoose: (strictness) => adjust({ strictness, offset: undefined }) }),
+      strictness !== DISMISSED && h(Filters, { settings }),
+      data?.total > 0 && h(".row", { inert },
+        h("button", { title, onClick: () => setDialog(h(MoveSurplus, { strictness, filters: data.filters, change, onClose })) }, "Move the surplus…"),
+        h("button", { title, onClick: () => change(() => download("duplicates.csv", { strictness, ...data.filters })) }, "Export list")),
+      data?.filters && h("span.aside", {}, `${count(data.total, "group")}, with ${bytes(data.size)} in copies. Nothing here deletes a file.`)),
+    error && h(Failure, { title: "Cannot list the duplicates", ...listed }),
+    data && h("div", { inert, class: { stale: listed.stale }, onKeyDown: moveBetweenCards },
+      h(".groups", {}, data.groups.map((each) => h(data.filters ? Group : Dismissal, { key: each.keep?.id ?? each.id, ...each, change, compare }))),
+      !data.groups.length && h(Empty, { title: offset ? "No more groups" : data.filters ? "No duplicates" : "Nothing is dismissed" }),
+      h(".row", {}, offset > 0 && turn(-PAGE, "← Previous"), data.hasMore && turn(PAGE, "More →"))),
+    notice && h(".toast", { role: "status", inert }, notice.text,
+      notice.undo && h("button", { onClick: () => change(notice.undo) }, "Undo"),
+      notice.retry && h("button", { onClick: () => change(notice.retry) }, "Try again")),
+    dialog,
   ];
-  return { tools, groups: groups.map((each) => group(each, change)), more: offset + PAGE < total };
 }
 
-function group({ keep, reason, copies }, change) {
-  const ids = [keep.id, ...copies.map(({ photo }) => photo.id)];
-  const dismiss = (text, path, body) => change(async () => {
-    await send("POST", path, body);
-    const [{ id }] = await get("dismissals", { limit: 1 });
-    return { text, undo: () => send("DELETE", `dismissals/${id}`) };
-  });
-  const choose = (photo) => change(async () => {
-    await send("POST", "keepers", { ids: [photo.id] });
-    return { text: `Keeping ${photo.name}.`, undo: () => send("POST", "keepers", { ids: [photo.id], undo: true }) };
-  });
-  const keeper = card(keep, `Keep: ${reason}`, () => compare(keep, copies[0].photo));
-  keeper.classList.add("keeper");
-  const cards = copies.map(({ photo, change: edit, confirmed }) =>
-    card(photo, confirmed ? edit : `${edit}, unconfirmed`, () => compare(keep, photo),
-      button("Keep this", () => choose(photo)),
-      button("Take out", () => dismiss(`${photo.name} is out of its group.`, "dismissals", { id: photo.id, group: ids }))));
-  return h("section.group", {}, grid([keeper, ...cards]),
-    h(".row", {},
-      button("Compare", () => compare(keep, copies[0].photo)),
-      button("Not duplicates", () => dismiss(`The group of ${keep.name} is dismissed.`, "distinct", { ids }))));
+async function groups(strictness, offset, settings) {
+  const filters = await filtersOf(settings);
+  if (strictness !== "identical") await send("POST", "duplicates/scan", { strictness }, filters);
+  const found = await get("duplicates", { ...filters, strictness, offset, limit: PAGE });
+  return { ...found, filters, hasMore: offset + PAGE < found.total };
 }
 
-async function dismissed(_, offset, change) {
+async function dismissals(offset) {
   const found = await get("dismissals", { offset, limit: PAGE + 1 });
-  const groups = found.slice(0, PAGE).map(({ id, photos, taken_out }) =>
-    h("section.group", {},
-      grid([...(taken_out ? [card(taken_out, "Taken out")] : []), ...photos.map((photo) => card(photo))]),
-      button("Restore", () => change(() => send("DELETE", `dismissals/${id}`)))));
-  return { groups, more: found.length > PAGE };
-}
-
-function card(photo, title, onclick, ...buttons) {
-  return tile(photo, {
-    onclick,
-    caption: [
-      title && h("b", {}, title),
-      h("span", {}, `${photo.width} × ${photo.height}, ${bytes(photo.size)}`),
-      h("span.name", {}, photo.name),
-      h("span", {}, folderOf(photo)),
-      h(".row", {}, buttons),
-    ],
-  });
+  return { groups: found.slice(0, PAGE), hasMore: found.length > PAGE };
 }

@@ -1,22 +1,28 @@
 // The copies of a photo, and the photos that it, or a part of it, was cut from.
 
 import { address, send } from "../api.js";
-import { count, empty, h } from "../dom.js";
-import { grid, tile } from "../grid.js";
-import { place } from "../parts.js";
+import { Empty } from "../controls.js";
+import { Outline } from "../grid/parts.js";
+import { itemOf, Sheet } from "../grid/sheet.js";
+import { Failure, useLoad } from "../loading.js";
+import { listAddress } from "../route.js";
+import { h } from "../ui.js";
+import { count } from "../words.js";
 
-export async function originals({ id, upload, box }) {
-  const shares = box?.split(",").map(Number);
-  const found = await send("POST", "copies", { id, upload, box: shares });
-  const source = id ? address(`images/${id}/large`) : address(`uploads/${upload}`);
-  const example = h(".frame", {}, h("img", { src: source, alt: "The query" }), shares && place(h(".outline"), shares));
-  const tiles = found.map(({ photo, change, box }) => {
-    const element = tile(photo, { caption: change });
-    element.firstChild.append(place(h(".outline"), box.map((edge, n) => edge / (n % 2 ? photo.height : photo.width))));
-    return element;
-  });
-  const shown = tiles.length
-    ? [h("h2", {}, `${count(tiles.length, "photo")} with this in it`), grid(tiles)]
-    : empty("No photo shows this", "A part is found in photos of which it spans at least a third of each side.");
-  return h(".split", {}, h("aside", {}, example), h("section", {}, shown));
+export function Originals({ settings: { id, upload, box } }) {
+  const [name, part] = [listAddress(), box?.split(",").map(Number)];
+  const found = useLoad(async () => ({ name, items: (await send("POST", "copies", { id, upload, box: part })).map(matchOf) }), [name]);
+  const source = id ? address(`images/${encodeURIComponent(id)}/large`) : address(`uploads/${encodeURIComponent(upload)}`);
+  const { data, error, stale, reload } = found;
+  return h(".split", {},
+    h("section", {},
+      error && h(Failure, { title: "Cannot search", ...found }),
+      data?.items.length > 0 && h("h2", {}, `${count(data.items.length, "photo")} with this in it`),
+      data && h(Sheet, {
+        ...data, stale, refresh: reload, caption: (item) => item.change, overlay: (item) => h(".frame.over", {}, h(Outline, item)),
+        empty: h(Empty, { title: "No photo shows this" }, "A part is found in photos of which it spans at least a third of each side."),
+      })),
+    !error && h("aside", {}, h(".frame", {}, h("img", { src: source, alt: "The query" }), part && h(Outline, { box: part }))));
 }
+
+const matchOf = ({ photo, change, box }) => itemOf(photo, { change, box: box.map((edge, n) => edge / (n % 2 ? photo.height : photo.width)) });

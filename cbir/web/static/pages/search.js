@@ -1,155 +1,123 @@
-import { address, build, get, getPrepared, send, thumbnail } from "../api.js";
-import { count, empty, fill, h, menu, sentence, shown, tabs } from "../dom.js";
-import { filterInputs, filters } from "../filters.js";
-import { endlessGrid, grid, tile } from "../grid.js";
-import { offer } from "../offer.js";
-import { adjust, go, searchFor } from "../route.js";
-import { feedback, ids, terms } from "../terms.js";
+// Search by a photo, or by a blend of words and photos.
+
+import { address, build, get, getPrepared, thumbnail } from "../api.js";
+import { Empty, Entry, Menu, Tabs } from "../controls.js";
+import { Filters, filtersOf } from "../filters.js";
+import { itemOf, Sheet } from "../grid/sheet.js";
+import { Failure, useLoad } from "../loading.js";
+import { adjust, go, listAddress } from "../route.js";
+import { Funnel, Radius } from "../search/charts.js";
+import { Offer } from "../search/offer.js";
+import { Feedback, ids, Terms } from "../search/terms.js";
+import { h, useRef } from "../ui.js";
+import { count, shown } from "../words.js";
+import { Browse } from "./browse.js";
 
 const FOR_WORDS = "text";
 const DEFAULT_K = 24;
-const MOST_IN_RANGE = 500; // a wide radius may match the whole library, which is slow to draw
-const BINS = 36; // more show finer detail, and more of the sample's noise
 
-export async function upload(file) {
-  searchFor({ upload: (await send("POST", "uploads", file)).key });
+export function Search({ settings, upload }) {
+  const isBlend = settings.words !== undefined || Boolean(settings.like || settings.unlike);
+  if (settings.id || settings.upload || isBlend) return h(Results, { settings, isBlend, upload });
+  return [
+    h(".dropzone", {}, h("p", {}, "Type words in the box above, drop or paste a photo here, or click one below."), h(UploadButton, { upload })),
+    h(Browse, { settings, action: "search" }),
+  ];
 }
 
-export async function search(settings, library, signal) {
-  const { id, upload, words, like, unlike } = settings;
-  const blended = words !== undefined || like || unlike;
-  if (!id && !upload && !blended) {
-    const { element } = await endlessGrid({}, () => ({ action: "search" }));
-    const hint = "Type words in the box above, drop or paste a photo here, or click one below.";
-    return [h(".dropzone", {}, h("p", {}, hint), uploadButton()), element];
-  }
+function Results({ settings, isBlend, upload }) {
+  const name = listAddress();
+  const searched = useLoad(async () => ({ name, ...(await search(settings, isBlend)) }), [name]);
+  const { data = {}, stale, reload } = searched;
+  const { spaces, space, found, items, lacksSpace } = data;
+  const error = searched.error ?? data.error;
+  const aside = useRef();
+  const feedback = (item, isTabbable) => String(item.id) !== settings.id && h(Feedback, { id: item.id, isTabbable });
+  const offerTitle = settings.words !== undefined ? "Search by words" : isBlend ? "Search by several photos" : "This space is not ready";
+  return h(".split", {},
+    h("section", {},
+      error && h(Failure, { title: "Cannot search", error, reload }),
+      lacksSpace && h(Offer, { key: space.name, title: offerTitle, space, onBuilt: reload }),
+      found && [
+        h(".row.heading", {},
+          h("h2", {}, count(found.total, "photo"), h("small", {}, found.total > items.length ? `, the nearest ${shown(items.length)} shown` : " with their distances")),
+          found.total > items.length && h("button", { onClick: () => adjust({ all: settings.epsilon }) }, `Show all ${shown(found.total)}`),
+          h("button.unfold.aside", { onClick: () => aside.current.scrollIntoView() }, "Settings ↓")),
+        h(Sheet, {
+          name: data.name, items, stale, refresh: reload, caption: (item) => shown(item.distance), overlay: feedback, tools: (item) => feedback(item, true),
+          empty: h(Empty, { title: "No photos match" }, settings.epsilon ? "Try a wider radius." : "The filters and the examples leave none."),
+        }),
+        !spaces[0].ready && h(".better", {},
+          h(Offer, { key: spaces[0].name, title: "A better space finds photos by what they show", space: spaces[0], onBuilt: reload })),
+      ]),
+    h("aside", { ref: aside },
+      isBlend ? h(Blend, { settings }) : h(Example, { settings, upload }),
+      spaces && h(Menu, {
+        label: "Space",
+        options: spaces.map(({ name, has_model, ready }) => [name, has_model && !ready ? `${name} (not ready)` : name]),
+        value: space.name,
+        onChoose: (space) => adjust({ space, epsilon: undefined }),
+      }),
+      h(Reach, { settings, isBlend, space: lacksSpace ? undefined : space?.name, farthest: items?.at(-1)?.distance }),
+      found && h(Funnel, found),
+      h(Filters, { settings })));
+}
+
+/** A refusal is part of the answer, so that the settings which could mend it stay on show. */
+async function search(settings, isBlend) {
+  const { id, upload, words, k = DEFAULT_K, epsilon } = settings;
   // An indexed photo is looked up, but words and uploads need the model.
   const needsModel = words !== undefined || upload;
-  const spaces = (await get("spaces")).map((space) =>
-    ({ ...space, ready: space.built && (!needsModel || space.download === 0) }));
-  const offerOf = (title, space) => offer(title, space, library, signal);
-  const [aside, section] = await (blended ? byBlend : byPhoto)(settings, spaces, offerOf);
-  return h(".split", {}, h("aside", {}, aside, filterInputs(settings)), h("section", {}, section));
+  const spaces = (await get("spaces"))
+    .filter((each) => !isBlend || (words === undefined ? each.has_model : each.name === FOR_WORDS))
+    .map((each) => ({ ...each, ready: each.built && (!needsModel || each.download === 0) }));
+  const space = spaces.find(({ name }) => name === settings.space) ?? spaces.find(({ ready }) => ready) ?? spaces[0];
+  if (!isBlend && space.has_model && !space.ready) return { spaces, space, lacksSpace: true };
+  const asked = { upload, space: space.name, ...(await filtersOf(settings)) };
+  const limit = epsilon && settings.all === epsilon ? Number.MAX_SAFE_INTEGER : undefined;
+  try {
+    const found = await (isBlend
+      ? get("find", { ...asked, k, words, like: [...ids(id), ...ids(settings.like)], unlike: ids(settings.unlike) })
+      : getPrepared("search", { ...asked, id, ...(epsilon ? { epsilon, limit } : { k }) }, () => build(space.name)));
+    return { spaces, space, found, items: found.matches.map(({ photo, distance }) => itemOf(photo, { distance })) };
+  } catch (error) {
+    if (!error.status) throw error;
+    return isBlend && error.status === 409 ? { spaces, space, lacksSpace: true } : { spaces, space, error };
+  }
 }
 
-/** The space that the user chose, or else the best that is ready, or else the best. */
-function choose(spaces, name) {
-  return spaces.find((each) => each.name === name) ?? spaces.find((each) => each.ready) ?? spaces[0];
-}
+const Blend = ({ settings }) => [h(Terms, { settings }), h("button", { onClick: () => go("search") }, "New search")];
 
-async function byPhoto(settings, spaces, offerOf) {
-  const { id, upload, epsilon } = settings;
-  const space = choose(spaces, settings.space);
-  const controls = [
-    h("img.example", { src: id ? thumbnail(id) : address(`uploads/${upload}`), alt: "The query" }),
-    uploadButton(),
-    h("button", { onclick: () => go("originals", { id, upload }) }, "Find copies and originals"),
-    spaceMenu(spaces, space),
+function Example({ settings: { id, upload: key }, upload }) {
+  return [
+    h("img.example", { src: id ? thumbnail(id) : address(`uploads/${encodeURIComponent(key)}`), alt: "The query" }),
+    h(UploadButton, { upload }),
+    h("button", { onClick: () => go("originals", { id, upload: key }) }, "Find copies and originals"),
   ];
-  if (space.has_model && !space.ready) return [controls, offerOf("This space is not ready", space)];
-  const example = { id, upload, space: space.name };
-  const k = epsilon ? MOST_IN_RANGE : settings.k ?? DEFAULT_K;
-  let found;
-  try {
-    found = await getPrepared("search", { ...example, ...filters(settings), k, epsilon }, () => build(space.name));
-  } catch (error) {
-    return [controls, refusal(error)];
-  }
-  const reach = found.matches.at(-1)?.distance ?? 0;
-  const tiles = results(found, "search", id);
-  const full = epsilon && tiles.length === MOST_IN_RANGE;
-  controls.push(
-    tabs([["k", "Nearest k"], ["epsilon", "Within ε"]], epsilon ? "epsilon" : "k",
-      (mode) => adjust({ space: space.name, epsilon: mode === "epsilon" ? String(reach) : undefined })),
-    !epsilon && kInput(k),
-    histogram(example, Number(epsilon ?? reach)),
-    funnel(found));
-  return [controls, [
-    betterSpace(spaces, offerOf),
-    heading(`${full ? "The nearest " : ""}${count(tiles.length, "photo")}`),
-    tiles.length ? grid(tiles) : empty("Nothing is that near", "Move the slider to the right."),
-  ]];
 }
 
-async function byBlend(settings, allSpaces, offerOf) {
-  const { id, upload, words, k = DEFAULT_K } = settings;
-  const spaces = allSpaces.filter((each) => (words === undefined ? each.has_model : each.name === FOR_WORDS));
-  const space = choose(spaces, settings.space);
-  const controls = [terms(settings), h("button", { onclick: () => go("search") }, "New search"), spaceMenu(spaces, space), kInput(k)];
-  const like = [...ids(id), ...ids(settings.like)];
-  let found;
-  try {
-    found = await get("find", { words, upload, like, unlike: ids(settings.unlike), space: space.name, k, ...filters(settings) });
-  } catch (error) {
-    const title = words === undefined ? "Search by several photos" : "Search by words";
-    return [controls, error.status === 409 ? offerOf(title, space) : refusal(error)];
-  }
-  const tiles = results(found, "view");
-  return [[controls, funnel(found)], [
-    betterSpace(spaces, offerOf),
-    heading(count(tiles.length, "photo")),
-    tiles.length ? grid(tiles) : empty("No photos are left", "Every photo is one of the examples."),
-  ]];
+/** The nearest k, or all within a radius. */
+function Reach({ settings, isBlend, space, farthest = 0 }) {
+  const { id, upload, k = DEFAULT_K } = settings;
+  const epsilon = isBlend ? undefined : settings.epsilon;
+  const setRadius = (epsilon) => adjust({ space, epsilon });
+  return [
+    !isBlend && h(Tabs, {
+      options: [["k", "Nearest k"], ["epsilon", "Within ε"]],
+      value: epsilon ? "epsilon" : "k",
+      onChoose: (mode) => setRadius(mode === "epsilon" ? String(farthest) : undefined),
+    }),
+    !epsilon && h(Entry, { label: "k", type: "number", min: 1, max: 1000, value: k, onEnter: (k) => adjust({ k }) }),
+    epsilon && h(Entry, { label: "Radius", type: "number", min: 0, step: "any", value: epsilon, onEnter: setRadius }),
+    !isBlend && space && h(Radius, { example: { id, upload, space }, radius: Number(epsilon ?? farthest) || 0, onChoose: setRadius }),
+  ];
 }
 
-function results({ matches }, action, queryId) {
-  return matches.map(({ photo, distance }) => {
-    const element = tile(photo, { caption: shown(distance), action });
-    if (String(photo.id) !== queryId) element.append(feedback(photo));
-    return element;
-  });
-}
-
-function betterSpace([best], offerOf) {
-  return !best.ready && h(".better", {}, offerOf("A better space finds photos by what they show", best));
-}
-
-const heading = (text) => h("h2", {}, text, h("small", {}, " with their distances"));
-const refusal = (error) => h(".empty", { role: "alert" }, h("h2", {}, "Cannot search"), h("p", {}, sentence(error.message)));
-
-function spaceMenu(spaces, chosen) {
-  const options = spaces.map(({ name, has_model, ready }) => [name, has_model && !ready ? `${name} (not ready)` : name]);
-  return menu("Space", options, chosen.name, (space) => adjust({ space, epsilon: undefined }));
-}
-
-function kInput(k) {
-  return h("label", {}, h("span", {}, "k"),
-    h("input", { type: "number", min: 1, max: 1000, value: k, onchange: (event) => adjust({ k: event.target.value }) }));
-}
-
-function uploadButton() {
-  const input = h("input", { type: "file", hidden: true, onchange: () => upload(input.files[0]) });
-  return [h("button", { onclick: () => input.click() }, "Upload a photo"), input];
-}
-
-/** A slider for epsilon, over the distances to a sample of the library. */
-function histogram(example, radius) {
-  const bars = h(".bars", { "aria-hidden": true });
-  const readout = h("output");
-  const slider = h("input", { type: "range", step: "any", max: 2 * radius, value: radius, "aria-label": "Epsilon" });
-  slider.onchange = () => adjust({ space: example.space, epsilon: slider.value });
-  getPrepared("distances", example, () => build(example.space)).then((distances) => {
-    const farthest = Math.max(...distances, radius) || 1;
-    const heights = Array(BINS).fill(0);
-    for (const distance of distances) heights[Math.min(BINS - 1, Math.floor(BINS * distance / farthest))]++;
-    slider.oninput = () => {
-      readout.value = `ε = ${shown(Number(slider.value))}`;
-      fill(bars, heights.map((height, bin) =>
-        h(bin * farthest / BINS < slider.value ? "i.within" : "i", { "--share": height / Math.max(...heights) })));
-    };
-    slider.max = farthest;
-    slider.value = radius;
-    slider.oninput();
-  });
-  return h(".histogram", {}, h("h3", {}, "Distances", readout), bars, slider);
-}
-
-function funnel({ stages, matches, coordinates, full_scan }) {
-  const left = [...stages.map((stage) => stage.candidates), matches.length];
-  const saving = full_scan / coordinates;
-  return h(".funnel", {},
-    h("h3", {}, "Ruled out at each level"),
-    stages.map(({ level }, n) => h("div", { "--share": Math.sqrt(left[n] / left[0]) },
-      h("span", {}, level), h("span", {}, `${shown(Math.max(0, left[n] - left[n + 1]))} of ${shown(left[n])}`))),
-    h("p", {}, saving > 1.05 ? `Exact, with ${shown(Number(saving.toPrecision(2)))}× less work than a scan.` : "Exact."));
+function UploadButton({ upload }) {
+  const input = useRef();
+  const onChange = ({ target }) => {
+    if (target.files.length) upload(target.files[0]);
+    target.value = ""; // so that the same file can be chosen again
+  };
+  return [h("button", { onClick: () => input.current.click() }, "Upload a photo"), h("input", { ref: input, type: "file", hidden: true, onChange })];
 }

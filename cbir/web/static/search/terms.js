@@ -1,8 +1,8 @@
 // What a search is made of: words, a photo, and the results that it should be more or less like.
 
-import { address, thumbnail } from "./api.js";
-import { h } from "./dom.js";
-import { adjust, current, go } from "./route.js";
+import { address, thumbnail } from "../api.js";
+import { adjust, current, go } from "../route.js";
+import { h } from "../ui.js";
 
 export const ids = (list) => (list ? list.split(",") : []);
 
@@ -19,26 +19,25 @@ export function searchByWords(words) {
 }
 
 /** The two buttons on a result. */
-export function feedback(photo) {
-  const add = (kind) => change({ [kind]: [...new Set([...ids(current().settings[kind]), String(photo.id)])].join() });
-  const button = (kind, word, sign) =>
-    h("button", { "aria-label": `${word} like this`, title: `${word} like this`, onclick: () => add(kind) }, sign,
-      h("span", {}, `${word} like this`));
-  return h(".feedback", {}, button("like", "More", "+"), button("unlike", "Less", "−"));
+export function Feedback({ id, isTabbable }) {
+  const add = (kind) => change({ [kind]: [...new Set([...ids(current().settings[kind]), String(id)])].join() });
+  const button = (kind, text, sign) =>
+    h("button", { "aria-label": text, title: text, tabIndex: isTabbable ? 0 : -1, onClick: () => add(kind) }, sign, h("span", {}, text));
+  return h(".feedback", {}, button("like", "More like this", "+"), button("unlike", "Less like this", "−"));
 }
 
 /** Every term, with a button that removes it. */
-export function terms(settings) {
+export function Terms({ settings }) {
   const { words, id, upload } = settings;
   const term = (content, name, without) =>
-    h("li", {}, content, h("button", { "aria-label": `Remove ${name}`, onclick: () => change(without) }, "×"));
+    h("li", {}, content, h("button", { "aria-label": `Remove ${name}`, onClick: () => change(without) }, "×"));
   const photo = (src, without) => term(h("img", { src, alt: "" }), "this photo", without);
   const listed = (kind) => ids(settings[kind]).map((each, _, all) =>
-    photo(thumbnail(encodeURIComponent(each)), { [kind]: all.filter((other) => other !== each).join() }));
+    photo(thumbnail(each), { [kind]: all.filter((other) => other !== each).join() }));
   const groups = {
     Words: words?.trim() ? [term(h("span", {}, words), "the words", { words: undefined })] : [],
     Like: [
-      id && photo(thumbnail(encodeURIComponent(id)), { id: undefined }),
+      id && photo(thumbnail(id), { id: undefined }),
       upload && photo(address(`uploads/${encodeURIComponent(upload)}`), { upload: undefined }),
       ...listed("like"),
     ].filter(Boolean),

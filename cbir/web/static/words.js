@@ -1,0 +1,17 @@
+// Values as people read them.
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const count = (number, noun) => `${shown(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const bytes = (size) => size < 1e6 ? `${Math.ceil(size / 1e3)} KB` : `${(size / 1e6).toFixed(1)} MB`;
+export const quoted = (value) => `“${shown(value)}”`;
+
+export function shown(value) {
+  if (Array.isArray(value)) return value.join(", ");
+  if (typeof value !== "number") return value;
+  return value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 100 ? 2 : 0 });
+}
+
+export function monthName(month) {
+  if (!month) return "No date";
+  return new Date(`${month}-15T12:00`).toLocaleString("en", { month: "long", year: "numeric" });
+}
