@@ -16,30 +16,40 @@ from support import CBIR
 CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 )
+BROWSERS = {"chromium": CHROMIUM, "firefox": shutil.which("firefox")}
 
 
 @contextmanager
 def serving(db: Path) -> Iterator[str]:
     """Run `cbir serve`, and yield its address."""
+    with server_process(db) as (_, address):
+        yield address
+
+
+@contextmanager
+def server_process(db: Path) -> Iterator[tuple["subprocess.Popen[str]", str]]:
     command = [CBIR, "serve", "--no-browser", "--db", str(db)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
         try:
-            yield server.stdout.readline().strip()
+            yield server, server.stdout.readline().strip()
         finally:
             server.send_signal(signal.SIGINT)
 
 
 @contextmanager
-def browser() -> Iterator[Browser]:
-    """Yield a headless Chromium that makes no requests of its own."""
+def browser(name: str = "chromium") -> Iterator[Browser]:
+    """Yield one of `BROWSERS`, headless. It makes no requests of its own."""
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
-        offline = [
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-quic",
-        ]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=offline)
+        if name == "firefox":  # this channel drives Mozilla's own build, by WebDriver BiDi
+            yield playwright.firefox.launch(
+                executable_path=BROWSERS[name],
+                channel="moz-firefox",
+                firefox_user_prefs={"ui.primaryPointerCapabilities": 6},  # a mouse, which can hover
+            )
+        else:
+            yield playwright.chromium.launch(executable_path=BROWSERS[name], args=offline)
 
 
 def client(address: str) -> httpx.Client:

@@ -3,10 +3,13 @@
 import io
 import os
 import pty
+import signal
 import socket
+import sqlite3
 import subprocess
 import termios
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 
 import httpx
 import psutil
@@ -14,7 +17,7 @@ import pytest
 from PIL import Image
 
 import cbir
-from support.gallery import click, client, serving
+from support.gallery import click, client, server_process, serving
 from tests.helpers import command, encoded, needs_linux, photo, sql, write_photos
 from tests.pictures import SCENE
 
@@ -240,3 +243,35 @@ def test_a_post_builds_appearance_but_never_begins_the_semantic_space(library, h
         400,
     ]
     assert list(library.info().spaces) == ["appearance"]
+
+
+def test_a_radius_gives_its_total_and_any_page_of_the_matches(served):
+    library, _, http = served
+    wanted = [match.id for match in library.query(library.images.pixels(1), epsilon=1e9).matches]
+    for page, ids in (({}, wanted), ({"offset": 11, "limit": 5}, wanted[11:])):
+        found = http.get("search", params={"id": 1, "epsilon": 1e9} | page).json()
+        assert (found["total"], [each["photo"]["id"] for each in found["matches"]]) == (13, ids)
+
+
+def test_a_stand_in_says_why_and_is_cached_nowhere(photos, http):
+    for url in ("images/1/large", "images/1/thumbnail?side=480"):
+        assert "stand-in" not in http.get(url).headers
+    (photos / "0.png").unlink()
+    for url in ("images/1/large", "images/1/thumbnail?side=480"):
+        headers = http.get(url).headers
+        assert headers["stand-in"] == "the original is missing"
+        assert headers["cache-control"] == "no-store"
+
+
+@needs_linux
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_server_though_a_request_cannot_be_interrupted(library, photos, stop):
+    library.index(photos)
+    with server_process(library.path) as (server, address), client(address) as http:
+        http.get("library").raise_for_status()
+        with closing(sqlite3.connect(library.path)) as holder, ThreadPoolExecutor(1) as pool:
+            holder.execute("BEGIN EXCLUSIVE")  # for which the request would wait two minutes
+            waiting = pool.submit(http.get, "images")
+            assert not wait([waiting], 0.5).done
+            server.send_signal(stop)
+            assert server.wait(30) == 128 + stop

@@ -55,7 +55,7 @@ export async function download(name, values) {
   link.href = URL.createObjectURL(await (await watched(request(address(name, values)))).blob());
   link.download = name;
   link.click();
-  URL.revokeObjectURL(link.href);
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
 export async function request(url, options) {

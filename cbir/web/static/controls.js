@@ -20,11 +20,13 @@ export function Entry({ label, value = "", onEnter, ...properties }) {
     if (!isEdited.current && input.current.value !== String(value)) input.current.value = value;
   }, [value]);
   const onChange = (event) => {
+    if (!isEdited.current) return;
     isEdited.current = false;
     onEnter(event.target.value.trim());
   };
+  const onKeyDown = (event) => event.key === "Enter" && onChange(event);
   return h("label.entry", {}, h("span", {}, label),
-    h("input", { ref: input, onInput: () => (isEdited.current = true), onChange, autocomplete: "off", ...properties }));
+    h("input", { ref: input, onInput: () => (isEdited.current = true), onChange, onKeyDown, autocomplete: "off", ...properties }));
 }
 
 /** A modal dialog, which is open for as long as it is drawn. */

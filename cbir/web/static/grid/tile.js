@@ -30,8 +30,9 @@ export function Tile({ list, box, isInView, field, action = "view", caption = ()
   };
   const other = action === "view" ? "search" : "view";
   const onClick = (event) => (list.selected.size || event.shiftKey || event.ctrlKey || event.metaKey ? select : actions[action])(event);
+  // Tab moves the cursor. A closing dialog, which hands the focus back to where it was, does not.
   const onFocus = () => {
-    if (!isCurrent && document.activeElement.matches(":focus-visible")) list.moveTo(place);
+    if (!isCurrent && !list.reveal && document.activeElement.matches(":focus-visible")) list.moveTo(place);
   };
   const text = failedIds().has(item.id) ? h("b.unsaved", {}, "Not saved") : photo && joined([caption(item), ...values(photo, field, item)]);
   return h(".tile", {

@@ -94,7 +94,7 @@ async function write(change) {
     try {
       undo = await send("PUT", "annotations", { ...change, values, confirmed });
     } catch (error) {
-      if (!error.answer?.current || change.mode) throw error;
+      if (!error.answer?.current || !change.expected) throw error;
       for (const [id, held] of Object.entries(error.answer.current)) {
         conflicts.push({ change, id: Number(id), held });
         delete values[id];

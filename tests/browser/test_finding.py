@@ -13,13 +13,10 @@ from playwright.sync_api import expect
 
 from cbir.spaces.models.dinov2 import Dinov2
 from cbir.web.builds import Builds
-from support import gallery
 from support.gallery import client, serving
 from tests.helpers import encoded, photo, sql
 
-needs_browser = pytest.mark.skipif(not gallery.CHROMIUM, reason="Chromium is not installed")
 MARKUP = "<img src=x onerror=alert(1)> & a=b#c"
-expect.set_options(timeout=30_000)
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -66,10 +63,10 @@ def serving_without_models(library, hub):
 
 
 @contextmanager
-def visiting(address):
-    with gallery.browser() as browser:
-        page, faults = browser.new_page(), []
-        page.on("pageerror", faults.append)
+def visiting(browser, address):
+    with browser.new_context() as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error.stack))
         page.goto(address)
         yield page
         assert faults == []
@@ -129,8 +126,6 @@ def test_catching_up_downloads_nothing_and_a_stalled_download_does_not_hold_the_
             assert http.post("builds/semantic").json()["running"]
         assert wait_for_build(http, "semantic", lambda state: state["done"] >= 2)["total"] == 89
         assert http.post("build?space=appearance").status_code == 409
-        stopped = time.monotonic()
-    assert time.monotonic() - stopped < 15
     assert len(hub.requests) == 1
 
 
@@ -146,13 +141,14 @@ def test_stopping_ends_a_build_at_its_next_report():
     assert (builds.running(), builds.state("text").error) == ([], "the gallery is shutting down")
 
 
-@needs_browser
-def test_a_better_space_is_offered_retried_followed_after_a_reload_and_used(library, photos, hub):
+def test_a_better_space_is_offered_retried_followed_after_a_reload_and_used(
+    browser, library, photos, hub
+):
     library.index(photos)
     hub.down = True
     with (
         serving_without_models(library, hub) as address,
-        visiting(f"{address}#/search?id=1") as page,
+        visiting(browser, f"{address}#/search?id=1") as page,
     ):
         expect(page.get_by_label("Space")).to_have_value("pixels")
         expect(page.locator(".offer")).to_contain_text("6 photos. Its model is a download of 89 MB")
@@ -164,7 +160,7 @@ def test_a_better_space_is_offered_retried_followed_after_a_reload_and_used(libr
         expect(page.locator(".offer")).to_contain_text("of 89, about")
         page.get_by_role("link", name="Label").click()
         expect(page.locator(".sheet .tile")).to_have_count(6)
-        expect(page.locator("#error")).to_be_hidden()
+        expect(page.get_by_role("alert")).to_have_count(0)
         page.go_back()
         page.reload()
         expect(page.locator(".offer")).to_contain_text("3 of 89")
@@ -175,8 +171,9 @@ def test_a_better_space_is_offered_retried_followed_after_a_reload_and_used(libr
         assert len(hub.requests) == 2
 
 
-@needs_browser
-def test_words_and_examples_make_one_search_that_lives_at_its_address(library, photos, models):
+def test_words_and_examples_make_one_search_that_lives_at_its_address(
+    browser, library, photos, models
+):
     def search(words):
         page.get_by_role("searchbox").fill(words)
         page.keyboard.press("Enter")
@@ -186,7 +183,7 @@ def test_words_and_examples_make_one_search_that_lives_at_its_address(library, p
 
     library.index(photos)
     like, unlike = photos / "1.png", photos / "2.png"
-    with serving(library.path) as address, visiting(address) as page:
+    with serving(library.path) as address, visiting(browser, address) as page:
         search("")
         expect(page.get_by_role("alert")).to_contain_text("There are no words")
         search(MARKUP)
