@@ -17,7 +17,7 @@ export function Grid({ list, tile, heading, isCovered }) {
   const offset = () => element.current.getBoundingClientRect().top;
   /** The part of the grid that the header and the dock leave to be seen. */
   const span = () => [
-    document.querySelector("header").offsetHeight - offset(),
+    Math.max(0, document.querySelector("header").getBoundingClientRect().bottom) - offset(),
     innerHeight - (document.querySelector(".dock")?.offsetHeight ?? 0) - offset(),
   ];
 

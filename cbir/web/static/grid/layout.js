@@ -4,9 +4,6 @@ const GAP = 6;
 const HEADING = 48;
 const NARROW = 720; // pixels of width, below which rows are lower
 
-/** A very wide or tall photo would leave too little of the others in its row. */
-const boxShape = ({ shape }) => Math.min(3, Math.max(0.5, shape));
-
 export class Layout {
   /** Each row has the items from `start` up to `end`. One that begins a section has a `headingTop`. */
   rows = [];
@@ -14,12 +11,14 @@ export class Layout {
 
   constructor(items, width) {
     this.items = items;
-    const tallest = width < NARROW ? 132 : 190;
+    const tallest = width < NARROW ? 150 : 190;
+    // A very wide photo would leave too little of the others in its row, and a very tall one no room for its buttons.
+    this.shapeOf = ({ shape }) => Math.min(3, Math.max(width < NARROW ? 0.8 : 0.5, shape));
     for (let start = 0, end = 0; start < items.length; start = end) {
       const { section } = items[start];
       let [shapes, height] = [0, Infinity];
       for (; height > tallest && end < items.length && items[end].section === section; end++) {
-        shapes += boxShape(items[end]);
+        shapes += this.shapeOf(items[end]);
         height = (width - GAP * (end - start)) / shapes;
       }
       const headingTop = section !== undefined && section !== items[start - 1]?.section ? this.height : undefined;
@@ -41,7 +40,7 @@ export class Layout {
   boxes({ start, end, top, height }) {
     let left = 0;
     return this.items.slice(start, end).map((item, n) => {
-      const box = { item, place: start + n, left, top, height, width: boxShape(item) * height };
+      const box = { item, place: start + n, left, top, height, width: this.shapeOf(item) * height };
       left += box.width + GAP;
       return box;
     });
