@@ -120,6 +120,7 @@ class Images:
         self,
         *,
         order: Order = "path",
+        limit: int | None = None,
         within: PathLike | None = None,
         taken: str | int | None = None,
         where: Tests = (),
@@ -128,6 +129,7 @@ class Images:
 
         Args:
             order: `"path"`, or by the date taken, `"newest"` or `"oldest"` first.
+            limit: Only the first so many.
             within, taken, where: See `Library.query`.
 
         Example:
@@ -137,7 +139,7 @@ class Images:
             raise ArgumentError(f"the order must be one of {', '.join(get_args(Order))}")
         wanted = choose(self._shards, within, taken, where)
         with self._shards.only("A listing").database.reading() as connection:
-            rows = listing.outline(connection, wanted, order)
+            rows = listing.outline(connection, wanted, order, limit)
         months = Counter(row[2] for row in rows) if order != "path" else {}
         return Listing([row[0] for row in rows], [row[1] for row in rows], list(months.items()))
 

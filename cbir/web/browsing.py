@@ -127,12 +127,14 @@ def images(
 
 @router.get("/listing")
 def listing(
-    gallery: TheGallery, filters: Filters, order: Literal["path", "newest", "oldest"] = "path"
+    gallery: TheGallery,
+    filters: Filters,
+    order: Literal["path", "newest", "oldest"] = "path",
+    limit: Limit | None = None,
 ) -> Listing:
     """Get every id at once. Paging by these repeats and skips nothing while `index` runs."""
-    return Listing.model_construct(
-        **gallery.library.images.listing(order=order, **filters)._asdict()
-    )
+    found = gallery.library.images.listing(order=order, limit=limit, **filters)
+    return Listing.model_construct(**found._asdict())
 
 
 @router.get("/photos")

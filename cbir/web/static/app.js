@@ -3,23 +3,22 @@
 import { send, server } from "./api.js";
 import { Empty, submitting } from "./controls.js";
 import { followLibrary, library } from "./library.js";
+import { useLoad } from "./loading.js";
 import { Browse } from "./pages/browse.js";
-import { Duplicates } from "./pages/duplicates.js";
-import { Label } from "./pages/label.js";
-import { Originals } from "./pages/originals.js";
-import { Reference } from "./pages/reference.js";
-import { Search } from "./pages/search.js";
 import { current, listAddress, searchFor } from "./route.js";
 import { searchByWords } from "./search/terms.js";
-import { h, mount, useLayoutEffect, useListener, useRef, useState } from "./ui.js";
+import { h, mount, pause, useLayoutEffect, useListener, useRef, useState } from "./ui.js";
 import { sentence } from "./words.js";
 
-const PAGES = { browse: Browse, search: Search, label: Label, duplicates: Duplicates, originals: Originals, api: Reference };
+const PAGES = { browse: "Browse", search: "Search", label: "Label", duplicates: "Duplicates", originals: "Originals", api: "Reference" };
 const LINKS = { browse: "Browse", search: "Search", label: "Label", duplicates: "Duplicates" };
 
 function App() {
   const { page: named, settings } = current();
   const page = Object.hasOwn(PAGES, named) ? named : "browse";
+  // The other pages come later, so that the first screen does not wait for their code.
+  const others = useLoad(() => pause(page === "browse" ? 600 : 0).then(() => import("./pages/others.js")), [page === "browse"]);
+  const Page = { Browse, ...others.data }[PAGES[page]];
   const [uploadError, setUploadError] = useState();
   useLayoutEffect(() => setUploadError(undefined), [listAddress()]);
 
@@ -43,7 +42,7 @@ function App() {
       h("a.aside", { href: "#/api" }, "API")),
     h("main", {}, library.images === 0 && page !== "api"
       ? h(Empty, { title: "This library is empty" }, "Run ", h("code", {}, "cbir index FOLDER"), " in a terminal.")
-      : h(PAGES[page], { settings, upload })),
+      : Page && h(Page, { settings, upload })),
     h(".notices", {},
       server.job && h("div", { role: "status" }, server.job.name,
         h("progress", server.job.total ? { key: "known", value: server.job.done / server.job.total } : {})),

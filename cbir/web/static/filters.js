@@ -5,7 +5,7 @@ import { Entry, Menu } from "./controls.js";
 import { library } from "./library.js";
 import { useLoad } from "./loading.js";
 import { adjust, filterSettings } from "./route.js";
-import { h, useState } from "./ui.js";
+import { h, pause, useState } from "./ui.js";
 
 const NONE = "\0";
 const NO_VALUE = { label: undefined, without: undefined, low: undefined, high: undefined };
@@ -62,9 +62,12 @@ function ValueMenu({ field, settings }) {
   });
 }
 
-/** Listing the folders of a large library takes a moment, so it waits until the photos are on their way. */
+/** Listing the folders of a large library takes a moment, so the photos go first. */
 function FolderMenu({ chosen }) {
-  const { data = [] } = useLoad(async () => (library.images ? poll("folders") : []), [library.images]);
+  const { data = [] } = useLoad(async () => {
+    await pause(Math.min(library.images ?? 0, 100_000) / 100);
+    return library.images ? poll("folders") : [];
+  }, [library.images]);
   const options = data.map(({ key, name, depth, images }) => [key, `${"\u2003".repeat(depth)}${name} (${images})`]);
   if (chosen && !data.some(({ key }) => key === chosen)) options.push([chosen, chosen]);
   return h(Menu, { label: "Folder", options: [["", "All folders"], ...options], value: chosen, onChoose: (folder) => adjust({ folder, offset: undefined }) });

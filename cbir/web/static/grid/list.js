@@ -3,6 +3,8 @@
 
 import { redraw } from "../ui.js";
 
+export const hasPlace = (name) => Boolean(JSON.parse(sessionStorage.getItem(name))?.anchor);
+
 export class PhotoList {
   items = [];
   places = new Map();

@@ -38,7 +38,7 @@ export function Thumbnail({ photo, side, isInView, loading }) {
   const sharp = { side: SIDES.find((each) => each >= needed) ?? SIDES.at(-1), v: photo.modified };
   const picture = usePicture(needed > STORED && address(`images/${photo.id}/thumbnail`, sharp), isInView, true);
   const src = picture && !picture.standIn ? picture.src : storedThumbnail(photo);
-  return h("img", { key: server.recoveries, loading, src, alt: photo.name, draggable: false });
+  return h("img", { key: server.recoveries, loading, fetchpriority: isInView ? "high" : "low", src, alt: photo.name, draggable: false });
 }
 
 export const storedThumbnail = (photo) => `${thumbnail(photo.id)}&v=${photo.modified}`;

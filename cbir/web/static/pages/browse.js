@@ -3,20 +3,35 @@
 import { get, poll } from "../api.js";
 import { Empty, Menu } from "../controls.js";
 import { Filters, filtersOf } from "../filters.js";
+import { hasPlace } from "../grid/list.js";
 import { Sheet } from "../grid/sheet.js";
 import { library } from "../library.js";
 import { Failure, useLoad } from "../loading.js";
 import { adjust, listAddress } from "../route.js";
-import { h, useMemo, useRef } from "../ui.js";
+import { h, pause, useMemo, useRef, useState } from "../ui.js";
 import { count, monthName, shown } from "../words.js";
 
 const ORDERS = [["", "Folder and name"], ["newest", "Newest first"], ["oldest", "Oldest first"]];
+// Listing 100,000 takes a third of a second, so the first few come alone, and their pictures get a head start.
+const FIRST_SCREENS = 1000;
+const HEAD_START_MS = 300;
 
 export function Browse({ settings, action }) {
   const name = listAddress();
   const asked = async () => ({ ...(await filtersOf(settings)), order: settings.order });
-  const listed = useLoad(async () => itemsOf(await get("listing", await asked()), name, library.version), [name]);
-  const { data, error, stale, reload } = listed;
+  const fetchItems = async (limit) => itemsOf(await get("listing", { ...(await asked()), limit }), name, library.version);
+  const [start, setStart] = useState();
+  const listed = useLoad(async () => {
+    if (!start && !settings.view && !hasPlace(name)) {
+      const first = await fetchItems(FIRST_SCREENS);
+      if (first.items.length < FIRST_SCREENS) return first;
+      setStart(first);
+      await pause(HEAD_START_MS);
+    }
+    return fetchItems();
+  }, [name]);
+  const { data, error, reload } = listed;
+  const onShow = data ?? (!error && start);
   const jump = useRef();
   return [
     h(".toolbar", {},
@@ -25,8 +40,8 @@ export function Browse({ settings, action }) {
       data?.months.length > 0 && h(MonthMenu, { months: data.months, jump }),
       data && h("span.aside", {}, count(data.items.length, "photo"))),
     error && h(Failure, { title: "Cannot list the photos", ...listed }),
-    data && h(Sheet, {
-      name: data.name, items: data.items, stale, action, jump, refresh: reload, heading: monthName,
+    onShow && h(Sheet, {
+      name: onShow.name, items: onShow.items, stale: onShow.name !== name, action, jump, refresh: reload, heading: monthName,
       empty: h(Empty, { title: "No photos match" }, "Try another folder or value."),
     }),
     data && !listed.loading && h(News, { shown: data, asked, reload }),
