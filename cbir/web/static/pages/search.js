@@ -100,7 +100,7 @@ function Example({ settings: { id, upload: key }, upload }) {
 function Reach({ settings, isBlend, space, farthest = 0 }) {
   const { id, upload, k = DEFAULT_K } = settings;
   const epsilon = isBlend ? undefined : settings.epsilon;
-  const setRadius = (epsilon) => adjust({ space, epsilon });
+  const setRadius = (epsilon) => adjust({ space: space ?? settings.space, epsilon });
   return [
     !isBlend && h(Tabs, {
       options: [["k", "Nearest k"], ["epsilon", "Within ε"]],
