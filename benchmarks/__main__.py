@@ -58,7 +58,18 @@ SUITES: dict[str, tuple[Topic, Callable[[Corpus], Iterator[Row]]]] = {
     "filters": (Topic.EXCHANGE, exchange.run),
     "learning": (Topic.LEARNING, learning.run),
 }
-OTHERS = ("camera", "noise", "accuracy", "copies", "xmp", "models", "find", "few-labels", "audit")
+OTHERS = (
+    "camera",
+    "previews",
+    "noise",
+    "accuracy",
+    "copies",
+    "xmp",
+    "models",
+    "find",
+    "few-labels",
+    "audit",
+)
 
 
 @click.command()
@@ -111,6 +122,8 @@ def main(
         record(Topic.SHARDS, UNSIZED, cluster.run_camera(camera, work))
     if "release" in wanted and camera.is_dir():
         record(Topic.RELEASE, UNSIZED, release.run_camera(camera, work))
+    if "previews" in wanted and camera.is_dir():
+        record(Topic.INDEXING, UNSIZED, release.run_previews(camera, work))
     if "noise" in wanted:
         record(Topic.SEARCH, UNSIZED, noise.run(work))
     if "accuracy" in wanted and DATA.is_dir():

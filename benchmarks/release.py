@@ -13,12 +13,14 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+import pillow_heif
 from PIL import Image
 
 from benchmarks.excerpts import KINDS, excerpt
 from benchmarks.harness import Corpus, image_files, require, timed
 from benchmarks.indexing import camera_roll
 from benchmarks.table import Row
+from support.raw import dng
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "0e5cf93"
@@ -127,9 +129,34 @@ def run_camera(sources: Path, work: Path) -> Iterator[Row]:
     folders = {"400 camera JPEGs": camera_roll(sources, work)}
     for suffix in ("png", "tif"):
         folders[f"60 lossless .{suffix} files"] = _converted(folders["400 camera JPEGs"], suffix)
+    yield from _indexing(folders, work, 4)
+
+
+def run_previews(sources: Path, work: Path) -> Iterator[Row]:
+    """The files of a roll differ only in some padding, which is enough to have each one decoded."""
+    pillow_heif.register_heif_opener()
+    folders = {"200 HEICs with thumbnails": work / "heic", "100 DNGs with previews": work / "dng"}
+    for (name, folder), path in product(folders.items(), image_files(sources)):
+        if not (folder / f"{path.stem}-0.{folder.name}").exists():
+            folder.mkdir(exist_ok=True)
+            data = _with_preview(Image.open(path).resize((4032, 3024)), folder.name)
+            for number in range(int(name.split()[0]) // len(image_files(sources))):
+                padding = (8 + number).to_bytes(4) + b"free" + bytes(number)
+                (folder / f"{path.stem}-{number}.{folder.name}").write_bytes(data + padding)
+    yield from _indexing(folders, work, 1)
+
+
+def _with_preview(photo: Image.Image, kind: str) -> bytes:
+    if kind == "dng":
+        return dng(photo, photo.resize((1616, 1212)), compression="jpeg", rowsperstrip=1212)
+    photo.save(file := io.BytesIO(), "HEIF", thumbnails=[320], enc_params={"preset": "ultrafast"})
+    return file.getvalue()
+
+
+def _indexing(folders: dict[str, Path], work: Path, turns: int) -> Iterator[Row]:
     both = versions(work)
     times: list[Times] = [defaultdict(list) for _ in both]
-    for (name, folder), turn in product(folders.items(), range(4)):
+    for (name, folder), turn in product(folders.items(), range(turns)):
         for version, own in _in_turn(both, times, turn):
             own[f"Index {name}, CLI"].append(version.index_anew(folder))
     yield from rows(*times)

@@ -86,9 +86,9 @@ def decodes(monkeypatch):
 
     names, real = [], load.decode
 
-    def decode(stream, name, size):
+    def decode(stream, name, *how):
         names.append(Path(name).name)
-        return real(stream, name, size)
+        return real(stream, name, *how)
 
     def run_all(function, tasks, *_):
         yield from map(function, tasks)

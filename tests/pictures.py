@@ -51,22 +51,6 @@ def tiff(samples, **options):
     return buffer.getvalue()
 
 
-def dng(scene):
-    """Return a Bayer-mosaic DNG from a camera that sees linear sRGB."""
-    linear = ((np.asarray(scene) / 255 + 0.055) / 1.055) ** 2.4 * 65535
-    rows, columns = np.indices(linear.shape[:2])
-    mosaic = linear[rows, columns, rows % 2 + columns % 2].astype(np.uint16)
-    from_xyz = [32406, -15372, -4986, -9689, 18758, 415, 557, -2040, 10570]
-    tags = [
-        (33421, "H", 2, (2, 2)),
-        (33422, "B", 4, (0, 1, 1, 2)),
-        (50706, "B", 4, (1, 4, 0, 0)),
-        (50721, "2i", 9, [part for value in from_xyz for part in (value, 10000)]),
-        (50728, "2I", 3, (1, 1) * 3),
-    ]
-    return tiff(mosaic, photometric="cfa", extratags=tags, metadata=None)
-
-
 def camera(taken="2020:05:01 12:00:00", model="One", tags=None):
     exif = Image.Exif()
     exif[ExifTags.Base.Make], exif[ExifTags.Base.Model] = "Example", model

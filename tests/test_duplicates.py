@@ -14,6 +14,7 @@ from cbir.matching.copy_pair import CopyPair, Side
 from cbir.matching.finder import CopyFinder
 from cbir.search.products import InvertedFile
 from support import edits
+from support.raw import dng
 from tests.helpers import (
     answer,
     distance,
@@ -25,7 +26,7 @@ from tests.helpers import (
     sql,
     write_photos,
 )
-from tests.pictures import CAT, SCENES, dng, fill
+from tests.pictures import CAT, SCENES, fill
 
 RNG = random.Random
 

@@ -14,8 +14,9 @@ from PIL import Image, ImageCms, ImageFile
 
 import cbir
 from cbir.imaging.load import FULL_SIZE, decode
+from support.raw import dng
 from tests.helpers import SHARED, encoded, needs_linux, needs_shared, rms
-from tests.pictures import SCENE, dng, tiff
+from tests.pictures import SCENE, tiff
 
 pillow_heif.register_heif_opener()
 GREY = SCENE.convert("L")

@@ -246,7 +246,7 @@ def test_the_adobe_rgb_mark_is_heeded_unless_there_is_a_profile(marks):
     stored = picture((LIGHT @ np.transpose(TO_ADOBE)) ** (256 / 563))
     data = encoded(stored, "JPEG", quality=98, subsampling=0, exif=tagged(1, *marks))
     assert error(data, SCENE) < 1.5 < error(data, stored)
-    assert rms(load_turned(data, FULL_SIZE)[1], cbir.load_image(data)[:, ::-1]) < 1
+    assert rms(load_turned(data, FULL_SIZE, lambda *_: None)[1], cbir.load_image(data)[:, ::-1]) < 1
     assert unchanged(data) is None
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     for options in (

@@ -18,7 +18,7 @@ Colour = bytes | cicp.ColourSpace | None
 _ADOBE_RGB, _UNCALIBRATED, _ADOBE_RGB_INDEX = 2, 65535, "R03"  # EXIF's and DCF's marks
 # Parsing EXIF takes a third as long as decoding a small JPEG, so first look for a mark's bytes:
 # the index, or a whole ColorSpace entry in either byte order.
-_ADOBE_RGB_BYTES = (b"R03", b"\x01\xa0\3\0\1\0\0\0\2\0", b"\xa0\x01\0\3\0\0\0\1\0\2")
+ADOBE_RGB_MARKS = (b"R03\0", b"\x01\xa0\3\0\1\0\0\0\2\0", b"\xa0\x01\0\3\0\0\0\1\0\2")
 
 
 def colour_of(image: Image.Image) -> Colour:
@@ -37,7 +37,7 @@ def colour_of(image: Image.Image) -> Colour:
 def _marked_adobe_rgb(image: Image.Image) -> bool:
     try:
         data = image.info.get("exif", b"")
-        if image.format != "TIFF" and not any(mark in data for mark in _ADOBE_RGB_BYTES):
+        if image.format != "TIFF" and not any(mark in data for mark in ADOBE_RGB_MARKS):
             return False
         exif = image.getexif()
         space = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.ColorSpace)

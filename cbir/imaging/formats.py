@@ -65,14 +65,20 @@ def recognise(stream: IO[bytes], suffix: str) -> str:
 
 
 def open_image(
-    stream: IO[bytes], suffix: str, observe: SampleObserver | None = None
+    stream: IO[bytes],
+    suffix: str,
+    observe: SampleObserver | None = None,
+    enough: Size | None = None,
 ) -> tuple[Image.Image, str]:
-    """Return the image in `stream`, not yet decoded where that can wait, and its format."""
+    """Return the image in `stream`, not yet decoded where that can wait, and its format.
+
+    Given an upright size that is `enough`, a HEIC or RAW file may give a faithful preview.
+    """
     kind = recognise(stream, suffix)
     if kind == "RAW":
         from cbir.imaging.raw import open_raw
 
-        return open_raw(stream, observe), kind
+        return open_raw(stream, observe, enough), kind
     if kind == "JXL":
         from cbir.imaging.jxl import open_jxl
 
@@ -86,6 +92,13 @@ def open_image(
         image = _prepare_jpeg(image, stream)
     elif kind == "WEBP" and not getattr(image, "is_animated", False):
         image = _decode_webp(stream, image.info)
+    elif kind == "HEIF" and enough:
+        from cbir.imaging.heif import is_whole
+
+        # pillow-heif takes a thumbnail only if its shape, turn, crop and colour are the picture's.
+        image.info["full_size"] = image.size
+        if is_whole(stream):
+            image.draft(None, enough)
     elif kind == "AVIF":
         from cbir.imaging.heif import crop_box
 

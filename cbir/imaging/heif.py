@@ -11,12 +11,13 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from cbir.imaging import cicp
-from cbir.imaging.chunks import Chunk, boxes, whole_file
+from cbir.imaging.chunks import Chunk, boxes, read_at, whole_file
 from cbir.imaging.types import Size
 
 _METADATA_ITEMS = (b"Exif", b"mime", b"uri ")
 _CODING_PROPERTIES = (b"av1C", b"hvcC", b"ispe", b"clap", b"auxC")
 _VERSION_AND_FLAGS = 4  # bytes
+_TAIL = 8  # bytes; HEVC never codes so many zeros in a row
 _IN_FILE, _IN_META_BOX = 0, 1  # where an item's data lies
 
 
@@ -136,6 +137,17 @@ def crop_box(stream: IO[bytes], size: Size) -> tuple[int, int, int, int] | None:
         if inside and (right - left, bottom - top) != size:
             return left, top, right, bottom
     return None
+
+
+def is_whole(stream: IO[bytes]) -> bool:
+    """Say, without decoding, that no item is cut short or blank, as an interrupted copy's are."""
+    try:
+        items = [item for item in read_items(stream) if item.kind == b"hvc1"]
+    except (ValueError, LookupError):
+        return False
+    extents = (extent for item in items for extent in item.extents)
+    ends = (read_at(stream, max(0, extent.end - _TAIL), _TAIL) for extent in extents)
+    return all(len(end) == _TAIL and any(end) for end in ends)
 
 
 def _descend(stream: IO[bytes], parent: Chunk, *path: bytes) -> Iterator[Chunk]:

@@ -4,6 +4,8 @@ import importlib.util
 import re
 
 HEADER_BYTES = 64
+PREVIEWED = ("HEIF", "RAW")
+"""The formats that are so slow to decode that their previews are read instead."""
 RAW_HINT = "install the raw extra: pip install '.[raw]' in the cbir checkout"
 
 # Most RAW formats start like any TIFF, so a walk knows them by name.

@@ -5,7 +5,7 @@ Shrinking comes first, and turning and colour conversion last, when they cost al
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, NamedTuple
 
@@ -40,7 +40,7 @@ TURNS = (
     "rotated",
 )
 """What each EXIF orientation does to a picture."""
-_READ_AGAIN = ("JPEG", "MPO", "PNG", "TIFF", "AVIF")  # Pillow alone gives other pixels for these
+_READ_AGAIN = ("JPEG", "MPO", "PNG", "TIFF", "AVIF", "HEIF")  # Pillow alone gives other pixels
 # Box-average down to this many times the target, then filter properly. More aliases less, but
 # takes longer. A change gives other pixels, and so needs a new `LOADER_VERSION`.
 _OVERSAMPLING = 3
@@ -77,6 +77,12 @@ def load_image(image: ImageLike, size: tuple[int, int] = FULL_SIZE) -> Pixels:
         return render(stream, name, size).pixels
 
 
+def load_whole(path: str | os.PathLike[str], size: Size = FULL_SIZE) -> Pixels:
+    """Like `load_image`, but never from a preview, which says nothing of the rest of the file."""
+    with opened(path) as (stream, name):
+        return render(stream, name, size, previews=False).pixels
+
+
 def upright_size(image: ImageLike) -> Size:
     if isinstance(image, np.ndarray):
         _from_array(image, Size(1, 1))  # which refuses any that is no image
@@ -93,14 +99,19 @@ def load_in_proportion(image: ImageLike, longest: int) -> Pixels:
     return load_image(image, size.within(min(longest, max(size))))
 
 
-def load_turned(image: ImageLike, size: Size) -> list[Pixels]:
-    """Return the image in each of `TURNS`, turned before it is stretched."""
+def load_turned(
+    image: ImageLike, size: Size, as_it_is: Callable[[IO[bytes], str], Pixels]
+) -> list[Pixels]:
+    """Return the image in each of `TURNS`, turned before it is stretched.
+
+    For a file, the first of them comes from `as_it_is`.
+    """
     if not isinstance(image, np.ndarray | Image.Image):
         with opened(image) as (stream, name), blamed_on(name):
             data = stream.read()
             whole, _ = open_image(io.BytesIO(data), os.path.splitext(name)[1])
             load_samples(whole)
-        plain = render(io.BytesIO(data), name, size).pixels
+        plain = as_it_is(io.BytesIO(data), name)
     else:
         plain = load_image(image, size)
         whole = Image.fromarray(image) if isinstance(image, np.ndarray) else image
@@ -138,23 +149,28 @@ def blamed_on(name: str) -> Iterator[None]:
         raise ImageError(name, _reason(error)) from error
 
 
-def decode(stream: IO[bytes], name: str, size: Size) -> Rendered:
+def decode(stream: IO[bytes], name: str, size: Size, previews: bool = True) -> Rendered:
     """Render the file in `stream`, and hash its whole content."""
     from cbir.imaging.content import ContentHash  # a query needs none
 
     content = ContentHash()
-    rendered = render(stream, name, size, content)
+    rendered = render(stream, name, size, content, previews)
     with blamed_on(name):  # the image is freed by now, which leaves room to read on
         return rendered._replace(content=content.finish(rendered.format, stream))
 
 
 def render(
-    stream: IO[bytes], name: str, size: Size, content: "ContentHash | None" = None
+    stream: IO[bytes],
+    name: str,
+    size: Size,
+    content: "ContentHash | None" = None,
+    previews: bool = True,
 ) -> Rendered:
     """Decode the first picture in `stream`. Its `name` goes into errors and marks RAW files."""
     with blamed_on(name):
         observe = content.add_samples if content else None
-        image, kind = open_image(stream, os.path.splitext(name)[1], observe)
+        enough = size if previews else None
+        image, kind = open_image(stream, os.path.splitext(name)[1], observe, enough)
         with image:
             turned_on_load = orientation_of(image) if image.format == "TIFF" else 1
             rendered = _render_open(image, kind, size)
@@ -175,7 +191,7 @@ def _render_open(image: Image.Image, kind: str, size: Size) -> Rendered:
     else:
         # The TIFF decoder turns the image while loading, and then drops the tag.
         load_samples(image)
-        original = Size(*image.info.get("sensor_size", image.size))
+        original = Size(*image.info.get("full_size", image.size))
         orientation = orientation_of(image)
     pixels = _stretch(image, size, orientation, colour_of(image), box)
     quality = jpeg.quality(image) if kind == "JPEG" else None
@@ -185,7 +201,8 @@ def _render_open(image: Image.Image, kind: str, size: Size) -> Rendered:
 def _from_pillow(image: Image.Image, size: Size) -> Pixels:
     stream = getattr(image, "fp", None)
     name = os.fsdecode(getattr(image, "filename", "")) or "the Pillow image"
-    if stream and getattr(image, "tile", None) and image.format in _READ_AGAIN:
+    is_unread = getattr(image, "tile", None) or image.format == "HEIF"  # which lets go of its file
+    if stream and is_unread and image.format in _READ_AGAIN:
         # Opened but not yet decoded: read it as `index` would, and leave the caller's alone.
         stream.seek(0)
         if image.tell() == 0:

@@ -1,4 +1,4 @@
-"""Develop a camera RAW file, or fall back on the preview that the camera put in it."""
+"""Take the preview that the camera put in a RAW file, or develop its sensor data."""
 
 import io
 import re
@@ -8,16 +8,21 @@ from functools import partial
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 from PIL import ExifTags, Image
 
 from cbir.imaging import jpeg
 from cbir.imaging.chunks import read_at
+from cbir.imaging.colour import ADOBE_RGB_MARKS, colour_of
 from cbir.imaging.kinds import RAW_HINT, raw_supported
 from cbir.imaging.limits import check_size
-from cbir.imaging.orientation import orientation_of
+from cbir.imaging.orientation import orientation_of, turned, upright
 from cbir.imaging.types import SampleObserver, Size
 
 _SWAPS_SIDES = 4  # a bit of LibRaw's `flip`
+_ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # EXIF's, for each `flip`
+_SAME_SHAPE = 0.02  # a camera trims the sensor's margins by up to about half of this
+_GREY = 3  # levels between the channels that compression leaves in a monochrome picture
 _MOST_JPEGS = 64  # cameras embed a few; this bounds the time that a damaged file takes
 _HEADER_BYTES = 256 << 10  # how far to look for a header; farther costs time at each false start
 _JPEG_START = re.compile(re.escape(jpeg.START) + rb"[\xc0\xc2\xc4\xdb\xdd\xe0-\xef\xfe]")
@@ -30,7 +35,7 @@ class _Preview(NamedTuple):
     decode: Callable[[], Image.Image]
 
 
-def open_raw(stream: IO[bytes], observe: SampleObserver | None) -> Image.Image:
+def open_raw(stream: IO[bytes], observe: SampleObserver | None, enough: Size | None) -> Image.Image:
     if not raw_supported():
         raise ValueError(f"a camera RAW file; {RAW_HINT}")
     import rawpy
@@ -39,17 +44,49 @@ def open_raw(stream: IO[bytes], observe: SampleObserver | None) -> Image.Image:
         with rawpy.imread(stream) as raw:
             size = _upright_size(raw.sizes)  # developing at half size halves `sizes`
             check_size(*size)
+            if enough and (preview := _faithful_preview(raw, stream, enough)):
+                preview.info["full_size"] = size
+                return preview
             # Half size needs no demosaicing. LibRaw turns the picture upright itself.
             srgb = raw.postprocess(half_size=True, use_camera_wb=True, gamma=(2.4, 12.92))
-            if observe:
+            if observe and not enough:  # else it is hashed as coded, with or without a preview
                 observe(raw.raw_image)
     except rawpy.LibRawError as error:
         if preview := _largest_preview(stream):
             return preview
         raise ValueError("the RAW file is damaged, or from a camera that LibRaw lacks") from error
     image = Image.fromarray(srgb)
-    image.info["sensor_size"] = size
+    image.info["full_size"] = size
     return image
+
+
+def _faithful_preview(raw: Any, stream: IO[bytes], enough: Size) -> Image.Image | None:
+    """Return the upright preview, unless it is small, cropped, monochrome or not in sRGB."""
+    sensor, orientation = raw.sizes, _ORIENTATIONS[raw.sizes.flip]
+    needed = turned(enough, orientation)
+    try:
+        data = raw.extract_thumb().data
+        is_jpeg = isinstance(data, bytes)
+        image = Image.open(io.BytesIO(data), formats=["JPEG"]) if is_jpeg else Image.fromarray(data)
+        stretch = image.width * sensor.height / (image.height * sensor.width)
+        if abs(stretch - 1) > _SAME_SHAPE or min(np.subtract(image.size, needed)) < 0:
+            return None
+        image.draft(None, needed)
+        image.load()
+    except Exception:  # there is none, or it is damaged
+        return None
+    if image.mode != "RGB" or not _has_colour(image):
+        return None
+    header = read_at(stream, 0, _HEADER_BYTES)
+    if colour_of(image) is None and any(mark in header for mark in ADOBE_RGB_MARKS):
+        return None
+    image.info = {"colour": colour_of(image)}  # its own orientation tag would turn it twice
+    return upright(image.copy(), orientation)
+
+
+def _has_colour(image: Image.Image) -> bool:
+    samples = np.asarray(image.resize((32, 32), Image.Resampling.NEAREST))
+    return bool(np.ptp(samples, axis=2).max() > _GREY)
 
 
 def sensor_size(stream: IO[bytes]) -> Size | None:

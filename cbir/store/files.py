@@ -18,6 +18,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.sqlite import insert
 
+from cbir.imaging import FROM_PREVIEWS
+from cbir.imaging.kinds import PREVIEWED
 from cbir.store.schema import State, files
 from cbir.store.sql import among, run_prepared, span, under
 
@@ -111,6 +113,12 @@ def of_pictures(connection: Connection, picture_ids: Iterable[int]) -> list[File
 
 def with_inodes(connection: Connection, inodes: Iterable[str]) -> list[File]:
     return load(connection, among(files.c.inode, inodes), ON_DISK)
+
+
+def decoded_whole(connection: Connection) -> set[bytes]:
+    """Return the digests of the HEIC and RAW files that were not read from their previews."""
+    whole = files.c.format.in_(PREVIEWED), files.c.loader != FROM_PREVIEWS
+    return set(connection.scalars(select(files.c.digest).where(*whole)))
 
 
 def with_unread_header(connection: Connection) -> list[File]:

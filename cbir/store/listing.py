@@ -71,7 +71,9 @@ def aspects(connection: Connection, rows: Rows) -> NDArray[np.float32]:
     return by_id[rows]
 
 
-def outline(connection: Connection, wanted: Filter, order: Order, limit: int | None) -> list[tuple[int, float, str]]:
+def outline(
+    connection: Connection, wanted: Filter, order: Order, limit: int | None
+) -> list[tuple[int, float, str]]:
     """Return each admitted file's id, its width over its height, and its month or ""."""
     shape = func.round(1.0 * files.c.width / files.c.height, 2)
     rows = select(files.c.id, shape, func.coalesce(func.substr(files.c.taken, 1, 7), ""))

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cbir.imaging.kinds import RAW_SUFFIXES
-from cbir.imaging.load import load_image
+from cbir.imaging.load import load_whole
 from cbir.library.duplicates import extras
 from cbir.library.duplicates.companions import Folders
 from cbir.library.duplicates.keeper import Reason, is_fleeting
@@ -207,7 +207,7 @@ class _Checker:
 
 def _of_content(file: File, survivor: File) -> Withheld | None:
     try:
-        load_image(as_path(survivor.path))  # format 1 indexed some files that are only half there
+        load_whole(as_path(survivor.path))  # format 1 indexed some files that are only half there
         if extras.has_other_video(file, survivor):
             return Withheld.VIDEO
         if extras.has_other_frames(file, survivor):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cbir.errors import ImageError
 from cbir.imaging.capture import Capture, read_capture
-from cbir.imaging.load import blamed_on, load_image, opened
+from cbir.imaging.load import blamed_on, load_whole, opened
 from cbir.imaging.native import load_native
 from cbir.imaging.types import Size
 from cbir.library.duplicates import extras
@@ -47,7 +47,7 @@ def confirm_each(looks: Sequence[Look], stored: Size) -> list[CopyPair]:
 
 
 def original_of(file: File) -> Original:
-    return Original(Size(file.width, file.height), partial(load_image, as_path(file.path)))
+    return Original(Size(file.width, file.height), partial(load_whole, as_path(file.path)))
 
 
 def capture_of(image: object) -> Capture:

@@ -19,6 +19,7 @@ from cbir.library.duplicates.originals import capture_of, compare_closely, origi
 from cbir.library.duplicates.scanning import images_of, sketches_of
 from cbir.library.index.stamps import is_unchanged
 from cbir.library.query.answers import without
+from cbir.library.query.loading import QueryLoader
 from cbir.library.results import Box, Match, Matches
 from cbir.matching.align import brightness, homogeneous
 from cbir.matching.candidates import guess_between
@@ -61,7 +62,7 @@ def copies_of(
     query = image if part is None else _cut_out(image, part)
     shown = load_in_proportion(query, _LONGEST_SIDE)
     search = _Search(shard, wanted, progress)
-    alike = search.alike(load_image(query, shard.pyramid.top))
+    alike = search.alike(QueryLoader(shards)(query))
     found = {row: _as_copy(pair) for row, pair in search.confirmed(query, alike) if pair.copy}
     for row, excerpt in search.excerpts(shown, is_copy=bool(found)):
         left, top, right, bottom = excerpt.box

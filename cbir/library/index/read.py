@@ -11,6 +11,8 @@ from typing import IO, NamedTuple
 from blake3 import blake3
 
 from cbir.errors import ImageError
+from cbir.imaging import FROM_PREVIEWS, LOADER_VERSION
+from cbir.imaging.kinds import PREVIEWED
 from cbir.imaging.types import Size
 from cbir.spaces.pyramid import Pyramid, pixel_digest
 from cbir.util.processes import Lost, run_all
@@ -27,6 +29,7 @@ class Task(NamedTuple):
     """Digests of files that the library has decoded already."""
     header_first: bool = False
     """Whether to stop at a header which shows that the first loader gave the same pixels."""
+    previews: bool = True
 
 
 class Picture(NamedTuple):
@@ -37,6 +40,7 @@ class Picture(NamedTuple):
     quality: int | None
     taken: str | None
     camera: str
+    loader: int
 
 
 class Read(NamedTuple):
@@ -85,7 +89,7 @@ def read(task: Task, pyramid: Pyramid) -> Outcome:
             if digest in task.known:
                 return Read(digest, None)
             stream.seek(0)
-            image = decode(stream, name, pyramid.top)
+            image = decode(stream, name, pyramid.top, task.previews)
             taken, camera, *_ = read_capture(stream, name, image.format)
     except ImageError as error:
         return Failed(error.reason, lasting=True)
@@ -93,7 +97,10 @@ def read(task: Task, pyramid: Pyramid) -> Outcome:
         return Failed(error.strerror or str(error), lasting=False)
     records = [level.tobytes() for level in pyramid.encode(image.pixels)]
     identity = pixel_digest(image.pixels) + image.content
-    picture = Picture(identity, records, image.size, image.format, image.quality, taken, camera)
+    loader = FROM_PREVIEWS if task.previews and image.format in PREVIEWED else LOADER_VERSION
+    picture = Picture(
+        identity, records, image.size, image.format, image.quality, taken, camera, loader
+    )
     return Read(digest, picture)
 
 

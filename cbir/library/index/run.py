@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 
+from cbir.imaging import FROM_PREVIEWS
 from cbir.library.core.shard import Shard
 from cbir.library.index import absence
 from cbir.library.index.ledger import Change, Ledger
@@ -74,13 +75,19 @@ class _Run:
         return to_read
 
     def read(self, todo: list[Seen]) -> None:
-        tasks = (Task(seen.path, seen.size, self.ledger.digests_like(seen)) for seen in todo)
-        outcomes = read_all(tasks, self.pyramid, self.options.jobs, self.options.timeout)
+        outcomes = read_all(
+            map(self.task, todo), self.pyramid, self.options.jobs, self.options.timeout
+        )
         with closing(outcomes):
             results = zip(todo, outcomes, strict=True)
             counted = tracked(results, len(todo), "Indexing", self.progress)
             for batch in in_commits(counted, self.pyramid):
                 self.commit(batch)
+
+    def task(self, seen: Seen) -> Task:
+        old = self.ledger.by_path.get(seen.path)
+        previews = old is None or old.loader == FROM_PREVIEWS
+        return Task(seen.path, seen.size, self.ledger.digests_like(seen), previews=previews)
 
     def commit(self, batch: Sequence[tuple[Seen, Outcome]]) -> None:
         with writing_pictures(self.database, self.pyramid) as writer:

@@ -66,7 +66,7 @@ def upgrade_share(
     progress: Progress,
 ) -> list[bytes]:
     """Return the paths of the files whose stored pixels changed. Doing this twice does no harm."""
-    tasks = (Task(file.path, file.size, frozenset(), not shared) for file, shared in todo)
+    tasks = (Task(file.path, file.size, frozenset(), not shared, False) for file, shared in todo)
     database, pyramid, changed = shard.database, shard.pyramid, []
     with (
         database.long_job(progress),

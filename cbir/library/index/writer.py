@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from cbir.imaging import LOADER_VERSION
 from cbir.library.index.read import Picture
 from cbir.spaces.pyramid import Pyramid
 from cbir.spaces.registry import PIXELS
@@ -65,7 +64,7 @@ class PictureWriter:
             height,
             picture.format,
             picture.quality,
-            LOADER_VERSION,
+            picture.loader,
             picture.taken,
             picture.camera,
         )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cbir.errors import ImageError
-from cbir.imaging.load import ImageLike, load_image
+from cbir.imaging.load import ImageLike
 from cbir.imaging.types import Pixels
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import indexer
@@ -19,6 +19,7 @@ from cbir.library.index.read import Failed, Read, Task, read_all
 from cbir.library.index.stamps import describes, is_unchanged
 from cbir.library.index.walk import Excludes, walk
 from cbir.library.query.describe import describe
+from cbir.library.query.loading import QueryLoader
 from cbir.library.results import Failure
 from cbir.spaces.geometry import Description
 from cbir.spaces.space import Download
@@ -136,7 +137,7 @@ class Targets:
         self, space: str, job: str, progress: Progress, download: Download = None
     ) -> Iterator[tuple[list[Target], list[Description]]]:
         """Yield the targets in batches, in order. Unreadable files in folders go to `failed`."""
-        pyramid = self.shards.pyramid
+        pyramid, load = self.shards.pyramid, QueryLoader(self.shards)
         walked = (
             Task(os.fsencode(target.path), target.size, frozenset())
             for target in self.items
@@ -147,7 +148,7 @@ class Targets:
 
             def pixels(target: Target) -> Pixels | None:
                 if target.image is not None:
-                    return load_image(target.image, pyramid.top)
+                    return load(target.image)
                 assert target.path
                 if isinstance(outcome := next(read), Failed):
                     self.failed.append(Failure(target.path, outcome.reason))

@@ -8,11 +8,12 @@ from operator import attrgetter, length_hint
 
 import numpy as np
 
-from cbir.imaging.load import TURNS, ImageLike, load_image, load_turned
-from cbir.imaging.types import Pixels, Size
+from cbir.imaging.load import TURNS, ImageLike
+from cbir.imaging.types import Pixels
 from cbir.library.core.scope import Named
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.query.describe import describe, prepare
+from cbir.library.query.loading import QueryLoader
 from cbir.library.query.request import Request
 from cbir.library.query.search import Nearest, cost_of, merged, search
 from cbir.library.results import Match, QueryResult
@@ -34,7 +35,7 @@ def query(
 ) -> list[QueryResult]:
     results: list[QueryResult] = []
     expected, turns = length_hint(images), len(TURNS) if any_orientation else 1
-    loaded = _loaded(images, shards.pyramid.top, any_orientation, exclude_self)
+    loaded = _loaded(images, QueryLoader(shards), any_orientation, exclude_self)
     for batch in batched(loaded, get_space(request.space).batch // turns):
         if not results or len(results) >= expected:  # only now, so that a bad image builds nothing
             prepare(shards, request.space, max(expected, len(batch)), progress, named=True)
@@ -51,7 +52,7 @@ def query(
 
 
 def sample_distances(shards: ShardSet, image: ImageLike, space: str, count: int) -> list[float]:
-    request, pixels = Request(epsilon=math.inf, space=space), load_image(image, shards.pyramid.top)
+    request, pixels = Request(epsilon=math.inf, space=space), QueryLoader(shards)(image)
     prepare(shards, space, 1, silent, named=True)
     sample = np.sort(np.random.default_rng(0).permutation(shards.searchable_rows())[:count])
     (found,) = search(shards, describe(shards, space, [pixels], silent), request, sample)
@@ -70,7 +71,7 @@ def without(files: Sequence[Named], paths: Sequence[PathLike]) -> list[Named]:
 
 
 def _loaded(
-    images: Iterable[ImageLike], size: Size, any_orientation: bool, exclude_self: bool
+    images: Iterable[ImageLike], load: QueryLoader, any_orientation: bool, exclude_self: bool
 ) -> Iterator[tuple[list[Pixels], Sequence[PathLike]]]:
     """Yield each image in all its turns, and the file that its answer must leave out."""
     # An iterator may fill the same buffer again, so nothing of it can be kept.
@@ -79,7 +80,7 @@ def _loaded(
         own = [image] if exclude_self and isinstance(image, str | os.PathLike) else []
         if may_be_reused and isinstance(image, np.ndarray):
             image = image.copy()
-        yield load_turned(image, size) if any_orientation else [load_image(image, size)], own
+        yield load.turned(image) if any_orientation else [load(image)], own
 
 
 def matches_of(

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from cbir.errors import ArgumentError
-from cbir.imaging.load import load_image
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import building
 from cbir.library.query.answers import matches_of
 from cbir.library.query.describe import describe, prepare
+from cbir.library.query.loading import QueryLoader
 from cbir.library.query.request import Request
 from cbir.library.query.search import cost_of, search
 from cbir.library.results import Cost, QueryResult
@@ -29,7 +29,7 @@ def find(shards: ShardSet, wish: Wish, request: Request, progress: Progress) -> 
     if not space or not space.default_model or (wish.texts and not space.takes_words):
         raise ArgumentError(f'this search needs the space "{wish.best_space}", not {request.space}')
     examples = [*wish.like, *wish.unlike]
-    images = [load_image(each, shards.pyramid.top) for each in examples]
+    images = list(map(QueryLoader(shards), examples))
     digests = list(map(pixel_digest, images))
     if set(digests[: len(wish.like)]) & set(digests[len(wish.like) :]):
         raise ArgumentError("the same picture is given as both like and unlike")

@@ -2,12 +2,13 @@
 
 import os
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cbir.errors import DamagedError, ImageError, LibraryError
-from cbir.imaging.load import load_image
+from cbir.imaging.load import load_image, load_whole
 from cbir.imaging.types import Pixels
 from cbir.library.core.shard import Shard
 from cbir.library.core.shard_set import ShardSet
@@ -143,10 +144,10 @@ class _Inspection:
         return self.problem(row, fault, self.repair and curable)
 
     def original(self, pyramid: Pyramid, row: int, digest: bytes) -> Pixels | None:
-        for name in files.names(self.connection, [row]):
+        for name, load in product(files.names(self.connection, [row]), (load_image, load_whole)):
             with suppress(ImageError):
                 if os.path.isfile(name.path):
-                    pixels = load_image(as_path(name.path), pyramid.top)
+                    pixels = load(as_path(name.path), pyramid.top)
                     if pixel_digest(pixels) == pixel_hash(digest):
                         return pixels
         return None
