@@ -61,6 +61,7 @@ SUITES: dict[str, tuple[Topic, Callable[[Corpus], Iterator[Row]]]] = {
 OTHERS = (
     "camera",
     "previews",
+    "grey",
     "noise",
     "accuracy",
     "copies",
@@ -124,6 +125,8 @@ def main(
         record(Topic.RELEASE, UNSIZED, release.run_camera(camera, work))
     if "previews" in wanted and camera.is_dir():
         record(Topic.INDEXING, UNSIZED, release.run_previews(camera, work))
+    if "grey" in wanted:
+        record(Topic.LEARNING, UNSIZED, spaces.run_grey(Corpus.split(folder, work, seed)))
     if "noise" in wanted:
         record(Topic.SEARCH, UNSIZED, noise.run(work))
     if "accuracy" in wanted and DATA.is_dir():

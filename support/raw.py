@@ -23,7 +23,7 @@ def dng(
     pixels = np.asarray(scene)
     rows, columns = np.ogrid[: scene.height, : scene.width]
     linear = ((pixels[rows, columns, rows % 2 + columns % 2] / 255 + 0.055) / 1.055) ** 2.4
-    tags = [*_CAMERA, (274, "H", 1, orientation)]
+    tags: list[Any] = [*_CAMERA, (274, "H", 1, orientation)]
     with tifffile.TiffWriter(file := io.BytesIO()) as writer:
         if preview:
             first = np.asarray(preview)

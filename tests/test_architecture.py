@@ -45,13 +45,13 @@ def test_threads_that_share_a_library_search_at_the_same_time(library, photos, m
     if warm:
         library.warm()
     expected = [answer(library.query(photo(seed))) for seed in range(4)]
-    all_inside, real = threading.Barrier(4, timeout=30), search.search_many
+    all_inside, real = threading.Barrier(4, timeout=30), search._searches
 
     def search_when_all_have_begun(*arguments):
         all_inside.wait()
         return real(*arguments)
 
-    monkeypatch.setattr(search, "search_many", search_when_all_have_begun)
+    monkeypatch.setattr(search, "_searches", search_when_all_have_begun)
     with ThreadPoolExecutor(4) as threads:
         assert list(map(answer, threads.map(library.query, map(photo, range(4))))) == expected
 

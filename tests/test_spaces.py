@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import cbir
 from cbir.library.index import features
-from cbir.search.batch import search_many
+from cbir.search.batch import scan_all
 from cbir.search.engine import search
 from cbir.search.ladder import InMemory
 from cbir.spaces import appearance
+from cbir.spaces.pyramid import Pyramid
 from cbir.spaces.vectors import VectorGeometry, fit_scaling
 from tests.helpers import answer, photo, sql, write_photos
 
@@ -72,15 +74,32 @@ def test_a_batch_equals_single_searches(fitted_on, weights):
     space = replace(space, fitted={**space.fitted, "useful": np.array([3, 1])})
     space = space.weighted(dict(zip(GROUPS, weights, strict=True)))
     source = InMemory(space.rederive(features.view(space.layouts[0]).ravel()))
-    asked, rows = space.encode_each([*features[:38], *features[-2:]]), np.arange(3, 5000)
+    queries, rows = [*features[:38], *features[-2:]], np.arange(3, 5000)
+    asked = space.encode_each(queries)
     for k, radius in ((1, np.inf), (9, np.inf), (30, 1.0)):
-        batch = search_many(space.ladder("l2"), source, rows, asked, k, radius)
+        batch = scan_all(space.scan(queries), source, rows, k, radius)
         for query, found in zip(asked, batch, strict=True):
             scan = search(space.ladder("l2")[-1:], source, rows, query, k, radius)
             assert dict(zip(found.rows, found.distances, strict=True)) == dict(
                 zip(scan.rows, scan.distances, strict=True)
             )
-            assert found.measured[0] == 0
+
+
+@pytest.mark.parametrize("grey", [0, 1500, 3000])
+def test_a_batch_of_small_images_is_exact_in_grey_and_in_colour(grey):
+    rng, pyramid = np.random.default_rng(grey), Pyramid.parse("8x6,4x3")
+    images = rng.choice(np.array([0, 1, 128, 255], "u1"), (3000, 6, 8, 3))
+    images[:grey], images[200:230] = images[:grey, ..., :1], images[0, ..., :1]
+    source, rows, flat = (
+        InMemory(pyramid.encode_all(images)),
+        np.arange(3000),
+        images.reshape(3000, -1),
+    )
+    for k, radius in ((1, np.inf), (40, np.inf), (9, 1500)):
+        batch = scan_all(pyramid.scan(images[:40]), source, rows, k, radius)
+        for found, truth in zip(batch, cdist(flat[:40], flat), strict=True):
+            assert sorted(found.rows) == list(rows[truth <= min(radius, np.sort(truth)[k - 1])])
+            assert found.distances.tolist() == sorted(truth[found.rows])
 
 
 def test_a_query_far_out_on_a_few_axes_is_still_pruned_and_exact():

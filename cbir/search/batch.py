@@ -1,102 +1,193 @@
 """Many queries at once.
 
-Feature vectors prune less well than pixels, and for a batch it is faster to compare all their
-rounded copies by one matrix product. That is float32, so it only shortlists: a row is dropped
-when it is beyond the radius even after every rounding is given back. The engine decides.
+Feature vectors and very small images prune poorly. For a batch it is faster to compare the bytes
+of every row with those of every query, by one matrix product. Its sums are exact integers, so the
+only doubt is how far rounding to bytes has moved each point, and that is known. A row is dropped
+when it is beyond the k-th nearest even after all of that is given back.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import partial
+from typing import Any, NamedTuple, Protocol
 
+import numkong
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.search.arrays import Distances, Encoded, Rows
-from cbir.search.engine import Found, search
-from cbir.search.grouped import GroupedBound
-from cbir.search.ladder import Ladder, Source
+from cbir.search.arrays import Distances, Records, Rows
+from cbir.search.engine import Found
+from cbir.search.ladder import Source
 from cbir.util.threads import on_all_cores
 
-_WORTH_A_PRODUCT = 32  # queries, which share the cost of turning every row into floats
-_MOST_NEIGHBOURS = 256  # must be well under a tile, whose k-th least bound is the first radius
-_TILE = 2048  # rows whose products with a batch stay in the cache
+WIDEST = 4096  # bytes; their products stay well within 32 bits, and wider rows prune well
+_FEWEST_QUERIES = 32  # which share the cost of packing every row
+_MOST_NEIGHBOURS = 256  # must be well under a tile, whose k-th nearest is the first radius
+_TILE, _QUERIES_AT_ONCE = 1024, 128  # their products stay in the cache
+_GROWTH = 4  # each round takes this many times the tiles of the last, under a fresher radius
+_MOST_IN_A_ROUND = 16  # tiles, which bounds the pairs that one round can add
+_MOST_KEPT = 4_000_000  # pairs; beyond this, so many rows are alike that a product cannot help
+_FAR = 2**30
 
 
-def search_many(
-    ladder: Ladder,
-    source: Source,
-    rows: Rows,
-    queries: Sequence[Encoded],
-    k: int | None = None,
-    radius: float = math.inf,
-) -> list[Found]:
-    """Return what `search` would for each query."""
-    rung = ladder[-2] if len(ladder) > 1 else None
-    selective = k is not None and k <= min(_MOST_NEIGHBOURS, len(rows) // 4)
-    if (
-        not (isinstance(rung, GroupedBound) and rung.complete and selective and k)
-        or len(queries) < _WORTH_A_PRODUCT
-    ):
-        each = partial(search, ladder, source, rows, k=k, radius=radius)
-        threaded = len(queries) > 1 and source.routines.parallel
-        return on_all_cores(each, queries) if threaded else list(map(each, queries))
-    results = []
-    for query, shortlist in zip(queries, _shortlists(rung, source, rows, queries, k), strict=True):
-        found = search(ladder[-1:], source, shortlist, query, k, radius)
-        skipped = [0] * (len(ladder) - 2)
-        measured = *skipped, len(rows), *found.measured
-        compared = *skipped, len(rows) * rung.coordinates, *found.compared
-        results.append(Found(found.rows, found.distances, measured, compared))
-    return results
+class Coded(NamedTuple):
+    """Points as bytes, their squared lengths, and how far rounding may have moved each."""
+
+    bytes: NDArray[Any]
+    squares: Distances
+    errors: Distances
 
 
-def _shortlists(
-    rung: GroupedBound, source: Source, rows: Rows, queries: Sequence[Encoded], k: int
-) -> list[Rows]:
-    asked, asked_errors = rung.points(np.concatenate([query[rung.level] for query in queries]))
-    # A float32 sum of n products is off by at most n / 2^24 of the sum of their sizes.
-    doubt = (asked.shape[1] + 8) * 2.0**-22
-    asked_squares = _squares(asked)
-    ceilings = np.full((len(asked), k), np.inf)  # the k least upper bounds so far
-    kept = []
-    for start in range(0, len(rows), _TILE):
-        tile = rows[start : start + _TILE]
-        records = np.concatenate([part.take(at) for part, at in source.read(rung.level, tile)])
-        points, errors = rung.points(records)
-        squares, products = _squares(points), asked @ points.T
-        if not start:
-            uppers = (
-                np.sqrt((1 + doubt) * (asked_squares[:, None] + squares) - 2.0 * products) + errors
-            )
-            first = np.partition(uppers, k - 1, axis=1)[:, k - 1] + asked_errors
-        # Rounded points must be within reach + error, which expands to a test on the product.
-        reach = np.minimum(first, ceilings.max(axis=1)) + asked_errors
-        spare = 2 * reach.max() * errors + errors**2 + doubt * squares
-        needed = (asked_squares * (1 - doubt) - reach**2 * (1 + doubt)) / 2
-        which, column = np.divmod(
-            np.flatnonzero(
-                products - ((squares - spare) / 2).astype("f4") >= needed.astype("f4")[:, None]
-            ),
-            len(tile),
-        )
-        lengths = asked_squares[which] + squares[column]
-        gaps, given = lengths - 2.0 * products[which, column], errors[column] + asked_errors[which]
-        kept.append((which, tile[column], np.sqrt((gaps - doubt * lengths).clip(0)) - given))
-        ceilings = _least(ceilings, which, np.sqrt(gaps + doubt * lengths) + given)
-    which, found, floors = map(np.concatenate, zip(*kept, strict=True))
-    near = np.flatnonzero(floors <= ceilings.max(axis=1)[which])
-    near = near[which[near].argsort(kind="stable")]
-    return np.split(found[near], which[near].searchsorted(np.arange(1, len(asked))))
+class Products(NamedTuple):
+    """Queries and rows. A product of their bytes, times `unit`, is that of their points."""
+
+    asked: Coded
+    stored: Coded
+    unit: float
+
+    def blocks(self) -> Iterator[tuple[slice, NDArray[np.int32]]]:
+        """Yield some of the queries at a time, with their products."""
+        packed = numkong.dots_pack(self.stored.bytes, dtype="int8")
+        for start in range(0, len(self.asked.bytes), _QUERIES_AT_ONCE):
+            some = slice(start, start + _QUERIES_AT_ONCE)
+            yield some, np.asarray(numkong.dots_packed(self.asked.bytes[some], packed))
 
 
-def _squares(points: NDArray[np.float32]) -> Distances:
-    return np.asarray(np.einsum("ij,ij->i", points, points), float)
+class Scan(Protocol):
+    """One batch of queries, as a space would have them compared."""
+
+    @property
+    def level(self) -> int: ...
+
+    def compared(self, records: Records) -> Products:
+        """Set the queries against some records of `level`."""
+
+    def distances(self, source: Source, pairs: "Pairs") -> Distances:
+        """Return the true distances."""
 
 
-def _least(least: Distances, which: Rows, values: Distances) -> Distances:
-    """Merge `values` into the rows `which`, in ascending order, keeping each row's least."""
-    places = np.arange(len(which)) - which.searchsorted(which)
-    extra = np.full((len(least), places.max(initial=0) + 1), np.inf)
-    extra[which, places] = values
-    return np.partition(np.hstack([least, extra]), least.shape[1] - 1, axis=1)[:, : least.shape[1]]
+class Pairs(NamedTuple):
+    queries: Rows
+    rows: Rows
+    estimates: Distances
+    errors: Distances
+
+    def take(self, places: NDArray[Any] | slice) -> "Pairs":
+        return Pairs._make(column[places] for column in self)
+
+
+def is_worth_a_scan(queries: int, rows: int, k: int) -> bool:
+    return _FEWEST_QUERIES <= queries < 2**16 and k <= min(_MOST_NEIGHBOURS, rows // 4)
+
+
+def scan_all(scan: Scan, source: Source, rows: Rows, k: int, radius: float) -> list[Found] | None:
+    """Return what `search` would for each query, with the rows compared in full as its cost."""
+    radii = _first_radii(scan, source, rows[:: max(1, len(rows) // _TILE)], k)
+    if (pairs := _shortlist(scan, source, rows, k, np.minimum(radius, radii))) is None:
+        return None
+    count = len(radii)
+    # The k that look nearest give a true radius, which spares most of the others.
+    pairs = pairs.take(_in_order(pairs.queries, pairs.estimates))
+    is_leader = np.arange(len(pairs.queries)) - pairs.queries.searchsorted(pairs.queries) < k
+    distances = np.full(len(is_leader), np.inf)
+    distances[is_leader] = scan.distances(source, pairs.take(is_leader))
+    radii = _kth_least(pairs.queries[is_leader], distances[is_leader], k, count)
+    is_due = ~is_leader & (pairs.estimates - pairs.errors <= radii[pairs.queries])
+    distances[is_due] = scan.distances(source, pairs.take(is_due))
+    measured = np.bincount(pairs.queries[is_leader | is_due], minlength=count).tolist()
+
+    near = np.flatnonzero((distances <= radii[pairs.queries]) & (is_leader | is_due))
+    radii = np.minimum(radius, _kth_least(pairs.queries[near], distances[near], k, count))
+    near = near[distances[near] <= radii[pairs.queries[near]]]
+    near = near[_in_order(pairs.queries[near], distances[near])]
+    ends = pairs.queries[near].searchsorted(np.arange(count + 1)).tolist()
+    found, distances = pairs.rows[near], distances[near]
+    spans = map(slice, ends, ends[1:])
+    return [Found(found[at], distances[at], (n,)) for at, n in zip(spans, measured, strict=True)]
+
+
+def _shortlist(scan: Scan, source: Source, rows: Rows, k: int, radii: Distances) -> Pairs | None:
+    """Return every pair that may be among the answers, unless there are too many."""
+    tiles = [rows[start : start + _TILE] for start in range(0, len(rows), _TILE)]
+    kept: list[Pairs] = []
+    size = _GROWTH
+    while tiles:
+        some, tiles, size = tiles[:size], tiles[size:], min(_GROWTH * size, _MOST_IN_A_ROUND)
+        kept += on_all_cores(partial(_within, scan, source, radii), some)
+        pairs = Pairs._make(map(np.concatenate, zip(*kept, strict=True)))
+        if len(pairs.rows) > _MOST_KEPT:
+            return None
+        ceilings = pairs.estimates + pairs.errors
+        lower = ceilings < radii[pairs.queries]
+        radii = np.minimum(radii, _kth_least(pairs.queries[lower], ceilings[lower], k, len(radii)))
+        kept = [pairs.take(pairs.estimates - pairs.errors <= radii[pairs.queries])]
+    return kept[0]
+
+
+def _first_radii(scan: Scan, source: Source, sample: Rows, k: int) -> Distances:
+    asked, stored, unit = both = _read(scan, source, sample)
+    # The rare row that was clipped to fit its bytes has a large error, and is left out.
+    usual = float(np.quantile(stored.errors, 0.9))
+    squares = np.where(stored.errors <= usual, stored.squares, np.inf)
+    halves = _as_integers(np.ceil(squares / (2 * unit)))
+    nearness = np.concatenate([
+        np.partition(np.subtract(products, halves, out=products), -k, axis=1)[:, -k]
+        for _, products in both.blocks()
+    ])  # fmt: skip
+    squares = (asked.squares - 2.0 * unit * nearness).clip(0)
+    return np.asarray(np.sqrt(squares) + asked.errors + usual)
+
+
+def _within(scan: Scan, source: Source, radii: Distances, tile: Rows) -> Pairs:
+    """Rounded points must be within reach + error, which expands to a test on the product."""
+    asked, stored, unit = both = _read(scan, source, tile)
+    reach, twice = radii + asked.errors, 2.0 * unit
+    needed = _as_integers(np.floor((asked.squares - reach**2) / twice).clip(max=_FAR / 2) - 1)
+    parts = []
+    for some, products in both.blocks():
+        spare = 2 * reach[some].max() * stored.errors + stored.errors**2
+        halves = _as_integers(np.floor((stored.squares - spare) / twice))
+        products -= halves
+        passed = np.flatnonzero(products >= needed[some, None])
+        which, columns = np.divmod(passed, len(tile))
+        parts.append((some.start + which, columns, products.take(passed) + halves[columns]))
+    which, columns, dots = map(np.concatenate, zip(*parts, strict=True))
+    squares = asked.squares[which] + stored.squares[columns] - twice * dots
+    errors = asked.errors[which] + stored.errors[columns]
+    return Pairs(which, tile[columns], np.sqrt(squares.clip(0)), errors)
+
+
+def _read(scan: Scan, source: Source, rows: Rows) -> Products:
+    parts = [records.take(places) for records, places in source.read(scan.level, rows)]
+    return scan.compared(parts[0] if len(parts) == 1 else np.concatenate(parts))
+
+
+def _as_integers(values: Distances) -> NDArray[np.int32]:
+    """A value that is clipped here is so far out that every product passes either way."""
+    return values.clip(-_FAR, _FAR).astype(np.int32)
+
+
+def _kth_least(groups: Rows, values: Distances, k: int, count: int) -> Distances:
+    """Return the `k`-th least of the values in each of `count` groups, or infinity."""
+    order = _in_order(groups, values)
+    sizes = np.bincount(groups, minlength=count)
+    least = np.full(count, math.inf)
+    least[sizes >= k] = values[order[(sizes.cumsum() - sizes + k - 1)[sizes >= k]]]
+    return least
+
+
+def _in_order(groups: Rows, values: Distances) -> Rows:
+    """Like `np.lexsort`, in a third of the time: 16-bit numbers are sorted by radix."""
+    order = values.argsort()
+    return order[groups[order].astype(np.uint16).argsort(kind="stable")]
+
+
+def centred(vectors: NDArray[np.uint8]) -> NDArray[np.int8]:
+    """Take 128 off every byte."""
+    return (vectors ^ np.uint8(128)).view(np.int8)
+
+
+def squared_lengths(vectors: NDArray[np.int8]) -> Distances:
+    sums = np.empty(len(vectors))
+    numkong.sqeuclidean(vectors, np.zeros(vectors.shape[1], np.int8), out=sums)
+    return sums

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cbir.search import bounds, descent
+from cbir.search import bounds, descent, kernels
 from cbir.search.arrays import Bytes, Distances, Measured, Rows
 
 
@@ -17,6 +17,7 @@ class Routines(NamedTuple):
     lower_bounds: Callable[..., Distances]
     remainders: Callable[..., Distances]
     finish: Callable[..., tuple[Measured, int]]
+    gap_sums: Callable[..., Distances]
     descend: Callable[[Any, Rows, int, float], Measured]
     parallel: bool
     """Whether they leave the interpreter free for long enough for threads to pay."""
@@ -27,6 +28,7 @@ PLAIN = Routines(
     bounds.lower_bounds,
     bounds.remainders,
     bounds.finish,
+    kernels.gap_sums,
     descent.descend,
     parallel=False,
 )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbir.search.arrays import Distances, Encoded, Metric, Records
+from cbir.search.batch import Scan
 from cbir.search.ladder import Ladder
 from cbir.search.routines import Routines
 
@@ -41,6 +42,9 @@ class Geometry(Protocol):
     ) -> list[Encoded]:
         """Encode a batch of queries."""
 
+    def scan(self, descriptions: Sequence[Description], /) -> Scan | None:
+        """Return a batch of queries as one Euclidean matrix product, if that pays in this space."""
+
     def descriptions(self, full: Records) -> Sequence[Description]:
         """Return what the images whose level 0 is `full` were encoded from."""
 
@@ -49,6 +53,9 @@ class Geometry(Protocol):
 
     def squared_distances(self, a: Records, b: Records) -> dict[str, Distances]:
         """Compare all pairs of records of level 0, within each group and before weighting."""
+
+    def squares_within(self, sets: Records) -> Distances:
+        """Return the weighted squared distances within each row of some records of level 0."""
 
     def points(self, records: Records) -> NDArray[np.float32]:
         """Return plain coordinates, few enough to average and rotate, on the space's scale."""

@@ -24,11 +24,13 @@ from numpy.typing import NDArray
 from cbir.errors import ArgumentError
 from cbir.imaging.types import Pixels, Size
 from cbir.search.arrays import Distances, Encoded, Integers, Metric, Records
+from cbir.search.batch import WIDEST, Scan
 from cbir.search.bounds import Grid
 from cbir.search.kernels import all_pairs, as_bytes
 from cbir.search.ladder import Ladder
 from cbir.search.routines import PLAIN, Routines
 from cbir.search.rungs import RoundedBound, TrueDistance
+from cbir.search.scans import ImageScan
 
 DEFAULT_PYRAMID = "240x180,48x36,24x18,12x9,4x3"
 CLASSIC_PYRAMID = "240x180,40x30,8x6,4x3"
@@ -120,6 +122,9 @@ class Pyramid:
     def encode_each(self, descriptions: Sequence[Pixels], routines: Routines) -> list[Encoded]:
         return [self.encode(pixels, routines) for pixels in descriptions]
 
+    def scan(self, descriptions: Sequence[Pixels]) -> Scan | None:
+        return ImageScan(np.array(descriptions)) if self.dimensions <= WIDEST else None
+
     def encode_all(self, images: Pixels) -> Encoded:
         """Return the levels of a stack of images. Level 0 shares their memory."""
         levels = [images.reshape(-1).view(self.layouts[0])]
@@ -134,6 +139,9 @@ class Pyramid:
 
     def squared_distances(self, a: Records, b: Records) -> dict[str, Distances]:
         return {"pixels": all_pairs(a["vector"], b["vector"])}
+
+    def squares_within(self, sets: Records) -> Distances:
+        return np.array([all_pairs(own, own) for own in sets["vector"]])
 
     @property
     def weights(self) -> Mapping[str, float]:

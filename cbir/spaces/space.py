@@ -21,10 +21,6 @@ class Space:
 
     name: ClassVar[str]
     recipe_type: ClassVar[type[Recipe]]
-    batch: ClassVar[int]
-    """How many queries to search at a time. A batch holds the file against writers."""
-    compiled: ClassVar[bool] = False
-    """Whether compiled code makes its search faster."""
     has_rms: ClassVar[bool] = False
     """Whether a Euclidean distance can be given as RMS per sample."""
     default_model: ClassVar[str | None] = None
@@ -70,7 +66,6 @@ class FeatureSpace(Space, ABC):
     """A space that compares vectors, which are computed from the stored images."""
 
     recipe_type = FeatureRecipe
-    batch = 1024  # they share matrix products, and the processes that describe them
     standardised: ClassVar[bool]
     """Whether its features are scaled to the library's photos."""
 

@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError
 from cbir.search.arrays import Distances, Encoded, Metric, Records
+from cbir.search.batch import WIDEST, Scan
 from cbir.search.bounds import ROUND_UP
 from cbir.search.engine import search
 from cbir.search.grouped import EmbeddedDistance, GroupedBound
 from cbir.search.ladder import InMemory, Ladder
 from cbir.search.routines import PLAIN, Routines
+from cbir.search.scans import VectorScan
 
 Floats = NDArray[np.float64]
 
@@ -121,6 +123,16 @@ class VectorGeometry:
         levels = self.rederive(np.array(descriptions, np.float32).view(self.layouts[0]).ravel())
         return [[records[at : at + 1] for records in levels] for at in range(len(descriptions))]
 
+    def scan(self, descriptions: Sequence[NDArray[np.float32]]) -> Scan | None:
+        rounded, true = self._ladder([1], "l2")
+        if 1 not in self.fitted["useful"] or true.coordinates > WIDEST:
+            return None
+        assert isinstance(rounded, GroupedBound)
+        assert isinstance(true, EmbeddedDistance)
+        weights = np.repeat([self.weights[group] for group in self.groups], self._widths[0])
+        points = self._weighted(np.array(descriptions, np.float32))
+        return VectorScan(rounded, true, points, weights * self.fitted["centre"])
+
     def descriptions(self, full: Records) -> list[NDArray[np.float32]]:
         return list(full["vector"])
 
@@ -139,12 +151,18 @@ class VectorGeometry:
         return levels
 
     def squared_distances(self, a: Records, b: Records) -> dict[str, Distances]:
-        x, y = self._standardised(a["vector"]), self._standardised(b["vector"])
+        x = self._standardised(a["vector"])
+        y = x if b is a else self._standardised(b["vector"])
         squares = {}
-        for group, span in zip(self.groups, _spans(self.groups.values()), strict=True):
-            lengths = np.square(x[:, span]).sum(axis=1)[:, None] + np.square(y[:, span]).sum(axis=1)
+        for group, span in zip(self.groups, self._spans, strict=True):
+            lengths = np.vecdot(x[:, span], x[:, span])[:, None] + np.vecdot(y[:, span], y[:, span])
             squares[group] = (lengths - 2 * x[:, span] @ y[:, span].T).clip(0)
         return squares
+
+    def squares_within(self, sets: Records) -> Distances:
+        points = self._weighted(sets.ravel()["vector"]).reshape(*sets.shape, -1)
+        lengths = np.vecdot(points, points)
+        return np.asarray((lengths[:, None] + lengths[..., None] - 2 * points @ points.mT).clip(0))
 
     @property
     def point_level(self) -> int:
@@ -156,22 +174,25 @@ class VectorGeometry:
     def _standardised(self, features: NDArray[np.float32]) -> Floats:
         if "scale" not in self.fitted:
             return features.astype(np.float64)
-        points: Floats = features - self.fitted["mean"]
+        points = features.astype(np.float64)
+        points -= self.fitted["mean"]
         points *= self.fitted["scale"]
         # Give each group about unit length. Otherwise bland photos, which lie near the mean,
         # would be among the neighbours of everything.
-        for span in _spans(self.groups.values()):
-            points[:, span] /= np.sqrt(
-                np.square(points[:, span]).sum(axis=1, keepdims=True) + _SHORT
-            )
+        squares = np.stack([np.vecdot(points[:, at], points[:, at]) for at in self._spans], axis=1)
+        points *= (1 / np.sqrt(squares + _SHORT)).repeat(self._widths[0], axis=1)
         return points
 
     def _weighted(self, features: NDArray[np.float32]) -> Floats:
         points = self._standardised(features)
-        for group, span in zip(self.groups, _spans(self.groups.values()), strict=True):
+        for group, span in zip(self.groups, self._spans, strict=True):
             if self.weights[group] != 1:
                 points[:, span] *= self.weights[group]
         return points
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        return _spans(self.groups.values())
 
     @cached_property
     def _widths(self) -> list[list[int]]:
@@ -185,7 +206,7 @@ class VectorGeometry:
     def _project(self, features: NDArray[np.float32]) -> list[list[Floats]]:
         """Return each group's exact coordinates at each coarse level."""
         centred = self._centred(features)
-        levels = [[centred[:, span] for span in _spans(self.groups.values())]]
+        levels = [[centred[:, span] for span in self._spans]]
         turned = [
             x @ self.fitted[f"axes of {g}"] for g, x in zip(self.groups, levels[0], strict=True)
         ]
@@ -193,7 +214,7 @@ class VectorGeometry:
             levels.append([])
             for whole, rotated, width in zip(levels[0], turned, widths, strict=True):
                 kept = rotated[:, : width - 1]
-                rest = np.square(whole).sum(axis=1) - np.square(kept).sum(axis=1)
+                rest = np.vecdot(whole, whole) - np.vecdot(kept, kept)
                 levels[-1].append(np.column_stack([kept, np.sqrt(rest.clip(0))]))
         return levels
 
@@ -213,7 +234,7 @@ class VectorGeometry:
             width = sum(span.stop - span.start for _, span, _ in groups)
             name = f"{width} axes" if level > 1 else f"{width} bytes"
             unrounded = partial(self._unrounded, level)
-            bounds.append(GroupedBound(name, level, width, groups, level == 1, unrounded))
+            bounds.append(GroupedBound(name, level, width, groups, unrounded))
         width = sum(self.groups.values())
         return *bounds, EmbeddedDistance(f"{width} features", 0, width, metric, self._weighted)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Table, delete, insert, literal, select, update
 
 from cbir.store.schema import annotations, confirmations, dismissals, fields, pictures, predictions
-from cbir.store.sql import among
+from cbir.store.sql import among, plain_rows
 
 Keywords = tuple[str, ...]
 """Sorted, and never empty. `Animals|Cat` is a path in a hierarchy."""
@@ -44,7 +44,7 @@ def save_tuned(connection: Connection, field: StoredField, tuned: dict[str, Any]
 def given(connection: Connection, field: StoredField) -> dict[int, Any]:
     """Return what the user gave, by picture."""
     values = select(annotations.c.picture_id, annotations.c[_column(field)])
-    found = dict(connection.execute(values.where(annotations.c.field_id == field.id)).all())
+    found = dict(plain_rows(connection, values.where(annotations.c.field_id == field.id)))
     if field.kind == "keywords":
         return {picture: as_keywords(lines) for picture, lines in found.items()}
     return found

@@ -21,7 +21,7 @@ from sqlalchemy.dialects.sqlite import insert
 from cbir.imaging import FROM_PREVIEWS
 from cbir.imaging.kinds import PREVIEWED
 from cbir.store.schema import State, files
-from cbir.store.sql import among, run_prepared, span, under
+from cbir.store.sql import among, plain_rows, run_prepared, span, under
 
 NO_LOADER = 0
 """In place of a loader's version: the file must be decoded again, whatever its stamp and digest."""
@@ -84,7 +84,8 @@ _NAMES = select(*(files.c[name] for name in Name._fields)).where(among(files.c.p
 
 
 def load(connection: Connection, *conditions: ColumnElement[bool]) -> list[File]:
-    return list(map(File._make, connection.execute(_FILES.where(*conditions).order_by(files.c.id))))
+    rows = plain_rows(connection, _FILES.where(*conditions).order_by(files.c.id))
+    return list(map(File._make, rows))
 
 
 def inside(connection: Connection, paths: Iterable[bytes]) -> list[File]:

@@ -5,6 +5,7 @@ a hash of the whole image content of its files. A *partial* digest, from format 
 first half, so files that merely shrink to the same pixels may share that picture.
 """
 
+import json
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
@@ -20,7 +21,7 @@ from cbir.store.schema import (
     predictions,
     retouches,
 )
-from cbir.store.sql import among, id_array, run_prepared
+from cbir.store.sql import among, id_array, plain_rows, run_prepared
 from cbir.util.batching import batched
 
 HASH_BYTES = 32
@@ -31,6 +32,7 @@ _FIRST_BETWEEN = select(func.min(pictures.c.id)).where(
     pictures.c.digest.between(bindparam("low"), bindparam("high"))
 )
 _DIGEST = select(pictures.c.digest).where(pictures.c.id == bindparam("id"))
+_DIGESTS = select(pictures).where(among(pictures.c.id))
 _ADD = insert(pictures).values(digest=bindparam("digest"))
 
 
@@ -53,7 +55,7 @@ def find_all(connection: Connection, digests: Iterable[bytes]) -> dict[bytes, in
     found: dict[bytes, int] = {}
     for batch in batched(digests, _MOST_PARAMETERS):
         rows = select(pictures.c.digest, pictures.c.id).where(pictures.c.digest.in_(batch))
-        found.update(connection.execute(rows).all())
+        found.update(plain_rows(connection, rows))
     return found
 
 
@@ -87,7 +89,7 @@ def digest_of(connection: Connection, picture_id: int) -> bytes:
 
 
 def digests(connection: Connection, ids: Sequence[int]) -> dict[int, bytes]:
-    return dict(connection.execute(select(pictures).where(among(pictures.c.id, ids))).all())
+    return dict(run_prepared(connection, _DIGESTS, among=json.dumps(list(ids))))
 
 
 def any_partial(connection: Connection) -> bool:

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from cbir.errors import ArgumentError, LibraryError, UnknownImageError
 from cbir.imaging.types import Pixels
-from cbir.search.arrays import Rows
+from cbir.search.arrays import Records, Rows
 from cbir.spaces.pyramid import Pyramid
+from cbir.spaces.registry import PIXELS
 from cbir.store import Connection, annotations, files, folders, listing, pictures, retouches
 from cbir.store.annotations import StoredField
 from cbir.store.files import File, Name
-from cbir.store.images import stored_images
+from cbir.store.levels import StoredLevel
 from cbir.store.retouches import Retouch
 from cbir.store.schema import State
 from cbir.util.paths import PathLike, as_path, spellings
@@ -86,8 +87,12 @@ class ShardConnections:
         return [found[number] for number in ids]
 
     def images(self, pyramid: Pyramid, rows: Rows) -> Pixels:
-        """Read stored images straight from the files, past any cache."""
-        return gather(len(self), rows, lambda place, ids: stored_images(self[place], pyramid, ids))
+        return pyramid.images(self.level(pyramid, 0, rows))
+
+    def level(self, pyramid: Pyramid, level: int, rows: Rows) -> Records:
+        """Read straight from the files, past any cache."""
+        stored = StoredLevel(PIXELS, level, pyramid.layouts[level])
+        return gather(len(self), rows, lambda place, ids: stored.gather(self[place], ids))
 
     def inside(self, paths: Sequence[bytes]) -> list[File]:
         """Return the records, in any state, at or under any of `paths`."""

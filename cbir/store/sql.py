@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sqlalchemy import (
@@ -48,6 +48,11 @@ def id_array(connection: Connection, ids: Select[Any]) -> Rows:
     """Return a column of ids, sorted. One joined string is far cheaper than a row for each."""
     joined = connection.scalar(select(func.group_concat(ids.subquery().c[0])))
     return np.sort(np.fromstring(joined or "", np.intp, sep=","))
+
+
+def plain_rows(connection: Connection, statement: Select[Any]) -> sqlite3.Cursor:
+    """Return the driver's own rows, which take half the time of SQLAlchemy's."""
+    return cast(sqlite3.Cursor, connection.execute(statement).cursor)
 
 
 def run_prepared(connection: Connection, statement: ClauseElement, **values: Any) -> sqlite3.Cursor:

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import SAVING, button, labels, names, press, says, scroll_to
+from tests.browser.steps import SAVING, button, labels, names, press, says, scroll_to, select
 
 
 def test_an_unsaved_photo_stays_and_a_failed_save_or_undo_is_tried_again(page, library, photos):
@@ -26,7 +26,8 @@ def test_an_unsaved_photo_stays_and_a_failed_save_or_undo_is_tried_again(page, l
     says(page, "Not undone")
     page.unroute(SAVING)
     press(page, "z")
-    says(page, "Undid: “cat” for 1 photo, in “label”")
+    says(page, ".png, in “label”")
+    says(page, "Undid: “cat” for")
     assert len(labels(library)) == 2
 
 
@@ -85,3 +86,31 @@ def test_a_stale_address_leaves_a_page(page, library, photos):
         expect(page.get_by_role("alert")).to_contain_text("Cannot")
     page.goto(page.url.replace("token=", "token=old"))
     expect(page.locator("h2")).to_have_text("This address does not work")
+
+
+def test_an_unsaved_change_outlasts_a_reload_and_is_shown_on_every_page(page, library, photos):
+    library.index(photos)
+    page.visit("browse")
+    select(page, "2.png")
+    page.route(SAVING, lambda route: route.abort())
+    page.keyboard.type("lcat\n")
+    expect(page.locator(".unsaved")).to_have_count(1)
+    page.unroute(SAVING)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("link", name="Duplicates").click()
+    page.reload()
+    with page.expect_response(SAVING):
+        button(page, "Try again").click()
+    assert labels(library) == {"2.png": "cat"}
+
+
+def test_a_decimal_comma_is_read_and_an_ambiguous_one_refused(page, library, photos):
+    library.index(photos)
+    library.annotations.set(1, photos / "0.png")
+    page.visit("browse")
+    select(page, "2.png")
+    page.keyboard.type("l4,500\n")
+    expect(page.get_by_label("Score", exact=True)).to_have_value("4,500")
+    press(page, "Backspace", "Backspace", "Enter")
+    says(page, "Saved")
+    assert labels(library) == {"0.png": 1, "2.png": 4.5}

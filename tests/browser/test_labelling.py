@@ -60,12 +60,13 @@ def test_accept_all_keeps_what_another_tab_labelled_and_saves_the_rest(suggestin
     cats = dict.fromkeys(["0.png", "4.png", "5.png", "twin.png"], "cat")
     assert labels(library) == cats | given
     expect(page.locator("main")).to_contain_text("All done")
-    page.keyboard.press("z")
-    expect(page.locator(".tile")).to_have_count(3)
-    assert labels(library) == {"0.png": "cat"} | given
     page.get_by_role("button", name="Change to cat").first.click()
     expect(conflicts).to_have_count(2)
-    assert labels(library) == given | {"0.png": "cat", "1.png": "cat"}
+    assert labels(library) == cats | given | {"1.png": "cat"}
+    press(page, "z", "z")
+    expect(page.locator(".tile")).to_have_count(3)
+    expect(conflicts).to_have_count(0)
+    assert labels(library) == {"0.png": "cat"} | given
 
 
 def test_accept_all_keeps_a_label_given_through_an_identical_file(suggesting, library):
@@ -107,7 +108,7 @@ def test_a_suspect_that_is_kept_stays_away_until_that_is_undone(page, library, p
     assert "0.png" in before
     expect(page.locator(".tile", has_text="dog → dog")).to_have_count(0)
     page.keyboard.press("k")
-    says(page, "Saved: keeping 1 photo")
+    says(page, f"Saved: keeping {before[0]}")
     assert [each.path.name for each in library.audit(only="suspect")] == before[1:]
     page.keyboard.press("z")
     says(page, "Undid")
@@ -126,7 +127,7 @@ def test_a_label_can_be_changed_wherever_its_photo_is_shown(page, library, photo
     says(page, "“rose” for 2 photos")
     page.get_by_title("2.png").click()
     press(page, "x")
-    says(page, "clearing 1 photo")
+    says(page, "clearing 2.png")
     assert labels(library) == {"1.png": "rose"}
 
 
@@ -195,6 +196,14 @@ def test_number_keys_keep_their_labels(page, library, photos):
     library.annotations.update("label", {1: "ant", 6: "cat"})
     page.reload()
     expect(chips).to_have_text(["1cat", "2dog", "3ant", "55"])
+    button(page, "Edit labels…").click()
+    button(page, "Remove cat").click()
+    expect(chips).to_have_count(3)
+    page.get_by_label("Name of ant").fill("bee")
+    press(page, "Enter")
+    expect(chips).to_have_text(["2dog", "3bee", "55"])
+    press(page, "Escape", "z")
+    expect(chips).to_have_text(["2dog", "3ant", "55"])
 
 
 def test_a_double_click_on_accept_all_accepts_one_group(many, library, page):

@@ -1,5 +1,6 @@
 """The gallery keeps the user's place, focus and typing."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import button, labels, names, press, says, scroll_to
@@ -39,12 +40,13 @@ def test_the_larger_view_shows_the_thumbnail_at_once_and_fetches_its_neighbours(
     expect(page.locator(".stage img[src^=blob]")).to_have_count(3)
 
 
-def test_back_closes_the_larger_view_and_then_finds_the_same_place(many, page):
+def test_back_closes_the_larger_view_and_then_finds_the_same_place(many, library, page):
+    library.annotations.update("label", {1: "which makes the bar of filters wrap"})
     page.visit("browse")
     scroll_to(page, 500)
     tile = page.get_by_title("500.jpg")
     tile.click()
-    top = page.evaluate("scrollY")
+    top = tile.bounding_box()["y"]
     page.go_back()
     expect(page.locator("dialog")).to_have_count(0)
     tile.click()
@@ -52,9 +54,11 @@ def test_back_closes_the_larger_view_and_then_finds_the_same_place(many, page):
     expect(page.locator(".funnel")).to_be_visible()
     for step in (page.go_back, page.reload):
         step()
-        expect(page.get_by_label("Sort")).to_be_attached()
+        expect(page.get_by_label("Folder").locator("option")).to_have_count(2)
         expect(tile).to_be_in_viewport()
-        assert abs(page.evaluate("scrollY") - top) < 2
+        for _ in range(3):
+            page.evaluate("new Promise(requestAnimationFrame)")
+        assert tile.bounding_box()["y"] == pytest.approx(top, abs=2)
 
 
 def test_indexing_shifts_nothing_and_what_is_new_is_offered(many, library, page, tmp_path):
@@ -104,3 +108,20 @@ def test_a_redraw_takes_neither_the_focus_nor_the_text(page, library, photos):
     page.keyboard.type("bra")
     expect(box).to_have_value("zebra")
     assert library.images.labels("label") == {"cat": 6}
+
+
+def test_an_undo_leads_back_to_its_page_field_and_photo(many, library, page):
+    library.annotations.update("label", {803: "cat", 804: "dog"})
+    page.visit("label?list=open")
+    expect(page.locator(".photo").first).to_be_focused()
+    press(page, "End")
+    name = page.locator(".current img").get_attribute("alt")
+    press(page, "1")
+    says(page, f"“cat” for {name}")
+    page.get_by_role("link", name="Browse").click()
+    page.get_by_label("Sort").wait_for()
+    page.get_by_label("Field", exact=True).select_option("score")
+    press(page, "z")
+    expect(page.get_by_title(name)).to_be_focused()
+    press(page, "2")
+    says(page, f"Saved: “dog” for {name}, in “label”")

@@ -12,12 +12,13 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cbir.errors import ClusterError, LibraryError
-from cbir.library.core.runner import Arguments, Result
+from cbir.library.core.runner import Arguments, Part, Result, Search
 from cbir.library.core.shard import Extractors, Shard
 from cbir.library.core.warm_up import DEFAULT_MEMORY, WarmUp
 from cbir.util.paths import as_path
@@ -27,6 +28,14 @@ from cbir.util.threads import core_count
 _CONNECT_SECONDS = 4  # a scheduler that is there answers in well under one
 _SECONDS_WITHOUT_WORKERS = 15  # long enough for a nanny to start a dead worker again
 _SHARE_OF_WORKER_MEMORY = 0.4  # Dask pauses a worker at 0.8
+
+
+class _Task(NamedTuple):
+    paths: Sequence[Path]
+    job: Search[Any, Any]
+    parts: Sequence[Any]
+    worker: str | None = None
+    """The one that keeps these shards warm. Without one, the task goes to whoever is free."""
 
 
 class OnDask:
@@ -45,6 +54,8 @@ class OnDask:
             target = self._open.enter_context(_local_cluster()) if address == "local" else address
             client = distributed.Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
             self._client = self._open.enter_context(client)
+            # The client would hold each message back for 10 ms, in case more were coming.
+            client.scheduler_comm.interval = 0.0
         except (OSError, ValueError, RuntimeError) as error:
             self._open.close()
             raise ClusterError(f"cannot reach a Dask scheduler at {address}: {error}") from error
@@ -76,45 +87,45 @@ class OnDask:
                         "Workers need the photos and the shards at the same paths."
                     )
 
-    def search(self, job: Callable[..., Result], arguments: Arguments) -> list[Result]:
-        return self._map(job, arguments, "", silent, pinned=True)
+    def search(self, job: Search[Part, Result], parts: Sequence[Part]) -> list[Result]:
+        """Each worker gets one task, however many shards it keeps."""
+        workers = self._workers()[: len(self.paths)]
+        tasks = [
+            _Task(self.paths[place :: len(workers)], job, parts[place :: len(workers)], worker)
+            for place, worker in enumerate(workers)
+        ]
+        return self._map(tasks, len(workers), "", silent)
 
     def work(
         self, title: str, job: Callable[..., Result], arguments: Arguments, progress: Progress
     ) -> list[Result]:
-        quietly = [(*own, silent) for own in arguments]
-        return self._map(job, quietly, f"{title}, by shard", progress, pinned=False)
+        pairs = zip(self.paths, arguments, strict=True)
+        tasks = [_Task([path], partial(_work_on_one, job), [own]) for path, own in pairs]
+        return self._map(tasks, len(self._workers()), f"{title}, by shard", progress)
 
     def _map(
-        self,
-        job: Callable[..., Result],
-        arguments: Arguments,
-        title: str,
-        progress: Progress,
-        pinned: bool,
-    ) -> list[Result]:
-        """A `pinned` job goes to its shard's usual worker, and any other to whoever is free."""
+        self, tasks: Sequence[_Task], workers: int, title: str, progress: Progress
+    ) -> list[Any]:
         import distributed
 
-        futures = []
+        futures, each = [], math.ceil(len(self.paths) / workers)
         try:
-            workers = self._workers()
-            each = math.ceil(len(self.paths) / len(workers))
-            for place, (path, own) in enumerate(zip(self.paths, arguments, strict=True)):
-                home = {"workers": [workers[place % len(workers)]], "allow_other_workers": True}
-                sealed = pickle.dumps((job, own))  # or Dask would search every list for futures
-                placing = home if pinned else {}
-                futures.append(
-                    self._client.submit(_on_worker, path, each, sealed, pure=False, **placing)
+            for task in tasks:
+                home = (
+                    {"workers": [task.worker], "allow_other_workers": True} if task.worker else {}
                 )
+                sealed = pickle.dumps(task)  # or Dask would search every list for futures
+                futures.append(self._client.submit(_on_worker, each, sealed, pure=False, **home))
             while waiting := [future for future in futures if not future.done()]:
                 progress(title, len(futures) - len(waiting), len(futures))
                 try:
                     with self._client.as_current():
-                        distributed.wait(waiting, 1, "FIRST_COMPLETED")
+                        distributed.wait(
+                            waiting, 1, "FIRST_COMPLETED" if title else "ALL_COMPLETED"
+                        )
                 except TimeoutError:
                     self._workers()
-            results: list[Result] = self._client.gather(futures)
+            return list(self._client.gather(futures))
         except distributed.KilledWorker as error:
             raise ClusterError(
                 "workers keep dying on one shard; they may be out of memory"
@@ -123,8 +134,8 @@ class OnDask:
             raise ClusterError(f"the cluster could not finish: {error}") from error
         finally:
             with suppress(Exception):  # the scheduler may be what has failed
-                self._client.cancel([future for future in futures if not future.done()])
-        return results
+                if unfinished := [future for future in futures if not future.done()]:
+                    self._client.cancel(unfinished)
 
     def _workers(self) -> list[str]:
         try:
@@ -170,9 +181,13 @@ _extractors: Extractors = {}
 _opening = threading.Lock()
 
 
-def _on_worker(path: Path, shards_each: int, sealed: bytes) -> Any:
-    job, arguments = pickle.loads(sealed)
-    return job(_shard_on_worker(path, shards_each), *arguments)
+def _on_worker(shards_each: int, sealed: bytes) -> Any:
+    task: _Task = pickle.loads(sealed)
+    return task.job([_shard_on_worker(path, shards_each) for path in task.paths], task.parts)
+
+
+def _work_on_one(job: Callable[..., Result], shards: Sequence[Shard], parts: Arguments) -> Result:
+    return job(shards[0], *parts[0], silent)
 
 
 def _shard_on_worker(path: Path, shards_each: int) -> Shard:

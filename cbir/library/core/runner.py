@@ -7,18 +7,20 @@ from cbir.library.core.shard import Shard
 from cbir.util.progress import Progress
 
 Result = TypeVar("Result")
+Part = TypeVar("Part")
+Search = Callable[[Sequence[Shard], Sequence[Part]], Result]
 Arguments = Sequence[tuple[Any, ...]]
 """One tuple for each shard."""
 
 
 class Runner(Protocol):
-    """Each method gives a result for every shard, or raises. A job must be safe to repeat."""
+    """Each method covers every shard, or raises. A job must be safe to repeat."""
 
     default_jobs: int | None
     """How many images a shard's part works on at once. None is one for each core."""
 
-    def search(self, job: Callable[..., Result], arguments: Arguments) -> list[Result]:
-        """Call `job(shard, *arguments)` wherever that shard's levels are in memory."""
+    def search(self, job: Search[Part, Result], parts: Sequence[Part]) -> list[Result]:
+        """Call `job` wherever some shards' levels are in memory, with those and their parts."""
 
     def work(
         self, title: str, job: Callable[..., Result], arguments: Arguments, progress: Progress
@@ -37,13 +39,14 @@ class Here:
     def __init__(self, shards: Sequence[Shard]) -> None:
         self._shards = shards
 
-    def search(self, job: Callable[..., Result], arguments: Arguments) -> list[Result]:
-        return [job(shard, *own) for shard, own in zip(self._shards, arguments, strict=True)]
+    def search(self, job: Search[Part, Result], parts: Sequence[Part]) -> list[Result]:
+        return [job(self._shards, parts)]
 
     def work(
         self, title: str, job: Callable[..., Result], arguments: Arguments, progress: Progress
     ) -> list[Result]:
-        return self.search(job, [(*own, progress) for own in arguments])
+        pairs = zip(self._shards, arguments, strict=True)
+        return [job(shard, *own, progress) for shard, own in pairs]
 
     def require_access(self, folders: Sequence[bytes]) -> None:
         pass

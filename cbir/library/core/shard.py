@@ -13,7 +13,7 @@ from cbir.library.core.view import SpaceCache, View
 from cbir.library.core.warm_up import WarmUp
 from cbir.spaces.pyramid import DEFAULT_PYRAMID, Pyramid
 from cbir.spaces.recipes import ModelRecord, PixelRecipe, Recipe
-from cbir.spaces.registry import PIXELS, get_space
+from cbir.spaces.registry import PIXELS
 from cbir.spaces.space import Extractor
 from cbir.store import Connection, pictures, spaces
 from cbir.store.cache import LevelCache
@@ -70,7 +70,7 @@ class Shard:
         self.warm_up.expect_many()
         with self.snapshot() as snapshot:
             count = len(snapshot.scope().rows)
-        self.warm_up.load_compiled(get_space(space), count, wait=True)  # it holds no lock meanwhile
+        self.warm_up.load_compiled(count, wait=True)  # it holds no lock meanwhile
         with self.snapshot() as snapshot:
             if (scope := snapshot.scope()).file_count:
                 snapshot.view(space)

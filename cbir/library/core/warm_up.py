@@ -5,7 +5,6 @@ or a large batch, shows that both will be repaid.
 """
 
 from cbir.search.routines import PLAIN, Routines
-from cbir.spaces.space import Space
 
 DEFAULT_MEMORY = 2 << 30
 ROWS_WORTH_COMPILED_CODE = 200
@@ -39,13 +38,13 @@ class WarmUp:
     def expect_many(self) -> None:
         self.keeps_levels = self._wants_code = self._used = True
 
-    def load_compiled(self, space: Space, rows: int, *, wait: bool = False) -> bool:
+    def load_compiled(self, rows: int, *, wait: bool = False) -> bool:
         """Go over to compiled code if that pays for a search of `rows`; return whether it just did.
 
         Args:
             wait: Whether to wait for the compiler, if this is the first use after an install.
         """
-        pays = space.compiled and rows >= ROWS_WORTH_COMPILED_CODE and self._has_room_for_code
+        pays = rows >= ROWS_WORTH_COMPILED_CODE and self._has_room_for_code
         if not (self.routines is PLAIN and self._wants_code and pays):
             return False
         from cbir.search.jit.loading import load_compiled

@@ -72,11 +72,13 @@ def refresh(shards: ShardSet, paths: Sequence[PathLike], progress: Progress) -> 
     return comparisons
 
 
-def refresh_if_writable(shards: ShardSet, paths: Sequence[PathLike], progress: Progress) -> None:
+def refresh_if_writable(
+    shards: ShardSet, paths: Sequence[PathLike], progress: Progress
+) -> list[Comparison]:
     """For commands that also work on a read-only library, by checking each file themselves."""
-    if paths:
-        with suppress(ReadOnlyError):
-            refresh(shards, paths, progress)
+    with suppress(ReadOnlyError):
+        return refresh(shards, paths, progress) if paths else []
+    return []
 
 
 def locate(shards: ShardSet, paths: Sequence[PathLike], progress: Progress) -> list[Located]:

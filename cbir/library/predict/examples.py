@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from cbir.learn.validation import Indices, Squares, leave_out
 from cbir.library.annotations.fields import how_to_begin
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.query.request import Request
-from cbir.library.query.search import search
+from cbir.library.query.search import batch_size, search
 from cbir.search.arrays import Rows
 from cbir.spaces.geometry import Description
 from cbir.spaces.registry import PIXELS
@@ -23,6 +24,7 @@ from cbir.util.batching import batched
 from cbir.util.paths import as_path
 from cbir.util.text import contents
 
+_VOTERS_AT_ONCE = 65_536
 _BLOCK = 512  # pictures compared at a time: 66 MB of full images on each side
 
 
@@ -39,7 +41,7 @@ class Examples:
             given = connections.values(field.name) if given is None else given
             holders = connections.holders(given)
         self.rows: Rows = np.array([names[0].picture_id for names in holders.values()], np.intp)
-        self.paths = [as_path(names[0].path) for names in holders.values()]
+        self._names = [names[0].path for names in holders.values()]
         self.values = [given[digest] for digest in holders]
         self.index_of = {digest: index for index, digest in enumerate(holders)}
         self._by_row = self.rows.argsort()
@@ -61,6 +63,10 @@ class Examples:
             raise ArgumentError(f"{what}.{need} {how_to_begin(self.field.kind)}")
 
     @cached_property
+    def paths(self) -> list[Path]:
+        return list(map(as_path, self._names))
+
+    @cached_property
     def labels(self) -> list[str]:
         return sorted(set(self.values))
 
@@ -76,6 +82,11 @@ class Examples:
     def classes(self) -> Indices:
         """`numbers`, for a field of labels."""
         return self.numbers.astype(np.intp)
+
+    def batch_size(self, settings: Settings) -> int:
+        """How many images to ask about at once. With very many voters, each takes much memory."""
+        k = len(self) if settings.k == "all" else settings.k
+        return max(64, min(batch_size(self.shards, settings.space), _VOTERS_AT_ONCE // k))
 
     def nearest(
         self,

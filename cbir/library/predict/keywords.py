@@ -55,7 +55,9 @@ class KeywordVote:
         prepare(shards, settings.space, len(targets.items), progress, named=self._named)
         k = len(examples) if settings.k == "all" else min(len(examples), settings.k)
         found, to_save = list[Labelled](), list[Made]()
-        for batch, queries in targets.described(settings.space, "Suggesting keywords", progress):
+        for batch, queries in targets.described(
+            settings.space, "Suggesting keywords", progress, size=examples.batch_size(settings)
+        ):
             own = [examples.index_of.get(target.own_digest or b"") for target in batch]
             voters, distances = examples.nearest(queries, k, settings, own)
             weights = neighbour_weights(distances, settings)

@@ -101,7 +101,7 @@ class Labeller:
         rows, truth = examples.rows[held_out], examples.classes[held_out]
         poll = Poll.of_all([
             self._pollster.ask(shards.descriptions(space, examples.rows[batch]), batch)
-            for batch in batched(held_out.tolist())
+            for batch in batched(held_out.tolist(), examples.batch_size(Settings(space)))
         ])  # fmt: skip
         has_company = np.bincount(examples.classes)[truth] > 1
         in_text = shards.descriptions(FOR_WORDS, rows) if self._names else ()

@@ -17,7 +17,6 @@ from cbir.library.core.shard_set import ShardSet
 from cbir.library.predict.examples import points_of
 from cbir.library.predict.results import Finding
 from cbir.search.arrays import Rows
-from cbir.spaces.registry import PIXELS
 from cbir.store import files
 from cbir.store.annotations import StoredField, Value
 from cbir.store.files import File
@@ -128,14 +127,17 @@ def _blankness(shards: ShardSet, rows: Rows, progress: Progress) -> Floats:
     for start in range(0, len(rows), _AT_ONCE):
         some = rows[start : start + _AT_ONCE]
         # A coarse level is quick to read, and its blocks average a sensor's noise away.
-        points = pyramid.points(shards.records(PIXELS, pyramid.point_level, some))
+        with shards.reading() as connections:
+            points = pyramid.points(connections.level(pyramid, pyramid.point_level, some))
         planes = points.reshape(len(some), 3, -1)
         if pyramid.point_level == 0:  # the image itself, whose colours are interleaved
             planes = points.reshape(len(some), -1, 3).swapaxes(1, 2)
         block_area = math.prod(pyramid.top) / planes.shape[2]
         contrast = np.sqrt(planes.var(axis=2, dtype=float).mean(axis=1) / block_area)
         flat = np.flatnonzero(contrast < _BLANK_CONTRAST)
-        for place, image in zip(flat, shards.descriptions(PIXELS, some[flat]), strict=True):
+        with shards.reading() as connections:
+            images = connections.images(pyramid, some[flat])
+        for place, image in zip(flat, images, strict=True):
             if not _has_detail(image):
                 found[start + place] = round(1 - contrast[place] / _BLANK_CONTRAST, 6)
         progress("Looking for blank photos", start + len(some), len(rows))

@@ -1,5 +1,6 @@
 """Label and score images."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice, repeat
@@ -29,6 +30,7 @@ from cbir.util.batching import batched
 from cbir.util.progress import Progress, silent
 
 _CHECKED_NEIGHBOURS = 5  # for the uncertainty: more are steadier, but less local and slower
+_NEIGHBOURS_AT_ONCE = 256  # whose vectors stay in the cache
 _MOST_VOTERS_SHOWN = 50  # with k = all, the rest have next to no weight
 
 
@@ -65,7 +67,8 @@ class Predictor:
         self._download = progress if named else None
         prepare(shards, self.settings.space, len(self.targets.items), progress, named=named)
         self._twins_vote = is_plain(choices)  # there, another file is another example
-        self._own_errors: dict[int, float] = {}
+        self._batch = self.examples.batch_size(self.settings)
+        self._own_errors = np.full(len(self.examples), np.nan)
         self._to_save: list[Made] = []
 
     def label(
@@ -92,7 +95,7 @@ class Predictor:
 
     def _in_text(self) -> Iterator[Sequence[Description]]:
         again = Targets(self.shards, self.targets.items)  # so that a failure is listed once
-        return (queries for _, queries in again.described(FOR_WORDS, "", silent))
+        return (queries for _, queries in again.described(FOR_WORDS, "", silent, size=self._batch))
 
     def _polled(self, poll: Poll, place: int, are_prototypes: bool) -> tuple[Voter, ...]:
         paths = [None if are_prototypes else self.examples.paths[i] for i in poll.voters[place]]
@@ -108,13 +111,9 @@ class Predictor:
             if np.isinf(distances[:, 0]).any():
                 raise ArgumentError("an image cannot score itself, and no other has a score")
             scores, weights = self.fit(indices, distances), score_weights(distances, self.settings)
-            self.check_examples(np.unique(indices[:, :_CHECKED_NEIGHBOURS]))
-            for place, target in enumerate(targets):
-                real = indices[place, np.isfinite(distances[place])]
-                errors = [
-                    self._own_errors.get(i, np.nan) for i in real[:_CHECKED_NEIGHBOURS].tolist()
-                ]
-                doubt = float(np.sqrt(np.mean(np.square(errors))))
+            doubts = self._doubts(indices, distances)
+            for place, (target, doubt) in enumerate(zip(targets, doubts.tolist(), strict=True)):
+                real = indices[place, np.isfinite(distances[place])] if explain else ()
                 voters = (
                     _voters(
                         [examples.paths[index] for index in real],
@@ -129,7 +128,7 @@ class Predictor:
                     Scored(
                         target.path,
                         float(scores[place]),
-                        None if np.isnan(doubt) else doubt,
+                        None if math.isnan(doubt) else doubt,
                         voters,
                     )
                 )
@@ -137,11 +136,20 @@ class Predictor:
                     self._to_save.append((target.row, float(scores[place]), None))
         return Predictions(found, self.field.name, self.settings, self.tuned, self.targets.failed)
 
+    def _doubts(self, indices: Indices, distances: Floats) -> Floats:
+        """Return the RMS error of the method on each image's nearest examples."""
+        nearest = indices[:, :_CHECKED_NEIGHBOURS]
+        are_real = np.isfinite(distances[:, :_CHECKED_NEIGHBOURS])
+        self.check_examples(np.unique(nearest))
+        return np.asarray(np.sqrt(np.mean(self._own_errors[nearest] ** 2, axis=1, where=are_real)))
+
     def save(self) -> None:
         save_predictions(self.shards, self.field.name, self.field.kind, self._to_save)
 
     def described(self, job: str) -> Iterator[tuple[list[Target], list[Description]]]:
-        return self.targets.described(self.settings.space, job, self.progress, self._download)
+        return self.targets.described(
+            self.settings.space, job, self.progress, self._download, self._batch
+        )
 
     def _own(self, targets: list[Target]) -> Own:
         digests = (None if self._twins_vote and t.has_twin else t.own_digest for t in targets)
@@ -151,20 +159,26 @@ class Predictor:
         given, settings = self.examples.numbers.astype(float), self.settings
         targets = given[indices]
         if settings.fits:
-            # One query at a time, because each system may be 2,000 by 2,000.
+            # A few queries at a time, because each system may be 2,000 by 2,000.
+            step = max(1, _NEIGHBOURS_AT_ONCE // indices.shape[1])
+            parts = (slice(start, start + step) for start in range(0, len(indices), step))
             scores = np.concatenate([
-                regress(distances[[at]], targets[[at]], self.between(indices[at])[None], settings)
-                for at in range(len(indices))
+                regress(distances[at], targets[at], self.between(indices[at]), settings)
+                for at in parts
             ])  # fmt: skip
         else:
             scores = regress(distances, targets, None, settings)
         return within_range(scores, given, settings)
 
     def between(self, indices: Indices) -> Floats:
+        """Return the squared distances among each row of `indices`."""
         count = len(self.examples)
         if count <= MOST_FITTED and count**2 <= 2 * self.k**2 * (len(self.targets.items) + 5):
-            return self.all_between[np.ix_(indices, indices)]
-        return self.examples.between(indices, self.settings)
+            return self.all_between[indices[:, :, None], indices[:, None, :]]
+        rows = self.examples.rows[indices]
+        geometry = self.shards.geometry(self.settings.space, self.settings.weights)
+        records = self.shards.records(self.settings.space, 0, rows.ravel())
+        return geometry.squares_within(records.reshape(rows.shape))
 
     @cached_property
     def all_between(self) -> Floats:
@@ -174,11 +188,9 @@ class Predictor:
         """Find how wrong the method is on each of these examples when it is left out."""
         if len(self.examples) == 1:
             return
-        for batch in batched(index for index in indices.tolist() if index not in self._own_errors):
+        for batch in batched(indices[np.isnan(self._own_errors[indices])].tolist(), self._batch):
             predicted = self.fit(*self.examples.nearest_others(batch, self.k, self.settings))
-            self._own_errors.update(
-                zip(batch, predicted - self.examples.numbers[batch], strict=True)
-            )
+            self._own_errors[batch] = predicted - self.examples.numbers[batch]
 
 
 def _voters(

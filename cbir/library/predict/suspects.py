@@ -70,7 +70,7 @@ def _other_families(predictor: Predictor, k: int) -> tuple[Indices, Floats]:
     family = copy_families(examples.shards, examples.rows, progress)
     prepare(examples.shards, settings.space, len(examples), progress)
     parts = []
-    for batch in batched(range(len(examples))):
+    for batch in batched(range(len(examples)), examples.batch_size(settings)):
         parts.append(examples.nearest_others(batch, k, settings, family))
         progress("Checking each example", batch[-1] + 1, len(examples))
     indices, distances = map(np.concatenate, zip(*parts, strict=True))

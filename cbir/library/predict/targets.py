@@ -15,6 +15,7 @@ from cbir.imaging.load import ImageLike
 from cbir.imaging.types import Pixels
 from cbir.library.core.shard_set import ShardSet
 from cbir.library.index import indexer
+from cbir.library.index.lookup import Comparison
 from cbir.library.index.read import Failed, Read, Task, read_all
 from cbir.library.index.stamps import describes, is_unchanged
 from cbir.library.index.walk import Excludes, walk
@@ -28,7 +29,7 @@ from cbir.store.annotations import StoredField
 from cbir.store.files import File
 from cbir.store.filters import EVERYTHING, Filter
 from cbir.util.batching import batched
-from cbir.util.paths import as_path, real, spellings
+from cbir.util.paths import PathLike, as_path, real, spellings, to_bytes
 from cbir.util.progress import Progress, silent
 
 
@@ -85,16 +86,18 @@ class Targets:
                 targets.note_digests()
             return targets
         paths = [image for image in images if isinstance(image, str | os.PathLike)]
-        indexer.refresh_if_writable(shards, paths, progress)
+        compared = iter(indexer.refresh_if_writable(shards, paths, progress))
         with shards.reading() as connections:
             by_id = iter(connections.by_id([each for each in images if isinstance(each, int)]))
         for image in images:
             if isinstance(image, int):
                 targets.items.append(_stored(next(by_id)))
-            elif isinstance(image, str | os.PathLike):
-                targets.add_path(image)
-            else:
+            elif not isinstance(image, str | os.PathLike):
                 targets.items.append(Target(None, image=image))
+            elif record := _record_of(image, next(compared, None)):
+                targets.items.append(_stored(record))
+            else:
+                targets.add_path(image)
         if wanted != EVERYTHING:
             with shards.reading() as connections:
                 records = connections.files(partial(filters.records, wanted=wanted))
@@ -134,7 +137,7 @@ class Targets:
                 target.has_twin = len(holders.get(target.own_digest, ())) > 1
 
     def described(
-        self, space: str, job: str, progress: Progress, download: Download = None
+        self, space: str, job: str, progress: Progress, download: Download = None, size: int = 64
     ) -> Iterator[tuple[list[Target], list[Description]]]:
         """Yield the targets in batches, in order. Unreadable files in folders go to `failed`."""
         pyramid, load = self.shards.pyramid, QueryLoader(self.shards)
@@ -160,7 +163,9 @@ class Targets:
                 )[0]
                 return image
 
-            for batch in batched(self.items):
+            # Describing new images is slow, so those go in small steps that can be shown.
+            are_stored = all(target.row for target in self.items)
+            for batch in batched(self.items, size if are_stored else 64):
                 loaded = {n: pixels(t) for n, t in enumerate(batch) if t.row is None}
                 new = {n: image for n, image in loaded.items() if image is not None}
                 old = {n: t.row for n, t in enumerate(batch) if t.row}
@@ -180,3 +185,10 @@ class Targets:
 
 def _stored(file: File) -> Target:
     return Target(as_path(file.path), file.picture_id)
+
+
+def _record_of(path: PathLike, compared: Comparison | None) -> File | None:
+    """Return the record of a file that was just found to be as indexed, under this very name."""
+    records = [each.record for each in compared.current] if compared and not compared.stale else []
+    is_named = len(records) == 1 and records[0].path == os.path.abspath(to_bytes(path))
+    return records[0] if is_named else None

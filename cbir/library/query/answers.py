@@ -15,9 +15,8 @@ from cbir.library.core.shard_set import ShardSet
 from cbir.library.query.describe import describe, prepare
 from cbir.library.query.loading import QueryLoader
 from cbir.library.query.request import Request
-from cbir.library.query.search import Nearest, cost_of, merged, search
+from cbir.library.query.search import Nearest, batch_size, cost_of, merged, search
 from cbir.library.results import Match, QueryResult
-from cbir.spaces.registry import get_space
 from cbir.util.batching import batched
 from cbir.util.paths import PathLike, spellings
 from cbir.util.progress import Progress, silent
@@ -36,7 +35,7 @@ def query(
     results: list[QueryResult] = []
     expected, turns = length_hint(images), len(TURNS) if any_orientation else 1
     loaded = _loaded(images, QueryLoader(shards), any_orientation, exclude_self)
-    for batch in batched(loaded, get_space(request.space).batch // turns):
+    for batch in batched(loaded, batch_size(shards, request.space) // turns):
         if not results or len(results) >= expected:  # only now, so that a bad image builds nothing
             prepare(shards, request.space, max(expected, len(batch)), progress, named=True)
         pixels = [each for turned, _ in batch for each in turned]

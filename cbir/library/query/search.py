@@ -1,11 +1,12 @@
 """The one search path. Queries, votes, tuning and workers all come through `search_shard`.
 
-With several shards, a k-NN search takes two rounds. Every shard *scouts* its few most promising
-pictures, the k-th best of all those becomes the radius, and every shard then searches within it.
+Shards that are in one process are searched together, in two rounds. Each *scouts* its few most
+promising pictures, the k-th best of all those becomes the radius, and each then searches within it.
 """
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,17 @@ import numpy as np
 from cbir.library.core.scope import Named
 from cbir.library.core.shard import Shard
 from cbir.library.core.shard_set import ShardSet
+from cbir.library.core.view import View
 from cbir.library.query.request import Request
 from cbir.library.results import Cost, Stage
 from cbir.search import engine
 from cbir.search.arrays import Distances, Rows
-from cbir.search.batch import search_many
+from cbir.search.batch import WIDEST, is_worth_a_scan, scan_all
+from cbir.search.engine import Found
+from cbir.search.ladder import Ladder
 from cbir.spaces.geometry import Description
-from cbir.spaces.registry import get_space
+from cbir.spaces.registry import feature_space
+from cbir.util.threads import on_all_cores
 
 _SCOUTED = 2.0  # for each picture wanted: more find a tighter radius, but are compared in full
 
@@ -57,19 +62,27 @@ def search(
         Part(place, count, None if among is None else among[among % count == place] // count)
         for place in range(count)
     ]
+    found = shards.runner.search(partial(_search_together, queries, request), parts)
+    return found[0] if len(found) == 1 else list(map(merged, zip(*found, strict=True)))
 
+
+def _search_together(
+    queries: Sequence[Description], request: Request, shards: Sequence[Shard], parts: Sequence[Part]
+) -> list[Nearest]:
     def ask(plans: Sequence[Part]) -> list[list[Nearest]]:
-        return shards.runner.search(search_shard, [(queries, request, plan) for plan in plans])
+        pairs = zip(shards, plans, strict=True)
+        return [search_shard(shard, queries, request, plan) for shard, plan in pairs]
 
-    if count == 1 or request.count is None:
+    if len(shards) == 1 or request.count is None:
         return list(map(merged, zip(*ask(parts), strict=True)))
-    each = math.ceil(_SCOUTED * request.count / count)
+    each = math.ceil(_SCOUTED * request.count / len(shards))
     scouted = ask([part._replace(scout=each) for part in parts])
     radii = [_radius(merged(found), request) for found in zip(*scouted, strict=True)]
-    for place, own in enumerate(scouted):
-        measured = (found.rows // count for found in own)
-        parts[place] = parts[place]._replace(leads=list(zip(radii, measured, strict=True)))
-    found = map(merged, zip(*scouted, *ask(parts), strict=True))
+    plans = [
+        part._replace(leads=[(r, f.rows // part.shards) for r, f in zip(radii, own, strict=True)])
+        for part, own in zip(parts, scouted, strict=True)
+    ]
+    found = map(merged, zip(*scouted, *ask(plans), strict=True))
     return [_within(nearest, request.radius) for nearest in found]
 
 
@@ -82,24 +95,13 @@ def search_shard(
         rows = scope.rows if part.among is None else part.among
         if not len(rows):
             return [Nearest(rows, np.empty(0), [], {}, 0) for _ in queries]
-        if shard.warm_up.load_compiled(get_space(request.space), len(scope.rows)):
+        if shard.warm_up.load_compiled(len(scope.rows)):
             scope.paths.fill(snapshot.connection, scope.rows)
         view = snapshot.view(request.space, request.weights)
         # A running `index` may have yet to compute the features of the newest pictures.
         rows = snapshot.spaces[request.space].built(rows)
         ladder = view.ladder(request.metric)
-        encoded = view.geometry.encode_each(queries, view.routines)
-        if part.scout:
-            searches = [engine.scout(ladder, view, rows, query, part.scout) for query in encoded]
-        elif part.leads:
-            searches = [
-                engine.search(
-                    ladder, view, rows[~np.isin(rows, done)], query, request.count, radius
-                )
-                for query, (radius, done) in zip(encoded, part.leads, strict=True)
-            ]
-        else:
-            searches = search_many(ladder, view, rows, encoded, request.count, request.radius)
+        searches = _searches(view, rows, queries, request, part)
         full_scan = 0 if part.scout else scope.file_count * ladder[-1].coordinates
         results = []
         for found in searches:
@@ -112,6 +114,43 @@ def search_shard(
             nearest = Nearest(found.rows, found.distances, files, stages, full_scan)
             results.append(nearest if part.shards == 1 else _global(nearest, part))
     return results
+
+
+def _searches(
+    view: View, rows: Rows, queries: Sequence[Description], request: Request, part: Part
+) -> list[Found]:
+    ladder, k, radius = view.ladder(request.metric), request.count, request.radius
+    is_plain = request.metric == "l2" and not (part.scout or part.leads)
+    if is_plain and k and is_worth_a_scan(len(queries), len(rows), k):
+        scan = view.geometry.scan(queries)
+        if scan and (found := scan_all(scan, view, rows, k, radius)):
+            return [_with_cost(each, ladder, scan.level, len(rows)) for each in found]
+    encoded = view.geometry.encode_each(queries, view.routines)
+    if part.scout:
+        return [engine.scout(ladder, view, rows, query, part.scout) for query in encoded]
+    if part.leads:
+        return [
+            engine.search(ladder, view, rows[~np.isin(rows, done)], query, k, radius)
+            for query, (radius, done) in zip(encoded, part.leads, strict=True)
+        ]
+    each = partial(engine.search, ladder, view, rows, k=k, radius=radius)
+    threaded = len(queries) > 1 and view.routines.parallel
+    return on_all_cores(each, encoded) if threaded else list(map(each, encoded))
+
+
+def _with_cost(found: Found, ladder: Ladder, scanned: int, rows: int) -> Found:
+    """A scan measures every row at one level, and then a few in full."""
+    counts = {0: found.measured[0], scanned: rows}
+    measured = tuple(counts.get(rung.level, 0) for rung in ladder)
+    compared = tuple(n * rung.coordinates for n, rung in zip(measured, ladder, strict=True))
+    return Found(found.rows, found.distances, measured, compared)
+
+
+def batch_size(shards: ShardSet, space: str) -> int:
+    """Queries share matrix products, but a batch holds the file against writers."""
+    if feature_space(space):
+        return 1024
+    return 4096 if shards.pyramid.dimensions <= WIDEST else 64
 
 
 def merged(parts: Sequence[Nearest]) -> Nearest:

@@ -63,6 +63,7 @@ ROUTINES = Routines(
     compiled(bounds.lower_bounds),
     compiled(bounds.remainders),
     compiled(bounds.finish),
+    compiled(loops.gap_sums),
     _descend,
     parallel=True,
 )
@@ -76,6 +77,7 @@ def precompile() -> None:
     ROUTINES.summarise(query[:3].reshape(1, 1, 3), np.ones((1, 2), np.int64), rows, rows[1:])
     ROUTINES.lower_bounds(grid, table, rows, query)
     ROUTINES.finish(table, rows, query, ROUTINES.remainders(grid, table, rows, query, 1), True, 1.0)
+    ROUTINES.gap_sums(table, rows, query, 0, 1, 1, True)
     tables, tally = Tables(padded([table]), padded([grid]), 1), np.zeros((2, 2), np.intp)
     _descend_in_memory(Resident(tables, padded([query]), 1, 8, tally), rows, 1, 1.0)
 

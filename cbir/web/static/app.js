@@ -2,6 +2,8 @@
 
 import { send, server } from "./api.js";
 import { Empty, submitting } from "./controls.js";
+import { Failures } from "./labelling/dock.js";
+import { recallFailures } from "./labelling/saving.js";
 import { followLibrary, library } from "./library.js";
 import { useLoad } from "./loading.js";
 import { Browse } from "./pages/browse.js";
@@ -21,6 +23,8 @@ function App() {
   const Page = { Browse, ...others.data }[PAGES[page]];
   const [uploadError, setUploadError] = useState();
   useLayoutEffect(() => setUploadError(undefined), [listAddress()]);
+
+  useLayoutEffect(recallFailures, [library.path]);
 
   const upload = (file) => send("POST", "uploads", file).then(({ key }) => searchFor({ upload: key }), setUploadError);
   const receive = (event, { files }) => {
@@ -46,6 +50,7 @@ function App() {
     h(".notices", {},
       server.job && h("div", { role: "status" }, server.job.name,
         h("progress", server.job.total ? { key: "known", value: server.job.done / server.job.total } : {})),
+      (page === "duplicates" || page === "api") && h(Failures),
       fault && h(".fault", { role: "alert" }, sentence(fault)),
       uploadError?.status && h(".fault", { role: "alert" }, sentence(uploadError.message),
         h("button", { "aria-label": "Dismiss", onClick: () => setUploadError(undefined) }, "×"))),

@@ -48,7 +48,7 @@ export function Filters({ settings }) {
       }),
       field && h(ValueMenu, { field, settings }),
       field?.kind === "score" && !settings.without &&
-        [entry("low", "From", { type: "number", step: "any" }), entry("high", "To", { type: "number", step: "any" })]),
+        [entry("low", "From", { isNumber: true }), entry("high", "To", { isNumber: true })]),
   ];
 }
 

@@ -8,15 +8,18 @@ const POLL_MS = 2000;
 
 /** The answer to /api/library, and the `version` that it is of. */
 export const library = { fields: [] };
-let latest = 0;
+let queue = Promise.resolve();
 
-export async function refreshLibrary() {
-  const own = ++latest;
+/** When this resolves, `library` shows every change that was saved before the call. */
+export function refreshLibrary() {
+  return (queue = queue.catch(() => {}).then(fetchIfChanged));
+}
+
+async function fetchIfChanged() {
   const version = await poll("version");
   if (version === library.version) return;
   if (library.version) outdateDetails();
-  const overview = await poll("library");
-  if (own === latest) Object.assign(library, overview, { version, error: undefined });
+  Object.assign(library, await poll("library"), { version, error: undefined });
   redraw();
 }
 

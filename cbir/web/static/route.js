@@ -11,18 +11,19 @@ export function current() {
 }
 
 /** The address of what lies under the larger view. */
-export function listAddress() {
+export function listAddress(changes) {
   const { page, settings } = current();
-  return hashOf(page, { ...settings, view: undefined });
+  return hashOf(page, { ...settings, view: undefined, ...changes });
 }
 
 /** The larger view is a step of its own only while it is open: Back from the next page leads to the grid. */
-export function go(page, settings = {}) {
-  const hash = hashOf(page, settings);
+export function visit(hash, state) {
   if (current().settings.view || hash === location.hash) history.replaceState(null, "", hash);
-  else history.pushState({ fromGrid: Boolean(settings.view) }, "", hash);
+  else history.pushState(state, "", hash);
   redraw();
 }
+
+export const go = (page, settings = {}) => visit(hashOf(page, settings), { fromGrid: Boolean(settings.view) });
 
 export function adjust(changes) {
   const { page, settings } = current();

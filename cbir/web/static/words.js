@@ -11,6 +11,11 @@ export function shown(value) {
   return value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 100 ? 2 : 0 });
 }
 
+/** Read 4.5 or 4,5. A number box would drop the comma. 1,000 could be either, and so is NaN. */
+export function numberOf(text) {
+  return text === "" || /,\d{3}$/.test(text) ? NaN : Number(text.replace(",", "."));
+}
+
 export function monthName(month) {
   if (!month) return "No date";
   return new Date(`${month}-15T12:00`).toLocaleString("en", { month: "long", year: "numeric" });

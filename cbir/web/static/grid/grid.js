@@ -57,14 +57,16 @@ export function Grid({ list, tile, heading, isCovered }) {
   });
   useLayoutEffect(() => {
     const observer = new ResizeObserver(() => requestAnimationFrame(() => element.current && measure()));
-    observer.observe(element.current);
+    observer.observe(element.current.closest("main"));
     if (!list.anchor) scrollTo(0, 0);
     return () => observer.disconnect();
   }, []);
+  const settled = useRef({});
   useLayoutEffect(() => {
-    if (layout.rows.length) returnToAnchor();
-  }, [layout]);
-  useLayoutEffect(() => {
+    // The rows move when the list changes, and when the bar above them wraps.
+    const start = Math.round(offset() + scrollY);
+    if (layout.rows.length && (settled.current.layout !== layout || Math.abs(settled.current.start - start) > 1)) returnToAnchor();
+    settled.current = { layout, start };
     if (list.reveal && !isCovered && list.current && layout.rows.length) followCursor();
     notePlace();
     measure();

@@ -5,6 +5,9 @@ import { redraw } from "../ui.js";
 
 export const hasPlace = (name) => Boolean(JSON.parse(sessionStorage.getItem(name))?.anchor);
 
+/** The photos that an undo has restored in a list that is not on show, by its name. */
+export const awaited = new Map();
+
 export class PhotoList {
   items = [];
   places = new Map();
@@ -37,6 +40,17 @@ export class PhotoList {
     this.fetched = fetched;
     for (const [id, { at }] of this.moves) if (at < asOf) this.moves.delete(id);
     this.#arrange();
+    if (awaited.has(this.name)) this.returnTo(...awaited.get(this.name));
+    awaited.delete(this.name);
+  }
+
+  /** Make these the photos that the next key acts on. */
+  returnTo(items, hadLeft) {
+    if (hadLeft) this.setPresent(items, true);
+    const here = items.filter(({ id }) => this.places.has(id));
+    this.selected = new Set(here.length > 1 ? here.map(({ id }) => id) : []);
+    this.cursor = undefined;
+    this.moveTo(this.places.get(here[0]?.id));
   }
 
   get place() {

@@ -30,7 +30,7 @@ export function Sheet({ name, items, asOf, isQueue, stale, empty, refresh, jump,
   list.setItems(items, asOf);
   const field = named ?? currentField();
   const isViewing = useView(list, stale);
-  const commands = commandsFor(list, field, { isQueue, isViewing, refresh });
+  const commands = commandsFor(list, field, { isQueue, isViewing, stale, refresh });
   const [pointed, setPointed] = useState();
   useLayoutEffect(() => setPointed(undefined), [list.cursor]);
   useListener("keydown", (event) => stale || press(event, list, commands, isViewing));
@@ -55,7 +55,7 @@ export function Sheet({ name, items, asOf, isQueue, stale, empty, refresh, jump,
     h(".sheet", { inert: stale, class: { stale, selecting: list.selected.size } },
       h(Grid, { key: name, list, tile, heading: (section) => heading(section, commands), isCovered: isViewing }),
       !items.length && !list.items.length && empty),
-    isViewing ? h(Viewer, { list, tools }, dock) : h("div", { inert: stale }, dock),
+    isViewing ? h(Viewer, { list, tools }, dock) : dock,
   ];
 }
 

@@ -3,11 +3,11 @@
 import { send } from "../api.js";
 import { Dialog, submitting } from "../controls.js";
 import { library, refreshLibrary } from "../library.js";
-import { h, useState } from "../ui.js";
+import { h, useLayoutEffect, useRef, useState } from "../ui.js";
 import { count, quoted, sentence } from "../words.js";
 import { chooseField } from "./fields.js";
 import { inTurn, log, record } from "./saving.js";
-import { passKey } from "./shortcuts.js";
+import { keyHandover } from "./shortcuts.js";
 
 const KINDS = { label: "Labels: one for each photo", score: "Scores: a number, such as stars", keywords: "Keywords: several for each photo" };
 
@@ -36,13 +36,18 @@ export function NewField({ onClose }) {
 
 export function EditLabels({ field, onClose, onChanged }) {
   const [error, setError] = useState();
+  const [last, setLast] = useState();
   const counts = new Map(field.labels);
 
   const rename = (label, to) => inTurn(async () => {
+    const keys = keyHandover(field, label, to);
     const undo = await send("POST", "labels", { field: field.name, label, to });
     const verb = to === null ? `removing ${quoted(label)}` : `${counts.has(to) ? "merging" : "renaming"} ${quoted(label)} to ${quoted(to)}`;
     await refreshLibrary().catch(() => {});
-    record(undo, `${verb} on ${count(Object.keys(undo.values).length, "photo")}`, { onUndone: passKey(field, label, to) });
+    keys.pass();
+    const onUndone = () => refreshLibrary().catch(() => {}).then(keys.takeBack);
+    record(undo, `${verb} on ${count(Object.keys(undo.values).length, "photo")}`, { onUndone });
+    setLast(to);
     setError(undefined);
     onChanged();
   }).catch(setError);
@@ -50,16 +55,18 @@ export function EditLabels({ field, onClose, onChanged }) {
   return h(Dialog, { label: "Edit labels", onClose },
     h("h2", {}, `The ${field.kind === "label" ? "labels" : "keywords"} in ${quoted(field.name)}`),
     h("p", {}, "Give one the name of another to merge the two. Undo takes back each change."),
-    h("ul.labels", {}, [...counts.keys()].sort().map((label) => h(LabelRow, { key: label, label, counts, rename }))),
+    h("ul.labels", {}, [...counts.keys()].sort().map((label) => h(LabelRow, { key: label, label, counts, rename, isLast: label === last }))),
     h(Problem, { error }),
     h(".row", {}, h("button", { onClick: onClose }, "Close"), h("small", {}, log.notice)));
 }
 
-function LabelRow({ label, counts, rename }) {
+function LabelRow({ label, counts, rename, isLast }) {
+  const input = useRef();
+  useLayoutEffect(() => void (isLast && input.current.focus()), [isLast]);
   const [typed, setTyped] = useState(label);
   const to = typed.trim();
   return h("li", {}, h("form.row", { onSubmit: submitting(() => rename(label, to)) },
-    h("input", { value: typed, "aria-label": `Name of ${label}`, onInput: (event) => setTyped(event.target.value) }),
+    h("input", { ref: input, value: typed, "aria-label": `Name of ${label}`, onInput: (event) => setTyped(event.target.value) }),
     h("small", {}, count(counts.get(label), "photo")),
     h("button", { disabled: !to || to === label }, to !== label && counts.has(to) ? "Merge" : "Rename"),
     h("button", { type: "button", "aria-label": `Remove ${label}`, onClick: () => rename(label, null) }, "Remove")));

@@ -5,10 +5,10 @@ import { Key, Menu, submitting } from "../controls.js";
 import { photoOf } from "../grid/details.js";
 import { library } from "../library.js";
 import { h, redraw, useLayoutEffect, useListener, useRef, useState } from "../ui.js";
-import { count, sentence, shown } from "../words.js";
+import { count, numberOf, sentence, shown } from "../words.js";
 import { EditLabels, NewField } from "./dialogs.js";
 import { chooseField, fieldNames } from "./fields.js";
-import { dismissConflicts, failedIds, insist, log } from "./saving.js";
+import { dismissConflicts, failedIds, insist, log, retryFailures, setFailures } from "./saving.js";
 import { shortcuts } from "./shortcuts.js";
 
 const NEW = "\0";
@@ -29,11 +29,7 @@ export function Dock({ list, field, commands, isQueue, isViewing, voters }) {
 
   const selected = isViewing ? 0 : list.selected.size;
   const button = (text, key, onClick, kind = "") => h(`button${kind}`, { onClick }, text, key && h(Key, { name: key }));
-  const choose = (name) => {
-    if (name === NEW) return setDialog(() => NewField);
-    document.activeElement.blur(); // or the menu would take the number keys
-    chooseField(name);
-  };
+  const choose = (name) => (name === NEW ? setDialog(() => NewField) : chooseField(name));
   const isSuspects = isQueue && list.items.some((item) => item.seen !== null);
   const isBusy = isQueue || isViewing || selected || log.notice || log.failures.length || log.conflicts.length;
   return h(".dock", { ref: element, class: { idle: !isBusy } },
@@ -41,7 +37,7 @@ export function Dock({ list, field, commands, isQueue, isViewing, voters }) {
     h(Conflicts),
     isQueue && field.given > 0 && field.kind !== "keywords" && h(Voters, { voters }),
     h(".chips", {}, shortcuts(field).map(([digit, value]) =>
-      h("button", { key: value, onClick: () => commands.give(value) }, digit && h(Key, { name: digit }), value))),
+      h("button", { key: value, title: value, onClick: () => commands.give(value) }, digit && h(Key, { name: digit }), h("span", {}, value)))),
     h(".row", {},
       h(Menu, {
         key: dialog ? "asking" : "chosen", // so that "New…" does not stay chosen
@@ -49,6 +45,7 @@ export function Dock({ list, field, commands, isQueue, isViewing, voters }) {
         options: [...[...new Set([...fieldNames(), field.name])].map((name) => [name, name]), [NEW, "New…"]],
         value: field.name,
         onChoose: choose,
+        letsGo: true,
       }),
       h(ValueForm, { key: field.name, list, field, commands, isViewing }),
       isQueue && button("Accept", "A", commands.accept, ".primary"),
@@ -80,14 +77,17 @@ function ValueForm({ list, field, commands, isViewing }) {
   };
   const enter = (command) => {
     const typed = input.current.value.trim();
-    if (typed && !list.selected.size && !(list.current && (list.isCursorInView || isViewing))) {
-      input.current.setCustomValidity("Select some photos first.");
+    const value = { label: typed, score: numberOf(typed), keywords: typed.split(",").map((each) => each.trim()).filter(Boolean) }[field.kind];
+    const hasPhotos = list.selected.size || (list.current && (list.isCursorInView || isViewing));
+    const complaint = hasPhotos ? Number.isNaN(value) && "Type a number, such as 4 or 4.5." : "Select some photos first.";
+    if (typed && complaint) {
+      input.current.setCustomValidity(complaint);
       input.current.reportValidity();
       return;
     }
     input.current.value = "";
     if (cameByKey.current) leave();
-    if (typed) command(field.kind === "score" ? Number(typed) : typed);
+    if (typed) command(value);
   };
   const onKeyDown = (event) => {
     if (event.key !== "Escape") return;
@@ -104,7 +104,7 @@ function ValueForm({ list, field, commands, isViewing }) {
   return h("form", { onSubmit: submitting(() => enter(commands.give)) },
     h("input", {
       ref: input, "aria-label": prompt, placeholder: prompt, autocomplete: "off", autocapitalize: "off", enterkeyhint: "done",
-      onKeyDown, onBlur, onInput: forgive, ...(field.kind === "score" && { type: "number", step: "any" }),
+      onKeyDown, onBlur, onInput: forgive, inputmode: field.kind === "score" ? "decimal" : "text",
     }),
     h("button", {}, field.kind === "keywords" ? "Add" : "Give", h(Key, { name: "L" })),
     field.kind === "keywords" && h("button", { type: "button", onClick: () => enter(commands.remove) }, "Remove"));
@@ -114,18 +114,12 @@ const Voters = ({ voters = [] }) =>
   h(".voters", {}, voters.length > 0 && h("span", {}, "Voters"), voters.map(({ id, value, weight }) =>
     h("figure", {}, h("img", { src: thumbnail(id), alt: "" }), h("figcaption", {}, `${Math.round(100 * weight)}% ${shown(value)}`))));
 
-function Failures() {
-  const { failures } = log;
-  if (!failures.length) return null;
-  const { error } = failures.at(-1);
-  const giveUp = () => {
-    log.failures = [];
-    redraw();
-  };
+export function Failures() {
+  if (!log.failures.length) return null;
   return h(".fault.row", { role: "alert" },
-    h("span", {}, h("b", {}, `Not saved: ${count(failedIds().size, "photo")}. `), error.status ? sentence(error.message) : "The gallery did not answer."),
-    h("button", { onClick: () => failures.forEach(({ ids, retry }) => retry(new Set(ids))) }, "Try again"),
-    h("button", { onClick: giveUp }, "Discard"));
+    h("span", {}, h("b", {}, `Not saved: ${count(failedIds().size, "photo")}. `), "The last try gave: ", sentence(log.failures.at(-1).why)),
+    h("button", { onClick: retryFailures }, "Try again"),
+    h("button", { onClick: () => setFailures([]) }, "Discard"));
 }
 
 /** The photos that were left alone. They stay listed until the user has dealt with them. */

@@ -20,9 +20,13 @@ export function currentField() {
   return fieldNamed(isKnown ? last() : usual?.name ?? "label");
 }
 
-export function chooseField(name) {
+export function rememberField(name) {
   const [, remember] = remembered("field");
   remember(name);
+}
+
+export function chooseField(name) {
+  rememberField(name);
   if (current().page === "label") adjust({ field: name });
   redraw();
 }

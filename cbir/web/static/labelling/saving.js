@@ -1,26 +1,58 @@
 // Save changes in the order in which they were made, overwrite nothing unseen, and keep what undoes each.
 
 import { send } from "../api.js";
-import { noteSaved } from "../grid/details.js";
-import { refreshLibrary } from "../library.js";
+import { noteSaved, photoOf } from "../grid/details.js";
+import { library, refreshLibrary } from "../library.js";
 import { redraw } from "../ui.js";
 import { count, quoted } from "../words.js";
 
 export const log = {
   /** {change, what, ...} for each step that can be undone. */
   history: [],
-  /** {ids, error, retry} for what could not be saved. */
+  /** {ids, change, why, retry} for what could not be saved. */
   failures: [],
   /** {change, id, held} for each photo that was left alone, since it holds a value that the user had not seen. */
   conflicts: [],
   notice: "",
 };
 let queue = Promise.resolve();
+let waiting = 0;
 
 export function inTurn(work) {
-  const done = queue.then(work).finally(redraw);
+  waiting += 1;
+  const done = queue.then(work).finally(() => {
+    waiting -= 1;
+    redraw();
+  });
   queue = done.catch(() => {});
   return done;
+}
+
+addEventListener("beforeunload", (event) => (waiting || log.failures.length) && event.preventDefault());
+
+/** They outlast a reload, and a new server on the same port. */
+export function setFailures(failures) {
+  log.failures = failures;
+  sessionStorage.setItem(`unsaved ${library.path}`, JSON.stringify(failures));
+  redraw();
+}
+
+export function recallFailures() {
+  log.failures = JSON.parse(sessionStorage.getItem(`unsaved ${library.path}`)) ?? [];
+  redraw();
+}
+
+export function retryFailures() {
+  for (const failure of log.failures) {
+    const { ids, change, retry } = failure;
+    if (retry) retry(new Set(ids));
+    else {
+      dropFailures(ids);
+      const values = Object.fromEntries(ids.map((id) => [id, change.values[id]]));
+      inTurn(() => save({ ...change, values, confirmed: {} }, (photos) => `the waiting change to ${photos}`))
+        .catch((error) => noteFailure({ ...failure, why: error.message }));
+    }
+  }
 }
 
 let failed = { of: undefined };
@@ -31,23 +63,27 @@ export function failedIds() {
 
 export function noteFailure(failure) {
   dropFailures(failure.ids);
-  log.failures = [...log.failures, failure];
+  setFailures([...log.failures, { ...failure, after: log.history.length }]);
   log.notice = "";
 }
 
 /** A later change to the same photos takes the place of one that failed. */
 export function dropFailures(ids) {
   const superseded = new Set(ids);
-  log.failures = log.failures
-    .map((each) => ({ ...each, ids: each.ids.filter((id) => !superseded.has(id)) }))
-    .filter((each) => each.ids.length);
+  const trimmed = log.failures.map((each) => ({ ...each, ids: each.ids.filter((id) => !superseded.has(id)) }));
+  setFailures(trimmed.filter((each) => each.ids.length));
 }
 
 /** Save a change, but for its conflicts, and let it be undone. `describe` is given how many photos, in words. */
 export async function save(change, describe, more) {
   const undo = await write(change);
   log.notice = "";
-  if (undo) record(undo, describe(count(Object.keys(undo.values).length, "photo")), more);
+  if (undo) record(undo, describe(photosOf(undo)), { source: change, ...more });
+}
+
+function photosOf({ values }) {
+  const ids = Object.keys(values);
+  return (ids.length === 1 && photoOf(Number(ids[0]))?.name) || count(ids.length, "photo");
 }
 
 export function record(undo, what, more) {
@@ -58,14 +94,20 @@ export function record(undo, what, more) {
 
 /** Undo the last step, and return it. If that fails, it stays the last. */
 export async function undoLast() {
-  const step = log.history.at(-1);
+  const [step, failure] = [log.history.at(-1), log.failures.at(-1)];
+  if (failure?.after >= log.history.length) {
+    setFailures(log.failures.slice(0, -1));
+    log.notice = `Discarded the change that was not saved, in ${quoted(failure.change.field)}.`;
+    return undefined;
+  }
   if (!step) {
     log.notice = "There is nothing to undo.";
     return undefined;
   }
   const redo = await write(step.change);
   log.history.pop();
-  step.onUndone?.();
+  log.conflicts = log.conflicts.filter(({ change }) => change !== step.source);
+  await step.onUndone?.();
   log.notice = redo ? `Undid: ${step.what}, in ${quoted(step.change.field)}.` : "";
   return { ...step, ids: new Set(Object.keys(redo?.values ?? {}).map(Number)) };
 }

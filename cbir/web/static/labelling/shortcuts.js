@@ -30,13 +30,17 @@ export function valueOfKey(field, digit) {
   return field.kind === "score" ? Number(digit) : shortcuts(field).find(([own]) => own === digit)?.[1];
 }
 
-/** Hand a label's key on to its new name, unless that has one, or free it. Return a function that takes this back. */
-export function passKey(field, label, heir) {
+/**
+ * Call this before a label is renamed or removed. Once the library shows the change, `pass` hands
+ * its key on to the new name, unless that has one. Once the change is undone, `takeBack` does that.
+ */
+export function keyHandover(field, label, heir) {
   const [read, write] = remembered(["keys", field.name]);
   const before = read() ?? {};
   const inherits = heir && !Object.values(before).includes(heir);
-  if (inherits) known.add(`${field.name}\n${heir}`);
   const kept = Object.entries(before).filter(([, own]) => own !== label || inherits);
-  write(Object.fromEntries(kept.map(([digit, own]) => [digit, own === label ? heir : own])));
-  return () => write(before);
+  return {
+    pass: () => write(Object.fromEntries(kept.map(([digit, own]) => [digit, own === label ? heir : own]))),
+    takeBack: () => write(before),
+  };
 }

@@ -8,7 +8,7 @@ import { MoveSurplus } from "../duplicates/moving.js";
 import { Filters, filtersOf } from "../filters.js";
 import { Failure, useLoad } from "../loading.js";
 import { adjust, listAddress } from "../route.js";
-import { h, useLayoutEffect, useState } from "../ui.js";
+import { h, isTyping, useLayoutEffect, useListener, useState } from "../ui.js";
 import { bytes, count, sentence } from "../words.js";
 
 const DISMISSED = "dismissed";
@@ -40,6 +40,9 @@ export function Duplicates({ settings }) {
     setChanging(false);
   }
 
+  useListener("keydown", (event) => {
+    if (event.key === "z" && notice?.undo && !isChanging && !dialog && !isTyping(event)) change(notice.undo);
+  });
   const onClose = () => setDialog(undefined);
   const compare = (...photos) => setDialog(h(Comparison, { photos, onClose }));
   const turn = (by, text) => h("button", { onClick: () => adjust({ offset: Math.max(0, offset + by) }) }, text);

@@ -25,12 +25,12 @@ function Lists({ settings }) {
   const field = fieldNamed(settings.field?.trim().toLowerCase() || usual.current);
   const lists = LISTS.filter(([name]) => name !== "suspect" || field.kind !== "keywords");
   const which = lists.find(([name]) => name === settings.list)?.[0] ?? "useful";
-  const name = `${listAddress()} ${field.name}`;
+  const name = listAddress({ field: field.name });
   const listed = useLoad(async () => ({ name, ...(await suggestions(field, which, settings)) }), [name]);
   const { data, error, stale, reload } = listed;
   const heading = (value, commands) => [
     h("span", {}, value || "No suggestion"),
-    value && [h("small", {}, "surest first"), h("button", { onClick: () => commands.acceptSection(value) }, "Accept all")],
+    value && [h("small", {}, `${count(commands.inSection(value).length, "photo")}, surest first`), h("button", { onClick: () => commands.acceptSection(value) }, "Accept all")],
   ];
   return [
     h(".toolbar", {},

@@ -72,6 +72,8 @@ async function search(settings, isBlend) {
     .filter((each) => !isBlend || (words === undefined ? each.has_model : each.name === FOR_WORDS))
     .map((each) => ({ ...each, ready: each.built && (!needsModel || each.download === 0) }));
   const space = spaces.find(({ name }) => name === settings.space) ?? spaces.find(({ ready }) => ready) ?? spaces[0];
+  if (settings.space && !isBlend && space.name !== settings.space) return { spaces, space, error: new Error(`There is no space “${settings.space}”.`) };
+  if (!/^\d+$/.test(k)) return { spaces, space, error: new Error("The number of photos, k, must be a whole number from 1 to 1,000.") };
   if (!isBlend && space.has_model && !space.ready) return { spaces, space, lacksSpace: true };
   const asked = { upload, space: space.name, ...(await filtersOf(settings)) };
   const limit = epsilon && settings.all === epsilon ? Number.MAX_SAFE_INTEGER : undefined;
@@ -108,7 +110,7 @@ function Reach({ settings, isBlend, space, farthest = 0 }) {
       onChoose: (mode) => setRadius(mode === "epsilon" ? String(farthest) : undefined),
     }),
     !epsilon && h(Entry, { label: "k", type: "number", min: 1, max: 1000, value: k, onEnter: (k) => adjust({ k }) }),
-    epsilon && h(Entry, { label: "Radius", type: "number", min: 0, step: "any", value: epsilon, onEnter: setRadius }),
+    epsilon && h(Entry, { label: "Radius", isNumber: true, value: epsilon, onEnter: setRadius }),
     !isBlend && space && h(Radius, { example: { id, upload, space }, radius: Number(epsilon ?? farthest) || 0, onChoose: setRadius }),
   ];
 }
