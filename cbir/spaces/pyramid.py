@@ -125,12 +125,12 @@ class Pyramid:
     def scan(self, descriptions: Sequence[Pixels]) -> Scan | None:
         return ImageScan(np.array(descriptions)) if self.dimensions <= WIDEST else None
 
-    def encode_all(self, images: Pixels) -> Encoded:
+    def encode_all(self, images: Pixels, routines: Routines = PLAIN) -> Encoded:
         """Return the levels of a stack of images. Level 0 shares their memory."""
         levels = [images.reshape(-1).view(self.layouts[0])]
         levels += [np.empty(len(images), layout) for layout in self.layouts[1:]]
         for row, image in enumerate(images):
-            for level, record in zip(levels[1:], self.encode(image)[1:], strict=True):
+            for level, record in zip(levels[1:], self.encode(image, routines)[1:], strict=True):
                 level[row] = record[0]
         return levels
 

@@ -10,7 +10,7 @@ from cbir.library.reports.plots import BAND, COLOURS, DASHES, figure, finish, li
 from cbir.library.reports.report import NotEnoughDataError, Report, Table, distinct, mean
 from cbir.library.reports.study import Query, Searchable, Study, shrink
 from cbir.search.arrays import Distances
-from cbir.search.kernels import gap_sums
+from cbir.search.kernels import as_bytes, as_table
 
 _DISTANCE = "Euclidean distance"
 _PLAIN, _SPREAD = "block means", "means and spread"
@@ -61,8 +61,10 @@ def make(study: Study) -> Report:
 def _mean_distances(library: Searchable, query: Query) -> list[Distances]:
     """Return the distances between block means at each level, unscaled, finest first."""
     asked, rows, found = library.pyramid.encode(query.pixels), library.rows_for(query), []
+    gap_sums = library.source.routines.gap_sums
     for records, own, size in zip(library.source.levels, asked, library.pyramid.sizes, strict=True):
-        sums = gap_sums(records["vector"], rows, own["vector"][0], 0, 3 * math.prod(size), 1, True)
+        start, width = records.itemsize - own["vector"].size, 3 * math.prod(size)
+        sums = gap_sums(as_table(records), rows, as_bytes(own), start, width, 1, True)
         found.append(np.sqrt(sums[0]))
     return found
 

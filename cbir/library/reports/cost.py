@@ -23,7 +23,7 @@ _COST = "coordinates compared"
 def make(study: Study) -> Report:
     report = Report("cost", "What a query costs")
     pyramids = {OURS: study.pyramid, CLASSIC: study.classic}
-    methods = {name: study.searchable(each, timed=True) for name, each in pyramids.items()}
+    methods = {name: study.searchable(each) for name, each in pyramids.items()}
     counts = [k for k in _COUNTS if k < study.searched]
     runs: Table = []
     levels: Table = []

@@ -29,8 +29,7 @@ def write_reports(study: Study, name: str, folder: Path) -> Written:
             find_field(connections.fields(), study.field)
     reports: list[Report] = []
     left_out = {}
-    # Cost comes last: the compiled search that it loads would add to the others' memory.
-    for each in sorted(NAMES, key="cost".__eq__) if name == "all" else [name]:
+    for each in NAMES if name == "all" else [name]:
         if each == "labels":
             study.release()
         try:
@@ -40,7 +39,6 @@ def write_reports(study: Study, name: str, folder: Path) -> Written:
     if not reports:
         each, reason = next(iter(left_out.items()))
         raise ArgumentError(f"cannot make the {each} report: {reason}")
-    reports.sort(key=lambda report: NAMES.index(report.name))
     _save(reports, left_out, _facts(study), folder)
     return Written(folder / "index.html", {r.name: r.conclusions for r in reports}, left_out)
 

@@ -26,6 +26,7 @@ from cbir.spaces.registry import PIXELS
 from cbir.util.batching import batched
 from cbir.util.paths import PathLike, real, require_folder
 from cbir.util.progress import Progress, silent
+from cbir.util.threads import on_all_cores
 
 T = TypeVar("T")
 LEAST_IMAGES = 20
@@ -117,10 +118,10 @@ class Study:
             self.progress(job, done, len(items))
             yield item
 
-    def searchable(self, pyramid: Pyramid, timed: bool = False) -> "Searchable":
+    def searchable(self, pyramid: Pyramid) -> "Searchable":
         """Return the images under `pyramid`, shrunk if its top level is smaller."""
         self.progress(f"Building the pyramid {pyramid}", 0, None)
-        worth_it = timed and len(self.images) >= ROWS_WORTH_COMPILED_CODE
+        worth_it = len(self.images) >= ROWS_WORTH_COMPILED_CODE
         routines = load_compiled(wait=True) if worth_it else PLAIN
         return Searchable(pyramid, shrink(self.images, pyramid.top), routines)
 
@@ -149,7 +150,7 @@ class Searchable:
     def __init__(self, pyramid: Pyramid, images: Pixels, routines: Routines = PLAIN) -> None:
         self.pyramid = pyramid
         self.images = images
-        self.source = InMemory(pyramid.encode_all(images), routines)
+        self.source = InMemory(pyramid.encode_all(images, routines), routines)
 
     def rows_for(self, query: Query, count: int | None = None) -> Rows:
         rows = np.arange(len(self.images))
@@ -188,10 +189,13 @@ def shrink(images: Pixels, size: Size) -> Pixels:
     if (width, height) == size:
         return images
     small = np.empty((len(images), size.height, size.width, 3), np.uint8)
-    for row, image in enumerate(images):
-        small[row] = np.asarray(
-            Image.fromarray(image).reduce((width // size.width, height // size.height))
-        )
+    block = width // size.width, height // size.height
+
+    def fill(rows: list[int]) -> None:
+        for row in rows:
+            small[row] = np.asarray(Image.fromarray(images[row]).reduce(block))
+
+    on_all_cores(fill, list(batched(range(len(images)))))
     return small
 
 
