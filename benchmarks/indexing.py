@@ -1,5 +1,6 @@
 """Indexing, against loops that only decode."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -62,7 +63,11 @@ def run(corpus: Corpus) -> Iterator[Row]:
     yield Row("Index again, API", "s", [again])
     yield cost_of("Index again, CLI", db, "index")
     yield Row("Library size for each image", "KB", [db.stat().st_size / len(corpus.photos) / 1000])
-    yield cost_of("`check`, CLI", db, "check")
+    if sys.platform == "linux":  # only a small library would stay in the system's cache
+        with db.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        seconds, _ = timed(partial(harness.run, CBIR, "check", "--db", db))
+        yield Row("`check`, of a file that is not cached, CLI", "s", [seconds])
 
 
 def large_photos(source: Path, work: Path) -> Iterator[Row]:

@@ -1,7 +1,6 @@
 """What the commands that search or filter share."""
 
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import wraps
@@ -104,8 +103,7 @@ def library_to_search(
         library = cbir.Library(db[0] if db else library_for(as_path(real(folder))))
     try:
         with progress_bar() as bar:
-            # This refuses a malformed filter.
-            library.photos(within=os.devnull, taken=filters["taken"], where=filters["where"])
+            library.images.page(**filters, limit=0)  # which refuses a malformed filter
             with suppress(ReadOnlyError) if with_values else nullcontext():
                 print_notes(library.index(folder, progress=bar))
     except BaseException:

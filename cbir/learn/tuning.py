@@ -1,7 +1,7 @@
 """Choose settings by leave-one-out error, and estimate the error of that whole procedure."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from cbir.learn.kernels import Floats
 from cbir.learn.settings import DEFAULTS, Kind, Settings
 from cbir.learn.validation import Indices, Trial, Validator
+from cbir.util.progress import Progress, silent
+from cbir.util.threads import on_all_cores, one_thread_each
 
 FOLDS = 5  # more estimate the error with less bias, but each repeats the whole search
 _PASSES = 2  # over the axes; the second lets early choices follow later ones, at twice the time
@@ -51,22 +53,31 @@ class Tuned:
     """Each example's error, under settings that were chosen without it."""
 
 
-def tune(validator: Validator, kind: Kind, step: Callable[[], None] = lambda: None) -> Tuned:
-    """Find the best settings in each space, calling `step` after each fold.
+def tune(validator: Validator, kind: Kind, progress: Progress = silent) -> Tuned:
+    """Find the best settings in each space.
 
     Errors are 0 or 1 for labels, and absolute differences for scores.
     """
     fold = _folds(validator.family)
     errors = np.empty(len(fold))
-    for number in np.unique(fold):
+
+    def choose(number: int) -> list[Settings]:
+        """Rank the settings without this fold. The number after the last fold leaves none out."""
         known = fold != number
-        settings = _ranked(validator, kind, Trial(np.flatnonzero(known), known))[0]
+        ranked = _ranked(validator, kind, Trial(np.flatnonzero(known), known))
         # As in use, a held-out example may have any other for a neighbour.
-        held_out = replace(validator.everyone, asked=np.flatnonzero(~known))
-        errors[~known] = _errors(validator, kind, settings, held_out)[0]
-        step()
+        if not known.all():
+            held_out = replace(validator.everyone, asked=np.flatnonzero(~known))
+            errors[~known] = _errors(validator, kind, ranked[0], held_out)[0]
+        return ranked
+
+    for space, groups in validator.spaces.items():
+        weighted = [Settings(space, **each) for each in _weightings(list(groups))]
+        on_all_cores(validator.ranking, weighted)  # every fold starts by trying all of these
+    with one_thread_each():
+        *_, overall = on_all_cores(choose, range(FOLDS + 1), "Tuning", progress)
     by_space = {}
-    for settings in _ranked(validator, kind, validator.everyone):
+    for settings in overall:
         seen_errors, _ = _errors(validator, kind, settings, validator.everyone)
         by_space[settings.space] = settings, float(seen_errors.mean())
     return Tuned(by_space, errors)

@@ -1,5 +1,6 @@
 """Leave-one-out predictions for many settings, from distances that are computed once."""
 
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
@@ -48,7 +49,7 @@ class Validator:
         self.values = values
         self.family = family
         self._ranked: dict[object, tuple[Indices, Floats]] = {}
-        self._last_between: tuple[object, Floats] | None = None
+        self._last = threading.local()  # folds are tried side by side
 
     @property
     def everyone(self) -> Trial:
@@ -58,7 +59,7 @@ class Validator:
     def neighbours(self, settings: Settings, trial: Trial) -> tuple[Indices, Floats]:
         """Return the k nearest known examples of each that is asked, and their distances."""
         assert settings.k != "all"
-        indices, distances = self._ranking(settings)
+        indices, distances = self.ranking(settings)
         indices, distances = indices[trial.asked], distances[trial.asked]
         if not trial.known.all():
             return leave_out(indices, distances, ~trial.known[indices], settings.k)
@@ -85,10 +86,11 @@ class Validator:
         Settings that are tried in turn mostly have the same neighbours, so the last are kept.
         """
         key = settings.space, settings.weights, indices.shape, indices.tobytes()
-        if self._last_between is None or self._last_between[0] != key:
+        if getattr(self._last, "key", None) != key:
             pairs = indices[:, :, None] * len(self.values) + indices[:, None, :]
-            self._last_between = key, self._squares(settings, lambda s: s.take(pairs)).astype(float)
-        return self._last_between[1]
+            self._last.between = self._squares(settings, lambda s: s.take(pairs)).astype(float)
+            self._last.key = key
+        return np.asarray(self._last.between)
 
     def _squares(
         self, settings: Settings, pick: Callable[[NDArray[np.float32]], Any]
@@ -100,7 +102,7 @@ class Validator:
             sum(weights.get(name, 1) ** 2 * pick(squares) for name, squares in groups)
         )
 
-    def _ranking(self, settings: Settings) -> tuple[Indices, Floats]:
+    def ranking(self, settings: Settings) -> tuple[Indices, Floats]:
         """Return the `_DEPTH` nearest neighbours of every example, and their distances."""
         key = settings.space, tuple((settings.weights or {}).items())
         if key not in self._ranked:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date
+from typing import NamedTuple
 
 from cbir.errors import ArgumentError, ReadOnlyError
 from cbir.learn.settings import Kind
@@ -25,6 +26,11 @@ _TEST_FORMS = 'Write label=dog, keywords=beach, "rating>=4", rating=2..4, or lab
 Tests = str | Iterable[str]
 
 
+class _Kept(NamedTuple):
+    asked: object
+    wanted: Filter
+
+
 def choose(
     shards: ShardSet,
     within: PathLike | None,
@@ -33,12 +39,21 @@ def choose(
     progress: Progress = silent,
 ) -> Filter:
     """Return the filter that a verb's `within`, `taken` and `where` describe."""
-    wanted = in_folder(within)
-    if taken is not None:
-        wanted = wanted._replace(taken=_period(str(taken)))
-    for text in [where] if isinstance(where, str) else where:
+    tests = [where] if isinstance(where, str) else list(map(str, where))
+    # Callers repeat one filter, and settling it takes as long as a search.
+    asked, kept = (taken, tests, shards.revisions()), shards.derived.get("filter")
+    if not (isinstance(kept, _Kept) and kept.asked == asked):
+        kept = shards.derived["filter"] = _Kept(asked, _settled(shards, taken, tests, progress))
+    return kept.wanted._replace(folder=in_folder(within).folder)
+
+
+def _settled(
+    shards: ShardSet, taken: str | int | None, tests: list[str], progress: Progress
+) -> Filter:
+    wanted = Filter(taken=None if taken is None else _period(str(taken)))
+    for text in tests:
         with shards.reading() as connections:
-            wanted = _with_test(wanted, connections.fields(), str(text).strip())
+            wanted = _with_test(wanted, connections.fields(), text.strip())
     if wanted.taken or wanted.cameras:
         try:
             read_dates(shards, progress)

@@ -87,6 +87,14 @@ class ShardSet:
             connections = [stack.enter_context(shard.database.writing()) for shard in self]
             yield ShardConnections([shard.database.path for shard in self], connections)
 
+    def revisions(self) -> list[int]:
+        """Return numbers that change after any commit."""
+        found = []
+        for shard in self:
+            with shard.database.reading():
+                found.append(shard.database.revision())
+        return found
+
     def first_nonempty(self) -> Shard:
         """Return a shard with images. Its spaces measure distances as all the others' do."""
         for shard in self if len(self) > 1 else ():

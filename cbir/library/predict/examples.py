@@ -143,8 +143,8 @@ def group_squares(shards: ShardSet, rows: Rows, space: str, dtype: type = np.flo
     blocks = [slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK)]
     geometry = shards.geometry(space)
     for number, down in enumerate(blocks):
+        a = shards.records(space, 0, rows[down])
         for across in blocks[: number + 1]:
-            a = shards.records(space, 0, rows[down])
             b = a if across == down else shards.records(space, 0, rows[across])
             for group, part in geometry.squared_distances(a, b).items():
                 if group not in squares:

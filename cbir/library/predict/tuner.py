@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import count
 
 import numpy as np
 
@@ -64,10 +63,7 @@ def tune(
             f'every label in the field "{stored.name}" has only one example, so none can be '
             "checked against another. Label a second photo of each."
         )
-    folds = count(1)
-    tuned = tuning.tune(
-        validator, stored.kind, lambda: progress("Tuning", next(folds), tuning.FOLDS + 1)
-    )
+    tuned = tuning.tune(validator, stored.kind, progress)
     if stored.kind == "label":
         spread = {
             name: _errors_of_spreading(examples, name, chosen, validator.family)

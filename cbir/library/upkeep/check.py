@@ -2,8 +2,7 @@
 
 import os
 from contextlib import suppress
-from functools import partial
-from itertools import chain, product
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +30,6 @@ from cbir.store.spaces import StoredSpace
 from cbir.util.batching import batched
 from cbir.util.paths import as_path
 from cbir.util.progress import Progress
-from cbir.util.threads import on_all_cores
 
 _BATCH = 128  # pictures to a transaction, which keeps writers waiting for well under a second
 
@@ -57,23 +55,16 @@ def _check_shard(shard: Shard, repair: bool, progress: Progress) -> list[Problem
         problems = [salvage(database.path, progress)]
     with database.reading() as connection:
         ids = pictures.all_ids(connection).tolist()
-    check_batch, batches = partial(_check_pictures, shard, repair), list(batched(ids, _BATCH))
-    # Repairs go one at a time, since there can be only one writer.
-    found = on_all_cores(
-        check_batch, batches, "Checking every level", progress, 1 if repair else None
-    )
-    return [*problems, *chain(*found)]
-
-
-def _check_pictures(shard: Shard, repair: bool, ids: list[int]) -> list[Problem]:
-    with shard.database.writing() if repair else shard.database.reading() as connection:
-        digests = pictures.digests(connection, ids)
-        images = _Inspection(connection, spaces.load(connection)[PIXELS], repair)
-        problems = images.of_images(shard.pyramid, digests)
-        for stored in spaces.with_features(connection).values():
-            if stored.recipe.has_levels:
-                inspection = _Inspection(connection, stored, repair)
-                problems += inspection.of_features(stored.built(np.array(sorted(digests), int)))
+    for number, batch in enumerate(batched(ids, _BATCH)):
+        with database.writing() if repair else database.reading() as connection:
+            digests = pictures.digests(connection, batch)
+            images = _Inspection(connection, spaces.load(connection)[PIXELS], repair)
+            problems += images.of_images(shard.pyramid, digests)
+            for stored in spaces.with_features(connection).values():
+                if stored.recipe.has_levels:
+                    inspection = _Inspection(connection, stored, repair)
+                    problems += inspection.of_features(stored.built(np.array(sorted(digests), int)))
+        progress("Checking every level", number * _BATCH + len(batch), len(ids))
     return problems
 
 
