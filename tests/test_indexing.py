@@ -32,7 +32,7 @@ def sabotage(monkeypatch):
     def sabotage(statement):
         hook = (
             "import os, time, cbir.imaging.load as w\nreal = w.decode\n"
-            f"def decode(stream, name, size):\n {statement}\n return real(stream, name, size)\n"
+            f"def decode(stream, name, *how):\n {statement}\n return real(stream, name, *how)\n"
             "w.decode = decode\n"
         )
         monkeypatch.setattr(processes, "_BOOT", hook + processes._BOOT)

@@ -96,7 +96,7 @@ def test_the_gallery_names_its_files_types_whatever_the_registry_says(http, monk
     for suffix in types:
         monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
     assert mimetypes.guess_type("app.js")[0] == "text/plain"
-    for file in static.rglob("*.*"):
+    for file in set(static.rglob("*.*")) - {static / "vendor" / "README.md"}:
         served = http.get(f"/static/{file.relative_to(static).as_posix()}")
         assert served.headers["content-type"].partition(";")[0] == types[file.suffix]
     assert http.get("/").headers["content-type"].startswith("text/html")

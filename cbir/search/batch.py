@@ -21,7 +21,7 @@ from cbir.search.ladder import Source
 from cbir.util.threads import on_all_cores
 
 WIDEST = 4096  # bytes; their products stay well within 32 bits, and wider rows prune well
-_FEWEST_QUERIES = 32  # which share the cost of packing every row
+FEWEST_QUERIES = 32  # which share the cost of packing every row
 _MOST_NEIGHBOURS = 256  # must be well under a tile, whose k-th nearest is the first radius
 _TILE, _QUERIES_AT_ONCE = 1024, 128  # their products stay in the cache
 _GROWTH = 4  # each round takes this many times the tiles of the last, under a fresher radius
@@ -77,7 +77,7 @@ class Pairs(NamedTuple):
 
 
 def is_worth_a_scan(queries: int, rows: int, k: int) -> bool:
-    return _FEWEST_QUERIES <= queries < 2**16 and k <= min(_MOST_NEIGHBOURS, rows // 4)
+    return FEWEST_QUERIES <= queries < 2**16 and k <= min(_MOST_NEIGHBOURS, rows // 4)
 
 
 def scan_all(scan: Scan, source: Source, rows: Rows, k: int, radius: float) -> list[Found] | None:

@@ -19,10 +19,11 @@ from cbir.library.query.request import Request
 from cbir.library.results import Cost, Stage
 from cbir.search import engine
 from cbir.search.arrays import Distances, Rows
-from cbir.search.batch import WIDEST, is_worth_a_scan, scan_all
+from cbir.search.batch import FEWEST_QUERIES, WIDEST, is_worth_a_scan, scan_all
 from cbir.search.engine import Found
 from cbir.search.ladder import Ladder
 from cbir.spaces.geometry import Description
+from cbir.spaces.pyramid import Pyramid
 from cbir.spaces.registry import feature_space
 from cbir.util.threads import on_all_cores
 
@@ -73,7 +74,11 @@ def _search_together(
         pairs = zip(shards, plans, strict=True)
         return [search_shard(shard, queries, request, plan) for shard, plan in pairs]
 
-    if len(shards) == 1 or request.count is None:
+    # A scan costs the same under any radius.
+    are_scanned = (
+        _may_be_scanned(shards[0].pyramid, request.space) and len(queries) >= FEWEST_QUERIES
+    )
+    if len(shards) == 1 or request.count is None or are_scanned:
         return list(map(merged, zip(*ask(parts), strict=True)))
     each = math.ceil(_SCOUTED * request.count / len(shards))
     scouted = ask([part._replace(scout=each) for part in parts])
@@ -148,9 +153,13 @@ def _with_cost(found: Found, ladder: Ladder, scanned: int, rows: int) -> Found:
 
 def batch_size(shards: ShardSet, space: str) -> int:
     """Queries share matrix products, but a batch holds the file against writers."""
-    if feature_space(space):
-        return 1024
-    return 4096 if shards.pyramid.dimensions <= WIDEST else 64
+    if not _may_be_scanned(shards.pyramid, space):
+        return 64
+    return 1024 if feature_space(space) else 4096
+
+
+def _may_be_scanned(pyramid: Pyramid, space: str) -> bool:
+    return bool(feature_space(space)) or pyramid.dimensions <= WIDEST
 
 
 def merged(parts: Sequence[Nearest]) -> Nearest:
