@@ -75,9 +75,7 @@ def _search_together(
         return [search_shard(shard, queries, request, plan) for shard, plan in pairs]
 
     # A scan costs the same under any radius.
-    are_scanned = (
-        _may_be_scanned(shards[0].pyramid, request.space) and len(queries) >= FEWEST_QUERIES
-    )
+    are_scanned = _are_scanned(shards[0], request, len(queries))
     if len(shards) == 1 or request.count is None or are_scanned:
         return list(map(merged, zip(*ask(parts), strict=True)))
     each = math.ceil(_SCOUTED * request.count / len(shards))
@@ -100,7 +98,8 @@ def search_shard(
         rows = scope.rows if part.among is None else part.among
         if not len(rows):
             return [Nearest(rows, np.empty(0), [], {}, 0) for _ in queries]
-        if shard.warm_up.load_compiled(len(scope.rows)):
+        wants_code = not _are_scanned(shard, request, len(queries))
+        if wants_code and shard.warm_up.load_compiled(len(scope.rows)):
             scope.paths.fill(snapshot.connection, scope.rows)
         view = snapshot.view(request.space, request.weights)
         # A running `index` may have yet to compute the features of the newest pictures.
@@ -156,6 +155,12 @@ def batch_size(shards: ShardSet, space: str) -> int:
     if not _may_be_scanned(shards.pyramid, space):
         return 64
     return 1024 if feature_space(space) else 4096
+
+
+def _are_scanned(shard: Shard, request: Request, queries: int) -> bool:
+    """Whether they are likely to be. A scan needs neither scouting nor compiled code."""
+    is_batch = queries >= FEWEST_QUERIES and request.metric == "l2" and bool(request.count)
+    return is_batch and _may_be_scanned(shard.pyramid, request.space)
 
 
 def _may_be_scanned(pyramid: Pyramid, space: str) -> bool:
