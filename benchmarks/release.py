@@ -10,7 +10,7 @@ import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 import pillow_heif
@@ -143,12 +143,14 @@ def run_previews(sources: Path, work: Path) -> Iterator[Row]:
             for number in range(int(name.split()[0]) // len(image_files(sources))):
                 padding = (8 + number).to_bytes(4) + b"free" + bytes(number)
                 (folder / f"{path.stem}-{number}.{folder.name}").write_bytes(data + padding)
+    for path in chain(*map(Path.iterdir, folders.values())):
+        path.read_bytes()  # or whichever went first would wait for the disk
     yield from _indexing(folders, work, 1)
 
 
 def _with_preview(photo: Image.Image, kind: str) -> bytes:
     if kind == "dng":
-        return dng(photo, photo.resize((1616, 1212)), compression="jpeg", rowsperstrip=1212)
+        return dng(photo, photo.resize((1616, 1212)), coded=True)
     photo.save(file := io.BytesIO(), "HEIF", thumbnails=[320], enc_params={"preset": "ultrafast"})
     return file.getvalue()
 

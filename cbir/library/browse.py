@@ -154,8 +154,11 @@ class Images:
         """
         read_dates(self._shards, progress)
 
-    def fields(self) -> list[FieldUse]:
+    def fields(self, only: str | None = None) -> list[FieldUse]:
         """Count the images with a value in each field. Identical files count each.
+
+        Args:
+            only: The name of the one field to count, if the library has it.
 
         Example:
             for name, kind, given, labels in library.images.fields(): ...
@@ -170,6 +173,7 @@ class Images:
                 list(self.labels(name).items()) if kind != "score" else [],
             )
             for _, name, kind, _ in fields
+            if only in (None, name)
         ]
 
     def get(self, images: Iterable[Which], *, skip_unknown: bool = False) -> list[Image]:

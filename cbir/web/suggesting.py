@@ -45,9 +45,7 @@ def suggestions(
 ) -> list[Suggestion]:
     """Suggest values for images that have none (the most `useful` first), or `suspect` ones."""
     library, field = gallery.library, field_name(field)
-    kind = next(
-        (use.kind for use in library.images.fields() if use.name == field and use.given), None
-    )
+    kind = next((use.kind for use in library.images.fields(field) if use.given), None)
     suggester = _Suggester(gallery, field, progress)
     if which == "suspect":
         return suggester.suspects(kind, filters, limit) if kind in ("label", "score") else []
