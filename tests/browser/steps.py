@@ -7,6 +7,17 @@ MARKUP = "<img src=x onerror=alert(1)>"
 SAVING = "**/api/annotations?*"
 
 
+class Line:
+    """The page's line to some addresses, which a test can cut. Make it before the page loads.
+
+    A browser that is told later to intercept requests may let the next few through.
+    """
+
+    def __init__(self, page, addresses):
+        self.is_cut = False
+        page.route(addresses, lambda route: route.abort() if self.is_cut else route.fallback())
+
+
 def names(page):
     expect(page.locator(".photo:not(:has(img))")).to_have_count(0)
     return page.locator(".photo img").evaluate_all("images => images.map(image => image.alt)")

@@ -3,28 +3,30 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import SAVING, button, labels, names, press, says, scroll_to, select
+from tests.browser.steps import SAVING, Line, button, labels, names, press, says, scroll_to, select
 
 
 def test_an_unsaved_photo_stays_and_a_failed_save_or_undo_is_tried_again(page, library, photos):
     library.index(photos)
     library.annotations.set("cat", photos / "0.png")
+    server, saving = Line(page, "**/api/**"), Line(page, SAVING)
     page.visit("label")
     expect(page.locator(".photo").first).to_be_focused()
-    page.route("**/api/**", lambda route: route.abort())
+    expect(page.locator(".caption", has_text="cat")).to_have_count(5)
+    server.is_cut = True
     press(page, "1", "1")
     expect(page.locator(".unsaved")).to_have_count(2)
     expect(page.locator(".tile")).to_have_count(5)
     expect(page.locator(".notices")).to_contain_text("not answering")
-    page.unroute("**/api/**")
+    server.is_cut = False
     expect(page.locator(".notices")).to_be_empty()
     button(page, "Try again").click()
     expect(page.locator(".tile")).to_have_count(3)
     expect(page.locator(".toolbar")).to_contain_text("3 of 6 photos")
-    page.route(SAVING, lambda route: route.abort())
+    saving.is_cut = True
     press(page, "z")
     says(page, "Not undone")
-    page.unroute(SAVING)
+    saving.is_cut = False
     press(page, "z")
     says(page, ".png, in “label”")
     says(page, "Undid: “cat” for")
@@ -32,9 +34,13 @@ def test_an_unsaved_photo_stays_and_a_failed_save_or_undo_is_tried_again(page, l
 
 
 def test_a_failed_request_does_not_end_the_scroll(many, page):
+    listing = Line(page, "**/api/photos?*")
     page.visit("browse")
     scroll_to(page, 10)
-    page.route("**/api/photos?*", lambda route: route.abort(), times=1)
+    listing.is_cut = True
+    with page.expect_event("requestfailed", lambda request: "/api/photos?" in request.url):
+        page.evaluate("scrollTo(0, document.querySelector('.grid').offsetHeight / 2)")
+    listing.is_cut = False
     scroll_to(page, 400)
     assert "400.jpg" in names(page)
 
@@ -90,12 +96,13 @@ def test_a_stale_address_leaves_a_page(page, library, photos):
 
 def test_an_unsaved_change_outlasts_a_reload_and_is_shown_on_every_page(page, library, photos):
     library.index(photos)
+    saving = Line(page, SAVING)
     page.visit("browse")
     select(page, "2.png")
-    page.route(SAVING, lambda route: route.abort())
+    saving.is_cut = True
     page.keyboard.type("lcat\n")
     expect(page.locator(".unsaved")).to_have_count(1)
-    page.unroute(SAVING)
+    saving.is_cut = False
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("link", name="Duplicates").click()
     page.reload()
