@@ -9,20 +9,22 @@ import numpy as np
 import cbir
 from benchmarks.harness import image_files
 
-_UNEQUAL_SIZES = np.geomspace(160, 8, 14).round().astype(int)  # 20 to 1
-
 
 def data_sets(photos: Path) -> Iterator[tuple[str, list[Path]]]:
     """Each photo's class is the name of its folder."""
-    caltech = photos / "caltech101"
     yield "Corel-1k", image_files(photos / "corel1k")
-    yield "Caltech-101", image_files(caltech)[::2]
-    rng, unequal = random.Random(0), list[Path]()
-    classes = [image_files(folder) for folder in sorted(caltech.iterdir())]
-    for size in _UNEQUAL_SIZES:
-        classes.remove(chosen := rng.choice([each for each in classes if len(each) >= size]))
-        unequal += rng.sample(chosen, size)
-    yield "20 to 1", unequal
+    yield "Caltech-101", image_files(photos / "caltech101")[::2]
+    yield "20 to 1", unequal(photos, classes=14, smallest=8)
+
+
+def unequal(photos: Path, classes: int, smallest: int) -> list[Path]:
+    """Draw some of Caltech's classes, the largest with 20 times the photos of the smallest."""
+    rng, paths = random.Random(0), list[Path]()
+    left = [image_files(folder) for folder in sorted((photos / "caltech101").iterdir())]
+    for size in np.geomspace(20 * smallest, smallest, classes).round().astype(int):
+        left.remove(chosen := rng.choice([each for each in left if len(each) >= size]))
+        paths += rng.sample(chosen, size)
+    return paths
 
 
 def library_of(paths: Sequence[Path], folder: Path, spaces: Sequence[str]) -> Path:

@@ -2,7 +2,8 @@
 
 import shutil
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.semi_supervised import LabelSpreading
 
 import cbir
-from benchmarks.classes import data_sets, library_of
+from benchmarks.classes import data_sets, library_of, unequal
 from benchmarks.table import Row
 from cbir.learn.settings import Settings
 from cbir.library.predict.examples import points_of
@@ -72,13 +73,22 @@ class Trials:
 
 def run(photos: Path, work: Path) -> Iterator[Row]:
     for name, paths in data_sets(photos):
-        db = library_of(paths, work / "classes" / name.replace(" ", "-"), NAMES)
-        with cbir.Library(shutil.copy(db, work / "few-labels.db")) as library:
-            trials = Trials(library)
+        with _trials(name, paths, work) as trials:
             for each in (1, 3):
                 yield from _errors(trials, f"{name}, errors from {each} a class", each)
             yield from _honesty(trials, name)
             yield _strangers(trials, name)
+    # The other unequal set has classes that are too small to give ten examples.
+    name = "400 to 20"
+    with _trials(name, unequal(photos, classes=10, smallest=20), work) as trials:
+        yield from _honesty(trials, name)
+
+
+@contextmanager
+def _trials(name: str, paths: Sequence[Path], work: Path) -> Iterator[Trials]:
+    db = library_of(paths, work / "classes" / name.replace(" ", "-"), NAMES)
+    with cbir.Library(shutil.copy(db, work / "few-labels.db")) as library:
+        yield Trials(library)
 
 
 def _errors(trials: Trials, work: str, each: int) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from cbir.learn.vote import Classes
 
 # The weights of a constant, and of the logarithms of the margin, share, lead and remoteness.
 _PRIOR_MEAN = np.array([0.0, 1.0, 1.0, 6.0, -0.5])
-_PRIOR_DEVIATION = np.array([1.0, 0.4, 1.0, 3.0, 1.0])
+_PRIOR_DEVIATION = np.array([1.0, 0.2, 0.5, 1.5, 0.5])
 _OFFSET_VARIANCE = 2.0  # in log odds; more lets a label's few held-out answers say more
 _LEAST_SHARE = 0.001  # a unanimous vote is not infinitely good evidence
 _GREATEST_LOG_RATIO = 1.0  # of distances; an identical picture would make it infinite

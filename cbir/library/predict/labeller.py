@@ -69,7 +69,7 @@ class Labeller:
             )
         self._calibration = self._learn_from(held_out, settings.space)
         self.settings = replace(settings, names=self._trust > 0)
-        if settings.spread:
+        if len(held_out) and polls.are_few(examples):
             self._adapt_to_library()
 
     def judge(

@@ -86,9 +86,14 @@ class Nearest:
         return Poll(indices[:, :k], distances[:, :k], weights, classes[:, :k], to_classes)
 
 
+def are_few(examples: Examples) -> bool:
+    """Whether the unlabelled photos have much to add to them."""
+    return len(examples) <= _MOST_SPREAD
+
+
 def can_spread(examples: Examples, space: str) -> bool:
     """Nearness in pixels says too little of the subject to be followed from photo to photo."""
-    return feature_space(space) is not None and len(examples) <= _MOST_SPREAD
+    return feature_space(space) is not None and are_few(examples)
 
 
 class AlongGraph:
