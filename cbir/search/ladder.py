@@ -53,6 +53,11 @@ class Rung(ABC):
     coordinates: int
     """How many numbers it compares for a whole row."""
 
+    @property
+    def rank(self) -> float:
+        """Its place among all the rungs that a space's ladder may have. The finest is highest."""
+        return -self.level
+
     @abstractmethod
     def measure(
         self, source: Source, rows: Rows, query: Encoded, radius: float = math.inf

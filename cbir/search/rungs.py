@@ -30,6 +30,25 @@ class RoundedBound(Rung):
 
 
 @dataclass(frozen=True)
+class OrthogonalBounds(Rung):
+    """Euclidean bounds on two parts of a difference that are at right angles."""
+
+    first: RoundedBound
+    second: RoundedBound
+
+    @property
+    def rank(self) -> float:
+        return self.first.rank + 0.5
+
+    def measure(
+        self, source: Source, rows: Rows, query: Encoded, radius: float = math.inf
+    ) -> tuple[Distances, int]:
+        sides = (part.measure(source, rows, query)[0] for part in (self.first, self.second))
+        bounds: Distances = np.hypot(*(np.maximum(side, 0) for side in sides))
+        return bounds, len(rows) * self.coordinates
+
+
+@dataclass(frozen=True)
 class TrueDistance(Rung):
     squared: bool
     guide: RoundedBound | None = None

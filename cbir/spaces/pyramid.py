@@ -82,9 +82,8 @@ class Pyramid:
     @cached_property
     def layouts(self) -> tuple[np.dtype[np.void], ...]:
         """The record type of each level."""
-        errors = [("l2_error", "<f4"), ("l1_error", "<f4")]
-        coarse = ([*errors, ("vector", "u1", (4 * math.prod(size),))] for size in self.sizes[1:])
-        return np.dtype([("vector", "u1", (self.dimensions,))]), *map(np.dtype, coarse)
+        coarse = (coarse_layout(4, size) for size in self.sizes[1:])
+        return np.dtype([("vector", "u1", (self.dimensions,))]), *coarse
 
     def ladder(self, metric: Metric, *, spread: bool = True) -> Ladder:
         """Return the rungs for `metric`. Without `spread`, they use the plain lemma."""
@@ -113,10 +112,10 @@ class Pyramid:
             return [full]
         image, (grids, starts, areas) = as_bytes(full).reshape(pixels.shape), self._blocks
         rounded, errors = routines.summarise(image, grids, starts, areas)
-        spans = pairwise(starts.tolist())
+        spans, layouts = pairwise(starts.tolist()), self.layouts[1 : len(self.sizes)]
         return [full] + [
             np.frombuffer(error.tobytes() + rounded[:, start:stop].tobytes(), layout)
-            for error, (start, stop), layout in zip(errors, spans, self.layouts[1:], strict=True)
+            for error, (start, stop), layout in zip(errors, spans, layouts, strict=True)
         ]
 
     def encode_each(self, descriptions: Sequence[Pixels], routines: Routines) -> list[Encoded]:
@@ -175,6 +174,11 @@ class Pyramid:
         grids = np.array(self.sizes[1:], np.int64)
         counts = grids.prod(axis=1)
         return grids, np.cumsum([0, *counts]), np.repeat(math.prod(self.top) // counts, counts)
+
+
+def coarse_layout(planes: int, grid: Size) -> np.dtype[np.void]:
+    errors = [("l2_error", "<f4"), ("l1_error", "<f4")]
+    return np.dtype([*errors, ("vector", "u1", (planes * math.prod(grid),))])
 
 
 def pixel_digest(pixels: Pixels) -> bytes:

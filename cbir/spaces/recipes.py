@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from cbir.spaces.details import DetailedPyramid
 from cbir.spaces.geometry import Arrays, Geometry
 from cbir.spaces.pyramid import Pyramid
 from cbir.util.text import plural
@@ -40,9 +41,13 @@ class Recipe(ABC):
 @dataclass(frozen=True)
 class PixelRecipe(Recipe):
     pyramid: str
+    details: Literal["begun", "built"] | None = None
 
     def geometry(self, name: str, fitted: Arrays) -> Pyramid:
-        return Pyramid.parse(self.pyramid)
+        return (DetailedPyramid if self.details == "built" else Pyramid).parse(self.pyramid)
+
+    def layouts(self, name: str, fitted: Arrays) -> Sequence[np.dtype[np.void]]:
+        return (DetailedPyramid if self.details else Pyramid).parse(self.pyramid).layouts
 
 
 @dataclass(frozen=True)

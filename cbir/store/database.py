@@ -195,9 +195,9 @@ class _Session:
             self.set_cache(_READ_CACHE_KIB)
             if self.version < schema.VERSION:
                 _stand_in_for_newer_tables(self.connection)
-            if not (pyramid := spaces.pyramid(self.connection)):
+            if not (recipe := spaces.of_pixels(self.connection)):
                 raise DamagedError(f"{path}: the file is damaged; run `cbir check --repair`")
-            self.pyramid = pyramid
+            self.pyramid = recipe.pyramid
             self.close = opened.pop_all().close
 
     def set_cache(self, kib: int) -> None:

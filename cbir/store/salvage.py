@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, insert, select, text
 from sqlalchemy.exc import IntegrityError
 
+from cbir.spaces.registry import PIXELS
 from cbir.store import annotations, files, folders, schema, sketches, spaces
 from cbir.store.damaged_file import DamagedFile, Row
 from cbir.store.files import NO_LOADER, File
@@ -76,6 +77,10 @@ def _drop_unreadable_spaces(connection: Connection) -> None:
     names = [name for name in names if name != sketches.LEVEL.space]
     connection.execute(delete(schema.spaces).where(schema.spaces.c.name.not_in(names)))
     connection.execute(delete(schema.chunks).where(schema.chunks.c.space.not_in(names)))
+    # If its recipe was lost, nothing else would know to erase a forgotten picture's details.
+    levels = len(spaces.load(connection)[PIXELS].levels(connection))
+    unknown = (schema.chunks.c.space == PIXELS) & (schema.chunks.c.level >= levels)
+    connection.execute(delete(schema.chunks).where(unknown))
 
 
 def _restore_fields(connection: Connection, fields: list[Row], values: list[Row]) -> None:

@@ -52,10 +52,10 @@ def load(connection: Connection) -> dict[str, StoredSpace[Recipe]]:
     }
 
 
-def pyramid(connection: Connection) -> str | None:
+def of_pixels(connection: Connection) -> PixelRecipe | None:
     """Return the library's chain of levels, without opening any other space."""
     recipes = {name: recipe for name, recipe, *_ in run_prepared(connection, _ALL)}
-    return PixelRecipe.from_json(json.loads(recipes[PIXELS])).pyramid if PIXELS in recipes else None
+    return PixelRecipe.from_json(json.loads(recipes[PIXELS])) if PIXELS in recipes else None
 
 
 def with_features(connection: Connection) -> dict[str, StoredSpace[FeatureRecipe]]:

@@ -8,6 +8,7 @@ from contextlib import closing
 from cbir.imaging import FROM_PREVIEWS
 from cbir.library.core.shard import Shard
 from cbir.library.index import absence
+from cbir.library.index.detailing import pyramid_to_write
 from cbir.library.index.ledger import Change, Ledger
 from cbir.library.index.read import Failed, Outcome, Read, Task, read_all
 from cbir.library.index.stamps import Seen, describes
@@ -30,6 +31,7 @@ def index_share(shard: Shard, share: Survey, options: Options, progress: Progres
 
 class _Run:
     def __init__(self, shard: Shard, options: Options, progress: Progress) -> None:
+        self.shard = shard
         self.database = shard.database
         self.pyramid = shard.pyramid
         self.options = options
@@ -75,6 +77,7 @@ class _Run:
         return to_read
 
     def read(self, todo: list[Seen]) -> None:
+        self.pyramid = pyramid_to_write(self.shard, len(todo), self.progress)
         outcomes = read_all(
             map(self.task, todo), self.pyramid, self.options.jobs, self.options.timeout
         )

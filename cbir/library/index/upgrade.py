@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from cbir.imaging import LOADER_VERSION
 from cbir.library.core.shard import Shard
+from cbir.library.index.detailing import pyramid_to_write
 from cbir.library.index.read import Confirmed, Outcome, Read, Task, read_all
 from cbir.library.index.stamps import is_unchanged
 from cbir.library.index.survey import Options
@@ -67,16 +68,15 @@ def upgrade_share(
 ) -> list[bytes]:
     """Return the paths of the files whose stored pixels changed. Doing this twice does no harm."""
     tasks = (Task(file.path, file.size, frozenset(), not shared, False) for file, shared in todo)
-    database, pyramid, changed = shard.database, shard.pyramid, []
-    with (
-        database.long_job(progress),
-        closing(read_all(tasks, pyramid, options.jobs, options.timeout)) as outcomes,
-    ):
-        results = tracked(zip(todo, outcomes, strict=True), len(todo), "Upgrading", progress)
-        for batch in in_commits(results, pyramid):
-            with writing_pictures(database, pyramid) as writer:
-                for (file, _), outcome in batch:
-                    changed += _revise(writer, file, outcome)
+    changed: list[bytes] = []
+    with shard.database.long_job(progress):
+        pyramid = pyramid_to_write(shard, 0, progress)
+        with closing(read_all(tasks, pyramid, options.jobs, options.timeout)) as outcomes:
+            results = tracked(zip(todo, outcomes, strict=True), len(todo), "Upgrading", progress)
+            for batch in in_commits(results, pyramid):
+                with writing_pictures(shard.database, pyramid) as writer:
+                    for (file, _), outcome in batch:
+                        changed += _revise(writer, file, outcome)
     return changed
 
 

@@ -49,8 +49,8 @@ class Nearest(NamedTuple):
     rows: Rows
     distances: Distances
     files: list[Named]
-    stages: dict[int, Stage]
-    """By the number of their level, which falls to 0 as they get finer."""
+    stages: dict[float, Stage]
+    """By the ranks of their rungs, of which a shard may lack some."""
     full_scan: int
 
 
@@ -112,7 +112,7 @@ def search_shard(
             named = part.among is None
             files = scope.paths.look_up(snapshot.connection, found.rows.tolist()) if named else []
             stages = {
-                rung.level: Stage(rung.name, *tally)
+                rung.rank: Stage(rung.name, *tally)
                 for rung, *tally in zip(ladder, found.measured, found.compared, strict=True)
             }
             nearest = Nearest(found.rows, found.distances, files, stages, full_scan)
@@ -172,10 +172,10 @@ def merged(parts: Sequence[Nearest]) -> Nearest:
     if len(parts) == 1:
         return parts[0]
     rows, distances, files, tallies, full_scans = zip(*parts, strict=True)
-    stages: dict[int, Stage] = {}
-    for level, stage in sorted((item for each in tallies for item in each.items()), reverse=True):
-        _, candidates, coordinates = stages.get(level, ("", 0, 0))
-        stages[level] = Stage(
+    stages: dict[float, Stage] = {}
+    for rank, stage in sorted(item for each in tallies for item in each.items()):
+        _, candidates, coordinates = stages.get(rank, ("", 0, 0))
+        stages[rank] = Stage(
             stage.level, candidates + stage.candidates, coordinates + stage.coordinates
         )
     every_file = [named for own in files for named in own]

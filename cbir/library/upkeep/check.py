@@ -137,7 +137,7 @@ class _Inspection:
         records = files.of_pictures(self.connection, [row])
         curable = original is not None or any(map(is_unchanged, records))
         if self.repair and original is not None:
-            self.rewrite(np.array([row]), pyramid.encode(original))
+            self.rewrite(np.array([row]), self.geometry.encode(original))
         elif self.repair:
             self.set_aside(pyramid, row, digest)
         fault = "the stored image is damaged" + ("" if curable else ", and no original matches it")
@@ -155,7 +155,7 @@ class _Inspection:
     def set_aside(self, pyramid: Pyramid, row: int, digest: bytes) -> None:
         """Make a picture blank and missing. Its values wait for `index` to meet its file."""
         blank = np.zeros((pyramid.top.height, pyramid.top.width, 3), np.uint8)
-        self.rewrite(np.array([row]), pyramid.encode(blank))
+        self.rewrite(np.array([row]), self.geometry.encode(blank))
         content = content_hash(digest) or os.urandom(HASH_BYTES)
         while pictures.find(self.connection, pixel_digest(blank) + content) not in (None, row):
             content = os.urandom(HASH_BYTES)  # the same photo, in another orientation, has it

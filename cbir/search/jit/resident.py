@@ -32,9 +32,9 @@ def resident_meter(meter: LadderMeter) -> "Resident | None":
     if not (isinstance(true, TrueDistance) and true.guide and len(ladder) <= DEPTH):
         return None
     tables = [as_table(held) for r in ladder if (held := meter.source.held(r.level)) is not None]
-    if len(tables) < len(ladder):
-        return None
     grids = [rung.grid for rung in ladder if isinstance(rung, RoundedBound)]
+    if not len(ladder) == len(tables) == len(grids) + 1:
+        return None
     query = padded([as_bytes(meter.query[rung.level]) for rung in ladder])
     all_levels = Tables(padded(tables), padded(grids), true.strips)
     return Resident(all_levels, query, meter.last, meter.smallest_wave, meter.tally)
