@@ -10,6 +10,7 @@ from cbir.search.arrays import Records, Rows
 from cbir.store.levels import StoredLevel
 
 _HEADROOM = 1.25  # untouched zeros cost no memory, and spare a reload at each catch-up
+_WIDEST_CLAIMED = 8192  # bytes of a record; a search reads only a few of any that are wider
 
 
 class LevelCache:
@@ -26,8 +27,17 @@ class LevelCache:
         """The levels that are in memory. A search may go on using these after a change."""
         return dict(self._arrays)
 
+    @property
+    def bytes_held(self) -> int:
+        return sum(len(self._loaded[level]) * each.itemsize for level, each in self._arrays.items())
+
     def bytes_for(self, count: int, budget: int) -> int:
         return sum(count * stored.layout.itemsize for stored in self._fitting(count, budget))
+
+    def claim(self, count: int) -> int:
+        """Return the bytes of the levels that are worth more than another space's."""
+        widths = (stored.layout.itemsize for stored in self.levels)
+        return count * sum(width for width in widths if width <= _WIDEST_CLAIMED)
 
     def fill(self, connection: Connection, rows: Rows, budget: int) -> None:
         """Hold `rows`, which are sorted, at as many whole levels as fit."""
@@ -40,7 +50,7 @@ class LevelCache:
         """Let go of whatever does not fit, and return the bytes still held."""
         count = max(map(len, self._loaded.values()), default=0)
         self._keep(self._fitting(count, budget))
-        return sum(count * array.itemsize for array in self._arrays.values())
+        return self.bytes_held
 
     def _fitting(self, count: int, budget: int) -> list[StoredLevel]:
         totals = accumulate(count * stored.layout.itemsize for stored in self._narrowest_first)

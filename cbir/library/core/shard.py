@@ -154,12 +154,14 @@ class Snapshot:
     def _fill(self, cache: SpaceCache, stored: StoredSpace[Recipe]) -> None:
         state, budget = self._state, self._warm_up.level_bytes
         rows = stored.built(self.scope().rows)
-        spare = budget - cache.levels.bytes_for(len(rows), budget)
+        others = [other.levels for other in state.memory.spaces.values() if other is not cache]
+        free = budget - sum(other.bytes_held for other in others)
+        share = min(budget, max(free, cache.levels.claim(len(rows))))
+        spare = budget - cache.levels.bytes_for(len(rows), share)
         # What another space gives up stays out until the next change, or the two would thrash.
-        for other in state.memory.spaces.values():
-            if other is not cache:
-                spare -= other.levels.shrink(spare)
-        cache.levels.fill(self.connection, rows, budget)
+        for other in others:
+            spare -= other.shrink(spare)
+        cache.levels.fill(self.connection, rows, share)
         cache.filled_at = state.revision
         if state.last_picture > state.memory.last_picture:
             state.memory.checksum = pictures.checksum(self.connection, state.last_picture)

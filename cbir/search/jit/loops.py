@@ -4,19 +4,16 @@ A search is limited by how fast memory answers, so `gap_sums` asks for rows ahea
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
 from cbir.search import kernels
 from cbir.search.arrays import Bytes, Distances, Integers, Measured, Rows
+from cbir.search.jit.lines import LINE, MOST_LINES, prefetch, squared_gaps
 
 __all__ = ["between", "block_sums", "gap_sums", "kth_least"]
 
-_CACHE_LINE = 64
 _PIECE = 512  # bytes compared between requests to memory; their sum fits 32 bits
 _FETCH_AHEAD = 12_000  # bytes
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -37,22 +34,25 @@ def gap_sums(
         return sums
     ahead = 1 + _FETCH_AHEAD // (stop - start)
     for row in rows[:ahead]:
-        for line in range(start, stop, _CACHE_LINE):
-            _prefetch(table[row], line)
+        for line in range(start, stop, LINE):
+            prefetch(table[row], line)
     for place in range(len(rows)):
         vector, coming = table[rows[place]], table[rows[min(place + ahead, len(rows) - 1)]]
-        _prefetch(coming, 0)  # a row need not begin or end where a line of the cache does
-        _prefetch(coming, stop - 1)
+        prefetch(coming, 0)  # a row need not begin or end where a line of the cache does
+        prefetch(coming, stop - 1)
         for span in range(spans):
-            at, total = start + span * width, 0
-            for _ in range(width // _PIECE):
-                for line in range(0, _PIECE, _CACHE_LINE):
-                    _prefetch(coming, at + line)
-                total += _gap_sum(vector[at:], query[at:][:_PIECE], squared)
-                at += _PIECE
-            for line in range(0, width % _PIECE, _CACHE_LINE):
-                _prefetch(coming, at + line)
-            sums[span, place] = total + _gap_sum(vector[at:], query[at:][: width % _PIECE], squared)
+            first, end, total = start + span * width, start + (span + 1) * width, 0
+            tail = end - width % LINE if squared else first
+            for at in range(first, tail, MOST_LINES * LINE):
+                total += squared_gaps(
+                    vector, query, coming, at, min((tail - at) // LINE, MOST_LINES)
+                )
+            for at in range(tail, end, _PIECE):
+                piece = query[at:end][:_PIECE]
+                for line in range(0, len(piece), LINE):
+                    prefetch(coming, at + line)
+                total += _gap_sum(vector[at:], piece, squared)
+            sums[span, place] = total
     return sums
 
 
@@ -64,23 +64,6 @@ def _gap_sum(a: Bytes, b: Bytes, squared: bool) -> np.int32:
         gap = np.int32(np.int32(a[at]) - np.int32(b[at]))
         total = np.int32(total + np.int32(gap * gap if squared else abs(gap)))
     return total
-
-
-@intrinsic
-def _prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Ask for `array[index]` to be brought into the cache, without waiting for it."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.gep(
-            context.make_array(array)(context, builder, values[0]).data, values[1:]
-        )
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        to_read, keep_close, as_data = word(0), word(3), word(1)
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        builder.call(prefetch, [address, to_read, keep_close, as_data])
-
-    return types.void(array, index), generate
 
 
 def block_sums(pixels: Bytes, grids: Integers) -> Integers:
