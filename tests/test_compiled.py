@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -25,7 +26,7 @@ from tests.pictures import SMALL_CHAINS, awkward_images
 
 def test_gap_sums_equal_integer_arithmetic_in_both_forms():
     rng, loop = np.random.default_rng(0), njit(loops.gap_sums)
-    for width, spans in [(1, 1), (48, 1), (48, 3), (511, 2), (512, 1), (1100, 3), (70_001, 2)]:
+    for width, spans in [*product([1, 19, 48, 56, 63, 64, 65, 511, 1100], [1, 3]), (70_001, 2)]:
         table = rng.choice(np.array([0, 255, 255, 255, 7], np.uint8), (20, 5 + width * spans + 3))
         query, rows = rng.integers(0, 9, table.shape[1], np.uint8), rng.integers(0, 20, 30)
         gaps = np.abs(table[rows].astype(int) - query)[:, 5:-3].reshape(30, spans, width)

@@ -5,9 +5,9 @@ from PIL import Image, ImageOps
 
 import cbir
 from cbir.imaging.load import load_whole
-from cbir.library.index import run
+from cbir.library.index import read, run
 from support.raw import dng
-from tests.helpers import encoded, photo, rms
+from tests.helpers import encoded, needs_linux, photo, rms
 from tests.pictures import camera
 
 pytest.importorskip("rawpy")
@@ -43,6 +43,28 @@ def test_a_raw_files_preview_is_turned_as_its_sensor_data_is(tmp_path, orientati
 def test_a_small_cropped_turned_or_monochrome_preview_is_passed_over(preview, is_used):
     expected = cbir.load_image(preview if is_used else dng(SCENE))
     assert rms(cbir.load_image(dng(SCENE, preview)), expected) == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["a.dng", "München.dng", pytest.param("\udcfc.dng", marks=needs_linux)]
+)
+@pytest.mark.parametrize("preview", [PREVIEW, None])
+def test_a_raw_file_read_in_place_is_what_its_bytes_are(
+    library, tmp_path, decodes, monkeypatch, name, preview
+):
+    monkeypatch.setattr(read, "_READ_WHOLE_BYTES", 0)
+    (path := tmp_path / name).write_bytes(data := dng(SCENE, preview))
+    library.index(tmp_path)
+    assert [library.query(each).matches[0].distance for each in (path, data)] == [0, 0]
+    path.write_bytes(cut := data[: len(data) // 2])
+    assert outcome_of(path) == outcome_of(cut)
+
+
+def outcome_of(image):
+    try:
+        return cbir.load_image(image).tobytes()
+    except cbir.ImageError as error:
+        return error.reason
 
 
 @pytest.mark.parametrize(("side", "is_used"), [(320, True), (160, False)])

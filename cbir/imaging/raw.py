@@ -1,6 +1,7 @@
 """Take the preview that the camera put in a RAW file, or develop its sensor data."""
 
 import io
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -41,7 +42,7 @@ def open_raw(stream: IO[bytes], observe: SampleObserver | None, enough: Size | N
     import rawpy
 
     try:
-        with rawpy.imread(stream) as raw:
+        with rawpy.imread(_by_name(stream)) as raw:
             size = _upright_size(raw.sizes)  # developing at half size halves `sizes`
             check_size(*size)
             if enough and (preview := _faithful_preview(raw, stream, enough)):
@@ -58,6 +59,13 @@ def open_raw(stream: IO[bytes], observe: SampleObserver | None, enough: Size | N
     image = Image.fromarray(srgb)
     image.info["full_size"] = size
     return image
+
+
+def _by_name(stream: IO[bytes]) -> str | IO[bytes]:
+    """LibRaw reads only what it needs of a named file, but rawpy gives it the name in UTF-8."""
+    name = getattr(stream, "name", None)
+    is_usable = isinstance(name, str) and os.fsencode(name) == name.encode(errors="replace")
+    return str(name) if is_usable else stream
 
 
 def _faithful_preview(raw: Any, stream: IO[bytes], enough: Size) -> Image.Image | None:

@@ -185,9 +185,3 @@ def _in_order(groups: Rows, values: Distances) -> Rows:
 def centred(vectors: NDArray[np.uint8]) -> NDArray[np.int8]:
     """Take 128 off every byte."""
     return (vectors ^ np.uint8(128)).view(np.int8)
-
-
-def squared_lengths(vectors: NDArray[np.int8]) -> Distances:
-    sums = np.empty(len(vectors))
-    numkong.sqeuclidean(vectors, np.zeros(vectors.shape[1], np.int8), out=sums)
-    return sums

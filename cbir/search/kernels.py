@@ -113,7 +113,7 @@ def all_pairs(a: Bytes, b: Bytes) -> Distances:
     def part(start: int) -> Distances:
         x, y = (np.ascontiguousarray(m[:, start : start + _PRODUCT_WIDTH]) for m in (a, b))
         products = np.asarray(numkong.dots_packed(x, numkong.dots_pack(y, dtype="uint8")))
-        squares: Distances = _squared_lengths(x)[:, None] + _squared_lengths(y) - 2.0 * products
+        squares: Distances = squared_lengths(x)[:, None] + squared_lengths(y) - 2.0 * products
         return squares
 
     starts = range(0, a.shape[1], _PRODUCT_WIDTH)
@@ -121,8 +121,11 @@ def all_pairs(a: Bytes, b: Bytes) -> Distances:
     return np.asarray(sum(on_all_cores(part, starts) if worth_threads else map(part, starts)))
 
 
-def _squared_lengths(vectors: Bytes) -> Distances:
-    return squared_euclidean(vectors, np.zeros(vectors.shape[1], np.uint8))
+def squared_lengths(vectors: Bytes | NDArray[np.int8]) -> Distances:
+    """For rows that are too short to overflow."""
+    sums = np.empty(len(vectors))
+    numkong.sqeuclidean(vectors, np.zeros(vectors.shape[1], vectors.dtype), out=sums)
+    return sums
 
 
 def blocks(array: NDArray[Any], rows: Rows) -> Iterator[tuple[slice, NDArray[Any]]]:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from cbir.search.arrays import Bytes, Distances, Records
-from cbir.search.batch import Coded, Pairs, Products, centred, squared_lengths
+from cbir.search.batch import Coded, Pairs, Products, centred
 from cbir.search.grouped import EmbeddedDistance, GroupedBound, Points
+from cbir.search.kernels import squared_lengths
 from cbir.search.ladder import Source
 from cbir.util.threads import on_all_cores
 

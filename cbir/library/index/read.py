@@ -19,7 +19,9 @@ from cbir.util.processes import Lost, run_all
 
 _BUNDLES_AHEAD = 14  # keeps the workers busy while the caller commits
 _BUNDLE_BYTES, _BUNDLE_RESULT_BYTES = 512 << 10, 3 << 19
-_READ_WHOLE_BYTES = 32 << 20
+# Fresh memory for a larger file costs more than reading it again from the system's cache.
+_READ_WHOLE_BYTES = 12 << 20
+_HASHED_AT_ONCE = 1 << 20
 
 
 class Task(NamedTuple):
@@ -66,7 +68,7 @@ Outcome = Read | Confirmed | Failed
 
 def file_digest(stream: IO[bytes]) -> bytes:
     hasher = blake3()
-    while block := stream.read(_READ_WHOLE_BYTES):
+    while block := stream.read(_HASHED_AT_ONCE):
         hasher.update(block)
     return hasher.digest()
 
