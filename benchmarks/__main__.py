@@ -117,7 +117,7 @@ def main(
         corpus = Corpus.split(folder, work, seed, size)
         measure(f"{len(corpus.photos):,} photos", corpus)
     if large:
-        measure(f"{large:,} synthetic", synthetic.enlarged(Corpus.split(folder, work, seed), large))
+        measure(f"{large:,} synthetic", synthetic.enlarged(folder, work, seed, large))
     if "camera" in wanted and camera.is_dir():
         record(Topic.INDEXING, UNSIZED, indexing.run_camera(camera, work))
         record(Topic.SHARDS, UNSIZED, cluster.run_camera(camera, work))

@@ -1,6 +1,5 @@
 """Indexing, against loops that only decode."""
 
-import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ import cbir
 from benchmarks import harness
 from benchmarks.harness import CORES, Corpus, cost_of, peak_megabytes, printed, require, timed
 from benchmarks.table import Row
+from benchmarks.warm import evict
 from support import CBIR
 
 _PEERS = {"phash": "ImageHash pHash", "bare": "a bare `draft` and `resize` loop"}
@@ -64,8 +64,7 @@ def run(corpus: Corpus) -> Iterator[Row]:
     yield cost_of("Index again, CLI", db, "index")
     yield Row("Library size for each image", "KB", [db.stat().st_size / len(corpus.photos) / 1000])
     if sys.platform == "linux":  # only a small library would stay in the system's cache
-        with db.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        evict(db)
         seconds, _ = timed(partial(harness.run, CBIR, "check", "--db", db))
         yield Row("`check`, of a file that is not cached, CLI", "s", [seconds])
 

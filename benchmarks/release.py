@@ -20,6 +20,7 @@ from benchmarks.excerpts import KINDS, excerpt
 from benchmarks.harness import Corpus, image_files, require, timed
 from benchmarks.indexing import camera_roll
 from benchmarks.table import Row
+from benchmarks.warm import evict
 from support.raw import dng
 
 ROOT = Path(__file__).parents[1]
@@ -74,7 +75,9 @@ def versions(work: Path) -> list[Version]:
 
 
 def rows(ours: Times, theirs: Times) -> Iterator[Row]:
-    return (Row(work, "s", ours[work], f"cbir at {RELEASE}", theirs[work]) for work in ours)
+    for work, own in ours.items():
+        unit = "" if work.startswith("MB") else "s"
+        yield Row(work, unit, own, f"cbir at {RELEASE}", theirs[work])
 
 
 def _in_turn(both: list[Version], times: list[Times], turn: int) -> list[tuple[Version, Times]]:
@@ -86,6 +89,7 @@ def _in_turn(both: list[Version], times: list[Times], turn: int) -> list[tuple[V
 def run(corpus: Corpus) -> Iterator[Row]:
     both = versions(corpus.work.parent)
     times: list[Times] = [defaultdict(list) for _ in both]
+    size = "large" if corpus.large and sys.platform == "linux" else "small"
     for turn in range(1 if corpus.large else _ROUNDS):
         answers = []
         for version, own in _in_turn(both, times, turn):
@@ -93,10 +97,14 @@ def run(corpus: Corpus) -> Iterator[Row]:
         for repeat, query in enumerate(corpus.queries[turn::_ROUNDS][:_REPEATS]):
             for version, own in _in_turn(both, times, repeat):
                 own["Index again, CLI"].append(version.cbir("index"))
+                if size == "large":
+                    evict(version.db)
+                    cold = version.cbir("query", query)
+                    own["k=10 from a file that is not cached, CLI"].append(cold)
                 own["k=10, CLI"].append(version.cbir("query", query))
         for version, own in _in_turn(both, times, turn):
             script = Path(__file__).with_name("warm.py")
-            warm = json.loads(version.python(script, version.db, *corpus.queries)[1])
+            warm = json.loads(version.python(script, version.db, size, *corpus.queries)[1])
             answers.append(warm["answers"])
             for work, samples in warm["times"].items():
                 own[work] += samples

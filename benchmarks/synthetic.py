@@ -7,15 +7,22 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from benchmarks.harness import CORES, Corpus
+from benchmarks.harness import CORES, Corpus, image_files, require
 
 
-def enlarged(corpus: Corpus, count: int) -> Corpus:
-    """Return a corpus of `count` photos. Its queries gave nothing to it."""
-    work = corpus.work.with_name(f"{corpus.work.name}-{count}")
+def enlarged(folder: Path, work: Path, seed: int, count: int) -> Corpus:
+    """Return a corpus of `count` photos, made from all of the subfolders but the last.
+
+    That one has the queries, so none has a relative in the library to make its radius small.
+    """
+    *collections, foreign = sorted(path for path in folder.resolve().iterdir() if path.is_dir())
+    asked = Corpus.split(foreign, work, seed)
+    sources = [photo for collection in collections for photo in image_files(collection)]
+    require(sources, f"a large library needs two collections of photos, as subfolders of {folder}")
+    work = asked.work.with_name(f"{asked.work.name}-{count}")
 
     def variant(number: int) -> Path:
-        source, rng = corpus.photos[number % len(corpus.photos)], random.Random(number)
+        source, rng = sources[number % len(sources)], random.Random(number)
         target = work / "made" / source.parent.name / f"{number:07}.jpg"
         if not target.exists():
             with Image.open(source) as opened:
@@ -30,4 +37,4 @@ def enlarged(corpus: Corpus, count: int) -> Corpus:
         return target
 
     with ThreadPoolExecutor(CORES) as pool:
-        return replace(corpus, photos=list(pool.map(variant, range(count))), work=work)
+        return replace(asked, photos=list(pool.map(variant, range(count))), work=work)

@@ -86,8 +86,14 @@ def _support(classes: Classes, asked: Indices, neighbours: Indices) -> Floats:
 
 
 def _others(points: Points, asked: Indices, among: Indices, k: int) -> tuple[Indices, Floats]:
-    """Return each one's `k` nearest places in `among`, other than its own, and their distances."""
-    indices, distances = nearest(points[asked], points[among], k + 1)
+    """Return each one's `k` nearest places in `among`, other than its own, and their distances.
+
+    `asked` and `among` are sorted.
+    """
+    queries, others = (
+        points if len(each) == len(points) else points[each] for each in (asked, among)
+    )
+    indices, distances = nearest(queries, others, k + 1)
     return leave_out(indices, distances, among[indices] == asked[:, None], k)
 
 

@@ -80,5 +80,8 @@ def nearest(queries: Points, points: Points, k: int) -> tuple[Indices, Floats]:
 def _squares(a: Points, b: Points) -> Points:
     origin = b.mean(axis=0)  # far from it, single precision would lose the small distances
     a, b = a - origin, b - origin
-    squares: Points = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * (a @ b.T)
-    return squares.clip(0)
+    squares: Points = a @ b.T
+    squares *= -2
+    squares += np.vecdot(a, a)[:, None]
+    squares += np.vecdot(b, b)
+    return np.maximum(squares, 0, out=squares)

@@ -100,13 +100,6 @@ def _adder(length: int, groups: int) -> NDArray[np.float64]:
     return np.eye(groups).repeat(length // groups, axis=0)
 
 
-def squared_euclidean(vectors: Bytes, query: Bytes) -> Distances:
-    """Return each row's squared distance to `query`, for rows too short to overflow."""
-    sums = np.empty(len(vectors))
-    numkong.sqeuclidean(vectors, query, out=sums)
-    return sums
-
-
 def all_pairs(a: Bytes, b: Bytes) -> Distances:
     """Return the squared distance from each row of `a` to each row of `b`."""
 
