@@ -216,3 +216,10 @@ def test_links_do_not_pass_for_copies(library, photos, tmp_path):
 
 def test_a_repeated_period_is_refused(run):
     assert "once" in run("list", "--taken=2019", "--taken=2020", status=2).stderr
+
+
+@pytest.mark.parametrize("verb", ["list", "duplicates"])
+def test_in_creates_the_library_that_is_named(run, photos, db, verb):
+    run(verb, "--in", photos)
+    with cbir.Library(db, create=False) as library:
+        assert library.info().images == 6

@@ -70,7 +70,7 @@ def duplicates(
     only_list = output.format == "paths" or move_to is not None
     if is_sharded(db):
         open_library(db)  # which says that this does not work on shards
-    is_own = bool(db or against or prefer or move_to)
+    is_own = db[0].exists() if db else bool(against or prefer or move_to)
     with library_to_search(filters, db, with_values=is_own) as library, progress_bar() as bar:
         where: dict[str, Any] = filters | {"against": against, "prefer": prefer, "progress": bar}
 

@@ -18,6 +18,7 @@ from cbir.imaging.colour import ADOBE_RGB_MARKS, colour_of
 from cbir.imaging.kinds import RAW_HINT, raw_supported
 from cbir.imaging.limits import check_size
 from cbir.imaging.orientation import orientation_of, turned, upright
+from cbir.imaging.raw_extent import Extent, extent_of
 from cbir.imaging.types import SampleObserver, Size
 
 _SWAPS_SIDES = 4  # a bit of LibRaw's `flip`
@@ -41,11 +42,14 @@ def open_raw(stream: IO[bytes], observe: SampleObserver | None, enough: Size | N
         raise ValueError(f"a camera RAW file; {RAW_HINT}")
     import rawpy
 
+    extent = extent_of(stream)
+    stream.seek(0)
     try:
         with rawpy.imread(_by_name(stream)) as raw:
             size = _upright_size(raw.sizes)  # developing at half size halves `sizes`
             check_size(*size)
-            if enough and (preview := _faithful_preview(raw, stream, enough)):
+            is_whole = extent is Extent.WHOLE
+            if enough and is_whole and (preview := _faithful_preview(raw, stream, enough)):
                 preview.info["full_size"] = size
                 return preview
             # Half size needs no demosaicing. LibRaw turns the picture upright itself.
@@ -53,6 +57,8 @@ def open_raw(stream: IO[bytes], observe: SampleObserver | None, enough: Size | N
             if observe and not enough:  # else it is hashed as coded, with or without a preview
                 observe(raw.raw_image)
     except rawpy.LibRawError as error:
+        if extent is Extent.CUT_SHORT:
+            raise ValueError("the RAW file is cut short") from error
         if preview := _largest_preview(stream):
             return preview
         raise ValueError("the RAW file is damaged, or from a camera that LibRaw lacks") from error

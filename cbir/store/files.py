@@ -116,10 +116,9 @@ def with_inodes(connection: Connection, inodes: Iterable[str]) -> list[File]:
     return load(connection, among(files.c.inode, inodes), ON_DISK)
 
 
-def decoded_whole(connection: Connection) -> set[bytes]:
-    """Return the digests of the HEIC and RAW files that were not read from their previews."""
-    whole = files.c.format.in_(PREVIEWED), files.c.loader != FROM_PREVIEWS
-    return set(connection.scalars(select(files.c.digest).where(*whole)))
+def decoded_whole(connection: Connection) -> list[File]:
+    """Return the HEIC and RAW files that were not read from their previews."""
+    return load(connection, files.c.format.in_(PREVIEWED), files.c.loader != FROM_PREVIEWS)
 
 
 def with_unread_header(connection: Connection) -> list[File]:

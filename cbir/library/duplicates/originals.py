@@ -10,7 +10,7 @@ from cbir.imaging.capture import Capture, read_capture
 from cbir.imaging.load import blamed_on, load_whole, opened
 from cbir.imaging.native import load_native
 from cbir.imaging.types import Size
-from cbir.library.duplicates import extras
+from cbir.library.duplicates import extras, previews
 from cbir.library.index.stamps import is_unchanged
 from cbir.matching.copy_pair import CopyPair
 from cbir.matching.differences import Difference, difference, shared_grain
@@ -80,6 +80,8 @@ def _confirmed(pair: CopyPair, first: File, second: File, stored: Size) -> CopyP
     with blamed_on(str(paths[0])):
         if one.is_another_exposure(other) or bracketed or extras.differ_in_pages(first, second):
             return pair._replace(copy=False, confirmed=True)
+    if previews.may_mislead(first, second, stored):
+        return pair._replace(copy=False, confirmed=True)
     pair, has_raw = pair._replace(confirmed=True), "RAW" in (first.format, second.format)
     if has_raw and one_moment:
         return pair  # the camera corrects its lens, and LibRaw does not

@@ -24,8 +24,9 @@ def same_photo(old: Version, new: Version) -> bool:
     if pixel_hash(old.picture) != pixel_hash(new.picture):
         return False
     # The content cannot be compared if format 1 never hashed it, or if a JPEG was packed anew, as
-    # optimisers do. Equal pixels then suffice under the same name, or with no pages to differ in.
+    # optimisers do. Equal pixels then suffice under the same name, or from a camera, whose files
+    # have no pages to differ in.
     jpegs = old.file.format == new.file.format == "JPEG"
     if stem(old.file.path) == stem(new.file.path):
         return partial or jpegs
-    return partial and jpegs
+    return partial and old.file.format == new.file.format in ("JPEG", "HEIF", "RAW")

@@ -13,6 +13,7 @@ from cbir.library.index.dates import read_dates
 from cbir.library.index.lookup import Comparison, Located, Lookup
 from cbir.library.index.placement import share_out
 from cbir.library.index.reconcile import newest_ids, reconcile
+from cbir.library.index.rereading import to_decode_whole
 from cbir.library.index.run import index_share
 from cbir.library.index.survey import Options, Survey, folders_to_index, survey
 from cbir.library.index.upgrade import outdated_files, upgrade_share
@@ -124,7 +125,8 @@ def _run(
     progress: Progress,
 ) -> IndexReport:
     """Index a survey, and then upgrade these pictures of format 1, or else all of them."""
-    options = replace(options, jobs=options.jobs or shards.runner.default_jobs)
+    jobs, whole = options.jobs or shards.runner.default_jobs, to_decode_whole(shards, on_disk.found)
+    options = replace(options, jobs=jobs, decode_whole=whole)
     shares = [(share, options) for share in share_out(on_disk, shards, progress)]
     with shards.reading() as connections:
         newest = newest_ids(connections)

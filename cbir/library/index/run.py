@@ -90,6 +90,7 @@ class _Run:
     def task(self, seen: Seen) -> Task:
         old = self.ledger.by_path.get(seen.path)
         previews = old is None or old.loader == FROM_PREVIEWS
+        previews = previews and seen.path not in self.options.decode_whole
         return Task(seen.path, seen.size, self.ledger.digests_like(seen), previews=previews)
 
     def commit(self, batch: Sequence[tuple[Seen, Outcome]]) -> None:

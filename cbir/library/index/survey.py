@@ -31,6 +31,9 @@ class Options:
         if not 0 < self.timeout < math.inf:
             raise ArgumentError(f"the timeout must be above 0 seconds, not {self.timeout}")
 
+    decode_whole: frozenset[bytes] = frozenset()
+    """New files that are not to be read from their previews."""
+
 
 class Survey(NamedTuple):
     """What is on disk."""

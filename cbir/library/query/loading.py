@@ -37,4 +37,4 @@ class QueryLoader:
     @cached_property
     def _decoded_whole(self) -> set[bytes]:
         with self._shards.reading() as connections:
-            return set().union(*map(files.decoded_whole, connections))
+            return {file.digest for file in connections.files(files.decoded_whole)}
