@@ -274,20 +274,47 @@ def test_jpeg_xl_is_read(mode, container):
 @pytest.mark.parametrize("lossless", [False, True])
 @pytest.mark.parametrize(("dtype", "bits"), [("u2", 10), ("u2", 16), ("f4", None)])
 def test_deep_jpeg_xl_is_read_in_its_own_colour_space(dtype, bits, lossless):
-    samples = (LIGHT * (2**bits - 1 if bits else 1)).astype(dtype)  # which the encoder calls linear
-    data = imagecodecs.jpegxl_encode(samples, bitspersample=bits, lossless=lossless)
+    samples = (LIGHT * (2**bits - 1 if bits else 1)).astype(dtype)
+    data = imagecodecs.jpegxl_encode(
+        samples, bitspersample=bits, lossless=lossless, transfer="linear"
+    )
     assert error(data, SCENE) < 3
 
 
-def test_jpeg_xl_keeps_the_orientation_and_profile_of_the_jpeg_it_was_made_from():
+def red_for_blue():
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    swapped = srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
+    return srgb.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")
+
+
+def test_jpeg_xl_keeps_the_orientation_and_profile_of_the_jpeg_it_was_made_from():
     stored = Image.merge("RGB", SCENE.split()[::-1]).transpose(T.ROTATE_90)
-    jpeg = encoded(stored, "JPEG", quality=95, icc_profile=swapped, exif=tagged(6))
+    jpeg = encoded(stored, "JPEG", quality=95, icc_profile=red_for_blue(), exif=tagged(6))
     data = imagecodecs.jpegxl_encode_jpeg(jpeg)
     assert read(data).size == SCENE.size
-    if os.name != "nt":  # where libjxl's own functions are out of reach
-        assert error(data, SCENE) < 4
+    assert error(data, SCENE) < 4
+
+
+@pytest.mark.parametrize("lossless", [False, True])
+def test_jpeg_xl_is_read_through_its_profile(lossless):
+    stored = np.asarray(SCENE)[..., ::-1].copy()
+    data = imagecodecs.jpegxl_encode(stored, iccprofile=red_for_blue(), lossless=lossless)
+    assert error(data, SCENE) < 4
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+@pytest.mark.parametrize("others", [1, 2])
+def test_a_depth_map_in_a_jpeg_xl_is_not_seen(mode, others):
+    image = SCENE.convert(mode)
+    if "A" in mode:
+        image.putalpha(picture(RAMP))
+    samples = np.dstack([image, *[np.asarray(photo(1, SCENE.size).convert("L"))] * others])
+    data = imagecodecs.jpegxl_encode(
+        samples,
+        photometric="rgb" if "RGB" in mode else "gray",
+        extrasample="unassalpha" if "A" in mode else "unspecified",
+        frames=False,
+    )
+    assert error(data, image) == 0
 
 
 def test_every_frame_of_a_jpeg_xl_is_content():

@@ -1,7 +1,5 @@
 """Open JPEG XL files, for which Pillow has no decoder."""
 
-import ctypes
-import importlib
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -17,7 +15,6 @@ from cbir.imaging.types import SampleObserver
 
 _BARE_SIGNATURE = b"\xff\x0a"
 _HEADER_BYTES = 1 << 16  # how much of the codestream is read for its header, which is far shorter
-_COLOUR_EVENT, _OF_DECODED_SAMPLES = 0x100, 1  # from libjxl's decode.h
 
 
 def open_jxl(stream: IO[bytes], observe: SampleObserver | None) -> Image.Image:
@@ -29,16 +26,12 @@ def open_jxl(stream: IO[bytes], observe: SampleObserver | None) -> Image.Image:
         raise ValueError("the JXL has a colour model that cannot be read")
     data = read_at(stream, 0)
     try:
-        samples = imagecodecs.jpegxl_decode(data, 0, keeporientation=True)
+        samples = _visible(imagecodecs.jpegxl_decode(data, 0, keeporientation=True), header)
     except imagecodecs.JpegxlError as error:
         raise ValueError("the JXL file is damaged or cut short") from error
     if observe:
         observe(samples)
-    if samples.shape[:2] != (header.size.height, header.size.width):
-        samples = samples[0]  # grey comes in planes if it has extra channels but no alpha
-    colour = header.colour or _profile(data)
-    if colour is None and header.xyb:
-        colour = cicp.SRGB._replace(transfer=1.0)  # what libjxl gives in place of a profile
+    colour = header.colour or imagecodecs.jpegxl_info(data)["iccprofile"]
     if isinstance(colour, cicp.ColourSpace) and colour.transfer == 1.0:
         pixels, colour = _from_linear(samples, header), colour._replace(transfer="sRGB")
     else:
@@ -49,6 +42,17 @@ def open_jxl(stream: IO[bytes], observe: SampleObserver | None) -> Image.Image:
     image.info["colour"] = colour
     image.getexif()[ExifTags.Base.Orientation] = header.orientation
     return image
+
+
+def _visible(samples: NDArray[Any], header: jxl_header.Header) -> NDArray[Any]:
+    """Keep the colours and the first alpha: a depth map or a mask would pass for transparency."""
+    extra = header.extra_channels
+    if extra in ([], [jxl_header.ALPHA]):
+        return samples
+    colours = samples.shape[2] - len(extra)
+    alpha = [colours + extra.index(jxl_header.ALPHA)] if jxl_header.ALPHA in extra else []
+    kept = samples.take([*range(colours), *alpha], axis=2)
+    return kept[..., 0] if kept.shape[2] == 1 else kept
 
 
 def _from_linear(samples: NDArray[Any], header: jxl_header.Header) -> NDArray[np.uint8]:
@@ -92,26 +96,3 @@ def beyond_first_picture(stream: IO[bytes]) -> Iterator[bytes]:
     if header.animated or header.extra_channels not in ([], [jxl_header.ALPHA]):
         for part in _codestream(stream):
             yield from part.blocks(stream)
-
-
-def _profile(data: bytes) -> bytes | None:
-    """Ask the libjxl inside imagecodecs for the ICC profile, which is entropy-coded.
-
-    imagecodecs does not pass it on. A build that hides libjxl's functions gives None.
-    """
-    libjxl = ctypes.CDLL(importlib.import_module("imagecodecs._jpegxl").__file__)
-    if not hasattr(libjxl, "JxlDecoderGetColorAsICCProfile") or libjxl.JxlDecoderVersion() < 9000:
-        return None  # before 0.9, the functions took other arguments
-    libjxl.JxlDecoderCreate.restype = ctypes.c_void_p
-    decoder, length = ctypes.c_void_p(libjxl.JxlDecoderCreate(None)), ctypes.c_size_t()
-    try:
-        libjxl.JxlDecoderSubscribeEvents(decoder, _COLOUR_EVENT)
-        libjxl.JxlDecoderSetInput(decoder, data, ctypes.c_size_t(len(data)))
-        if libjxl.JxlDecoderProcessInput(decoder) != _COLOUR_EVENT:
-            return None
-        libjxl.JxlDecoderGetICCProfileSize(decoder, _OF_DECODED_SAMPLES, ctypes.byref(length))
-        profile = ctypes.create_string_buffer(length.value)
-        libjxl.JxlDecoderGetColorAsICCProfile(decoder, _OF_DECODED_SAMPLES, profile, length)
-        return profile.raw
-    finally:
-        libjxl.JxlDecoderDestroy(decoder)

@@ -1,6 +1,7 @@
 """Parse the image header of a JPEG XL codestream (ISO/IEC 18181-1).
 
-imagecodecs returns bare samples, so their size, depth, colour and orientation come from here.
+imagecodecs needs the whole file to describe it, and says nothing of premultiplied alpha or custom
+primaries.
 """
 
 from dataclasses import dataclass, field
@@ -42,7 +43,6 @@ class Header:
     bits: int = 8
     extra_channels: list[int] = field(default_factory=list)
     premultiplied: bool = False
-    xyb: bool = True
     colour: cicp.ColourSpace | None = cicp.SRGB
     """None if the file has an ICC profile instead."""
 
@@ -75,7 +75,7 @@ def parse(codestream: bytes) -> Header:
     bits.take()  # whether 16-bit buffers suffice
     for _ in range(bits.number(_CHANNEL_COUNT)):
         _read_extra_channel(bits, header)
-    header.xyb = bool(bits.take())
+    bits.take()  # whether it is coded in XYB
     header.colour = _colour(bits)
     return header
 
