@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from sklearn.calibration import calibration_curve
+from sklearn.neighbors import KDTree
 
 import cbir
+from cbir.library.reports.dimensionality import points_measured
 from cbir.library.reports.held_out import binned, calibration_error
 from cbir.library.reports.plots import figure, lines
 from cbir.library.reports.report import Report
@@ -111,12 +113,21 @@ def test_held_out_figures_use_the_labels_and_answers_that_they_state(everything)
         assert sum(int(row["answers"]) for row in bins if row["measure"] == measure) == 20
 
 
+def test_a_tree_opens_the_leaves_that_could_hold_a_nearer_point():
+    line = np.arange(64.0)[:, None]
+    tree = KDTree(line, leaf_size=4)  # whose leaves hold 0 to 7, 8 to 15, and so on
+    counts = [points_measured(tree, np.array([[at]]), 3) for at in (3.0, 7.0, 63.0)]
+    assert counts == [8, 16, 8]
+    noise = np.random.default_rng(0).random((201, 500))
+    assert points_measured(KDTree(noise[1:], leaf_size=4), noise[:1], 3) == 200
+
+
 def test_reliability_bins_are_those_of_scikit_learn():
     random = np.random.default_rng(0)
     claimed = np.append(random.uniform(0.3, 1, 199), 1)
     right = random.random(200) < claimed**2
     bins = binned(claimed, right, 10)
-    expected = np.transpose(calibration_curve(right, claimed, n_bins=10))
+    expected = np.transpose(calibration_curve(right, claimed, n_bins=10, strategy="uniform"))
     assert np.allclose([(row["right"], row["claimed"]) for row in bins], 100 * expected)
     unequal = binned(np.array([1, 1, 1, 0.5]), np.array([1, 1, 1, 0]), 10)
     assert calibration_error(unequal) == pytest.approx(0.5 / 4)

@@ -37,12 +37,11 @@ def make(study: Study) -> Report:
         tree = KDTree(points, leaf_size=8)
         for number, query in enumerate(study.queries):
             asked = shrink(query.pixels[None], grid).reshape(1, -1)
-            tree.reset_n_calls()
             # A query from the library finds itself too.
-            tree.query(asked, K if query.own_row is None else K + 1)
+            measured = points_measured(tree, asked, K if query.own_row is None else K + 1)
             for method, coordinates in (
                 ("pyramid", library.run(query, K).coordinates),
-                ("k-d tree", tree.get_n_calls() * width),
+                ("k-d tree", measured * width),
                 ("full scan", study.searched * width),
             ):
                 share = 100 * coordinates / (study.searched * width)
@@ -69,6 +68,15 @@ def make(study: Study) -> Report:
     _concentration(report, contrasts)
     _irrelevant_features(report, study, grids)
     return report
+
+
+def points_measured(tree: KDTree, query: NDArray[np.number], k: int) -> int:
+    """Count the points in the leaves that a best-first search opens: those within its reach."""
+    reach = tree.query(query, k)[0].max()
+    _, _, nodes, (lows, highs) = tree.get_arrays()
+    gaps = np.linalg.norm(query - query.clip(lows, highs), axis=1)
+    opened = nodes[(nodes["is_leaf"] == 1) & (gaps <= reach)]
+    return int(np.sum(opened["idx_end"] - opened["idx_start"]))
 
 
 def _growing_grids(top: Size) -> list[Size]:
