@@ -80,7 +80,7 @@ def during_indexing(
     for number, photo in enumerate(corpus.queries):
         shutil.copyfile(photo, Path(arrivals, f"{number}{photo.suffix}"))
 
-    def keep_asking(indexer: "subprocess.Popen[bytes]") -> list[float]:
+    def keep_asking(indexer: subprocess.Popen[bytes]) -> list[float]:
         seconds: list[float] = []
         with client(address) as http:
             while indexer.poll() is None:

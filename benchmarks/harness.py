@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import psutil
@@ -24,7 +24,6 @@ from cbir.util.batching import batched
 from cbir.util.threads import core_count
 from support import CBIR
 
-T = TypeVar("T")
 CORES = core_count()
 _MOST_FOR_PEERS = 12_000
 
@@ -44,7 +43,7 @@ class Corpus:
     work: Path
 
     @classmethod
-    def split(cls, folder: Path, work: Path, seed: int, most: int | None = None) -> "Corpus":
+    def split(cls, folder: Path, work: Path, seed: int, most: int | None = None) -> Corpus:
         paths = image_files(folder.resolve())
         if len(paths) < 40:
             raise SystemExit(f"{folder} has {len(paths)} images; the benchmark needs at least 40")
@@ -111,13 +110,13 @@ def many(images: Pixels) -> Pixels:
     return np.concatenate([side for each in shifted for side in (each, each[:, :, ::-1])])
 
 
-def timed(job: Callable[[], T]) -> tuple[float, T]:
+def timed[T](job: Callable[[], T]) -> tuple[float, T]:
     start = time.perf_counter()
     result = job()
     return time.perf_counter() - start, result
 
 
-def time_each(ask: Callable[..., T], *arguments: Iterable[Any]) -> tuple[list[float], list[T]]:
+def time_each[T](ask: Callable[..., T], *arguments: Iterable[Any]) -> tuple[list[float], list[T]]:
     """Ask each question once."""
     gc.collect()  # the harness's own garbage is neither side's to pay for
     seconds, answers = [], []

@@ -27,7 +27,7 @@ def serving(db: Path) -> Iterator[str]:
 
 
 @contextmanager
-def server_process(db: Path) -> Iterator[tuple["subprocess.Popen[str]", str]]:
+def server_process(db: Path) -> Iterator[tuple[subprocess.Popen[str], str]]:
     command = [CBIR, "serve", "--no-browser", "--db", str(db)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout

@@ -132,6 +132,18 @@ def test_a_read_only_library_is_queried_but_not_changed(tmp_path, photos, locked
     assert (db.read_bytes(), list(db.parent.iterdir())) == (before, [db])
 
 
+@pytest.mark.parametrize("command", ["info", "index"])
+def test_a_library_in_a_locked_folder_is_not_said_to_be_absent(tmp_path, photos, command):
+    db = tmp_path / "shelf" / "library.db"
+    with cbir.Library(db) as library:
+        library.index(photos)
+    db.parent.chmod(0)
+    refused = run_process(command, "--db", db, preexec_fn=obey_permissions)
+    db.parent.chmod(0o700)
+    assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+    assert "Permission denied" in refused.stderr
+
+
 @pytest.mark.parametrize("memory", [0, 1 << 30])
 def test_queries_during_indexing_see_one_state(roll, truth, db, memory):
     order, sizes = sorted(roll.iterdir()), set()

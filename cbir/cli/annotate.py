@@ -364,7 +364,7 @@ def _point_out(case_clashes: dict[str, str]) -> None:
         )
 
 
-def _report(written: "Written", output: Output) -> None:
+def _report(written: Written, output: Output) -> None:
     _point_out(written.case_clashes)
     for group in written.conflicts:
         said = "; ".join(f"{each.path} = {each.value}" for each in group)

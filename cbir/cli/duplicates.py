@@ -74,7 +74,7 @@ def duplicates(
     with library_to_search(filters, db, with_values=is_own) as library, progress_bar() as bar:
         where: dict[str, Any] = filters | {"against": against, "prefer": prefer, "progress": bar}
 
-        def find(strictness: Any) -> "Duplicates":
+        def find(strictness: Any) -> Duplicates:
             return library.duplicates(strictness, **where)
 
         groups = find(strictness or ("identical" if only_list else "copies"))
@@ -98,7 +98,7 @@ def duplicates(
     note(summary)
 
 
-def _move(db: Where, decided: "DeletionList", folder: Path, yes: bool, output: Output) -> None:
+def _move(db: Where, decided: DeletionList, folder: Path, yes: bool, output: Output) -> None:
     with open_library(db) as library:
         plan = library.move_surplus(decided, folder, dry_run=True).moved
         for each in decided.listed:
@@ -119,7 +119,7 @@ def _move(db: Where, decided: "DeletionList", folder: Path, yes: bool, output: O
     _show_moves(done, summary, output)
 
 
-def _show_moves(done: "Moves", summary: str, output: Output) -> None:
+def _show_moves(done: Moves, summary: str, output: Output) -> None:
     data = [{"path": path, "to": to} for path, to in done.moved.items()]
     output.show(data, ["path", "to"], done.moved.items(), done.moved.values(), lambda: say(summary))
     for path, reason in done.left.items():
@@ -128,18 +128,18 @@ def _show_moves(done: "Moves", summary: str, output: Output) -> None:
         raise click.ClickException(f"{plural(len(done.left), 'file')} could not be moved.")
 
 
-def _change(copy: "Copy") -> str:
+def _change(copy: Copy) -> str:
     return copy.change if copy.confirmed else f"{copy.change}, unconfirmed"
 
 
-def _show_groups(groups: "Duplicates") -> None:
+def _show_groups(groups: Duplicates) -> None:
     for group in groups:
         say(f"keep {group.keep} ({group.reason})")
         table(["", "", ""], [("  ", _change(copy), copy.path) for copy in group.copies])
         click.echo()
 
 
-def _show_list(decided: "DeletionList", output: Output) -> None:
+def _show_list(decided: DeletionList, output: Output) -> None:
     withheld = dict(decided.withheld)
     if not output.null:
         # Half of a name could be the whole name of another file.
@@ -156,7 +156,7 @@ def _note_withheld(withheld: dict[Path, str]) -> None:
         note(f"  {path}: {reason}")
 
 
-def _show_verdicts(groups: "Duplicates", decided: "DeletionList", output: Output) -> None:
+def _show_verdicts(groups: Duplicates, decided: DeletionList, output: Output) -> None:
     """Give each copy its reason for being withheld, which is null if it can be deleted."""
     reasons: dict[Path, str | None] = {each.path: None for each in decided.listed}
     reasons.update(decided.withheld)
@@ -171,7 +171,7 @@ def _show_verdicts(groups: "Duplicates", decided: "DeletionList", output: Output
     output.show(data, [*decided.COLUMNS, "withheld"], rows, ())
 
 
-def _write_page(library: "Library", groups: "Duplicates", summary: str, path: Path) -> None:
+def _write_page(library: Library, groups: Duplicates, summary: str, path: Path) -> None:
     from cbir.library.reports.pages import Card, write_sheet
 
     def card(file: Path, title: str) -> Card:

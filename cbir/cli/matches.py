@@ -25,7 +25,7 @@ class Answer(NamedTuple):
 
 
 def show_answers(
-    library: "Library",
+    library: Library,
     shown: Answer | list[Answer],
     extras: list[str],
     output: Output,
@@ -85,7 +85,7 @@ def show_answers(
                 _explain(cost)
 
 
-def write_page(library: "Library", answers: Sequence[Answer], path: Path) -> None:
+def write_page(library: Library, answers: Sequence[Answer], path: Path) -> None:
     from cbir.imaging.preview import preview
     from cbir.library.reports.pages import Card, write_sheet
 

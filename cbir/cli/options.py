@@ -11,6 +11,7 @@ import click
 import cbir
 from cbir.cli.help import expert_option
 from cbir.spaces.registry import NAMES
+from cbir.util.paths import is_absent
 
 if TYPE_CHECKING:
     from cbir import Library
@@ -75,7 +76,7 @@ def is_sharded(db: Where) -> bool:
     return len(db) > 1 or any(os.path.isdir(os.path.expanduser(path)) for path in db)
 
 
-def open_library(db: Where) -> "Library":
+def open_library(db: Where) -> Library:
     """Open one library, which must exist already."""
     if is_sharded(db):
         cbir.Shards(*db).close()  # if they are not shards at all, say that instead
@@ -86,7 +87,7 @@ def open_library(db: Where) -> "Library":
     return cbir.Library(db[0] if db else default_library(), create=False)
 
 
-def open_any(db: Where, cluster: str | None = None) -> "Library":
+def open_any(db: Where, cluster: str | None = None) -> Library:
     if is_sharded(db) or cluster:
         return cbir.Shards(*db or [default_library()], cluster=cluster)
     return open_library(db)
@@ -104,7 +105,7 @@ def library_for(folder: Path) -> Path:
 def adopt_cached_library(folder: Path) -> None:
     """Let what `--in` built become the default library, if there is none: it may be hours' work."""
     cached, default = _cached(folder), default_library()
-    if cached.exists() and not default.exists():
+    if cached.exists() and is_absent(default):
         cbir.Library(cached).close()  # this rolls back any write that was cut short
         default.parent.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):  # it is on another disk, or in use

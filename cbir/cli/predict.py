@@ -194,7 +194,7 @@ def _sources(images: tuple[str, ...]) -> list[str | bytes]:
     return [sys.stdin.buffer.read() if image == "-" else image for image in images]
 
 
-def _wants_semantic(library: "Library") -> bool:
+def _wants_semantic(library: Library) -> bool:
     """Offer the space that labels best, if the library lacks it and someone is there to answer."""
     if not is_interactive():
         return False
@@ -210,7 +210,7 @@ def _wants_semantic(library: "Library") -> bool:
 
 
 def _show(
-    found: "Predictions[Any]", kind: "Kind", columns: list[str], how: dict[str, Any], output: Output
+    found: Predictions[Any], kind: Kind, columns: list[str], how: dict[str, Any], output: Output
 ) -> None:
     origin = "Tuned" if found.tuned else "Untuned"
     if not how.get("classes"):

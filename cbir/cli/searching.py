@@ -85,7 +85,7 @@ def library_to_search(
     cluster: str | None = None,
     images: Sequence[str | bytes] = (),
     with_values: bool = False,
-) -> "cbir.Library":
+) -> cbir.Library:
     """Return a library in which the folder is up to date. Bad input must not create or change it.
 
     A command that needs the user's values never takes a cached library in place of theirs.

@@ -38,7 +38,7 @@ class Capture(NamedTuple):
     """Of a second."""
     exposure: tuple[float | None, ...] = (None,) * len(_EXPOSURE)
 
-    def is_another_exposure(self, other: "Capture") -> bool:
+    def is_another_exposure(self, other: Capture) -> bool:
         """Whether one camera took the two at different moments, or with different settings."""
         if not (self.taken and other.taken and self.camera and self.camera == other.camera):
             return False

@@ -60,7 +60,7 @@ def to_srgb(image: Image.Image, colour: Colour) -> Image.Image:
 
 
 @lru_cache(maxsize=32)
-def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+def _transform(profile: bytes, mode: str) -> ImageCmsTransform | None:
     from PIL import ImageCms
 
     try:
@@ -72,7 +72,7 @@ def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
     return None if mode == "RGB" and _changes_nothing(transform) else transform
 
 
-def _changes_nothing(transform: "ImageCmsTransform") -> bool:
+def _changes_nothing(transform: ImageCmsTransform) -> bool:
     """Say whether a profile is sRGB under another name.
 
     Adding or stripping such a profile must not make a new picture.

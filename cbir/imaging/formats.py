@@ -112,7 +112,7 @@ def open_header(stream: IO[bytes], kind: str) -> Image.Image | None:
     """Open a file with Pillow, decoding nothing. Return None for a TIFF that is beyond it."""
     try:
         image = _open_as(stream, kind)
-    except (UnidentifiedImageError, SyntaxError):  # the second is how a plugin refuses a header
+    except UnidentifiedImageError, SyntaxError:  # the second is how a plugin refuses a header
         if kind == "TIFF":
             return None
         image = _open_damaged(stream, kind)

@@ -109,7 +109,7 @@ def _properties(stream: IO[bytes], parent: Chunk) -> Iterator[tuple[int, Chunk]]
 def _primary_properties(stream: IO[bytes], name: bytes) -> list[bytes]:
     try:
         primary = next(item for item in read_items(stream) if item.is_primary)
-    except (ValueError, LookupError, StopIteration):
+    except ValueError, LookupError, StopIteration:
         return []  # the decoder has the last word on damage
     return [body for found, body in primary.properties if found == name]
 
@@ -127,7 +127,7 @@ def crop_box(stream: IO[bytes], size: Size) -> tuple[int, int, int, int] | None:
         try:
             terms = struct.iter_unpack(">iI", body)
             width, height, across, down = (above / below for above, below in terms)
-        except (ValueError, ZeroDivisionError, struct.error):
+        except ValueError, ZeroDivisionError, struct.error:
             continue
         # The offsets are those of the box's centre from the picture's.
         left = round((size.width - width) / 2 + across)
@@ -143,7 +143,7 @@ def is_whole(stream: IO[bytes]) -> bool:
     """Say, without decoding, that no item is cut short or blank, as an interrupted copy's are."""
     try:
         items = [item for item in read_items(stream) if item.kind == b"hvc1"]
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         return False
     extents = (extent for item in items for extent in item.extents)
     ends = (read_at(stream, max(0, extent.end - _TAIL), _TAIL) for extent in extents)

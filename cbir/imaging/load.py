@@ -163,7 +163,7 @@ def render(
     stream: IO[bytes],
     name: str,
     size: Size,
-    content: "ContentHash | None" = None,
+    content: ContentHash | None = None,
     previews: bool = True,
 ) -> Rendered:
     """Decode the first picture in `stream`. Its `name` goes into errors and marks RAW files."""

@@ -47,7 +47,7 @@ def has_sensor_data(stream: IO[bytes]) -> bool:
         with first_page(stream) as first:
             models = (page.aspage().photometric for page in first.pages or ())
             return first.is_dng or PHOTOMETRIC.CFA in models
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         return False  # the decoder will say what is wrong
 
 

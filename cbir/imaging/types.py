@@ -17,7 +17,7 @@ class Size(NamedTuple):
     width: int
     height: int
 
-    def within(self, longest: int) -> "Size":
+    def within(self, longest: int) -> Size:
         """Return this size, scaled to have this longer side."""
         return Size(*(max(1, round(length * longest / max(self))) for length in self))
 

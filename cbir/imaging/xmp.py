@@ -38,7 +38,7 @@ class Said(NamedTuple):
     keywords: frozenset[str] | None = None
     rating: float | None = None
 
-    def over(self, other: "Said") -> "Said":
+    def over(self, other: Said) -> Said:
         return Said(
             other.keywords if self.keywords is None else self.keywords,
             other.rating if self.rating is None else self.rating,

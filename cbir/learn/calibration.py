@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
     to_rival: Floats
     """And to the nearest of any other. It is NaN if there is no other label."""
 
-    def take(self, chosen: NDArray[np.bool_]) -> "Evidence":
+    def take(self, chosen: NDArray[np.bool_]) -> Evidence:
         return Evidence._make(part[chosen] for part in self)
 
     @property

@@ -3,7 +3,7 @@
 A method imports its job's package only when it is called, to keep a one-off query quick.
 """
 
-from __future__ import annotations
+from __future__ import annotations  # lets `inspect.signature` show names that are not imported
 
 import math
 import os

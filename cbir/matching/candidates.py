@@ -142,7 +142,8 @@ def best_of_each_pair(guesses: Records) -> Records:
     guesses = guesses[np.argsort(-guesses["likeness"] - _FOR_WHOLE * is_whole, kind="stable")]
     low, high = np.sort([guesses["source"], guesses["target"]], axis=0).astype(np.int64)
     _, first_of_pair = np.unique(low << 32 | high, return_index=True)
-    return guesses[np.sort(first_of_pair)]
+    best: Records = guesses[np.sort(first_of_pair)]
+    return best
 
 
 def shortlist(guesses: Records, each: int) -> Records:

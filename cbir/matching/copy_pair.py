@@ -46,14 +46,14 @@ class CopyPair(NamedTuple):
     """Whether the originals were compared too, and not just the stored images."""
 
     @classmethod
-    def from_json(cls, data: list[Any]) -> "CopyPair":
+    def from_json(cls, data: list[Any]) -> CopyPair:
         return cls(data[0], data[1], data[2], Side(*data[3]), Side(*data[4]), data[5])
 
-    def reversed(self) -> "CopyPair":
+    def reversed(self) -> CopyPair:
         return self._replace(first=self.second, second=self.first)
 
     @property
-    def geometry(self) -> "Geometry":
+    def geometry(self) -> Geometry:
         """The second picture's frame, as it lies in the first."""
         return _geometry(self.first.placement, self.second.placement)
 

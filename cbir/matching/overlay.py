@@ -48,7 +48,9 @@ class Overlay(NamedTuple):
 
 
 def overlay(first: Original, second: Original, pair: CopyPair) -> Overlay:
-    to_first = homogeneous(pair.first.placement) @ np.linalg.inv(homogeneous(pair.second.placement))
+    to_first: Map = homogeneous(pair.first.placement) @ np.linalg.inv(
+        homogeneous(pair.second.placement)
+    )
     # How many of the second's pixels there are to one of the first's, across and down the first.
     in_pixels = np.diag(second.size) @ np.linalg.inv(to_first)[:2, :2] / first.size
     density = np.linalg.norm(in_pixels, axis=0)
@@ -65,7 +67,7 @@ def overlay(first: Original, second: Original, pair: CopyPair) -> Overlay:
     a = _rendered(first, shrink * (np.ones(2) if same_scale else density))
     b = _rendered(second, np.full(2, shrink))
     to_first = _refined(a, b, pair)
-    source_of = to_pixels(a.shape) @ to_first @ np.linalg.inv(to_pixels(b.shape))
+    source_of: Map = to_pixels(a.shape) @ to_first @ np.linalg.inv(to_pixels(b.shape))
     if (whole := on_grid(source_of, b.shape)) is not None:
         source_of = whole
     inside_first = _mask(a.shape, pair.first.inside_border).astype(np.uint8)

@@ -62,7 +62,7 @@ class Scan(Protocol):
     def compared(self, records: Records) -> Products:
         """Set the queries against some records of `level`."""
 
-    def distances(self, source: Source, pairs: "Pairs") -> Distances:
+    def distances(self, source: Source, pairs: Pairs) -> Distances:
         """Return the true distances."""
 
 
@@ -72,7 +72,7 @@ class Pairs(NamedTuple):
     estimates: Distances
     errors: Distances
 
-    def take(self, places: NDArray[Any] | slice) -> "Pairs":
+    def take(self, places: NDArray[Any] | slice) -> Pairs:
         return Pairs._make(column[places] for column in self)
 
 
@@ -102,7 +102,7 @@ def scan_all(scan: Scan, source: Source, rows: Rows, k: int, radius: float) -> l
     near = near[_in_order(pairs.queries[near], distances[near])]
     ends = pairs.queries[near].searchsorted(np.arange(count + 1)).tolist()
     found, distances = pairs.rows[near], distances[near]
-    spans = map(slice, ends, ends[1:])
+    spans = map(slice, ends[:-1], ends[1:], strict=True)
     return [Found(found[at], distances[at], (n,)) for at, n in zip(spans, measured, strict=True)]
 
 

@@ -38,9 +38,7 @@ class AppearanceExtractor(Extractor):
     def describe(self, images: Pixels) -> Features:
         return describe(images)
 
-    def describe_all(
-        self, batches: Iterable[Pixels], jobs: int | None
-    ) -> Generator[Features, None, None]:
+    def describe_all(self, batches: Iterable[Pixels], jobs: int | None) -> Generator[Features]:
         from cbir.util import processes
 
         batches = iter(batches)

@@ -24,7 +24,7 @@ FOR_EXAMPLES, FOR_WORDS = "semantic", "text"
 
 
 @cache
-def get_space(name: str) -> "Space":
+def get_space(name: str) -> Space:
     if name not in NAMES:
         raise ArgumentError(f'there is no space "{name}"; choose from {", ".join(NAMES)}')
     space: Space = import_module(f"cbir.spaces.{name}").SPACE
@@ -32,7 +32,7 @@ def get_space(name: str) -> "Space":
 
 
 @cache
-def feature_space(name: str) -> "FeatureSpace | None":
+def feature_space(name: str) -> FeatureSpace | None:
     """Return the space if it has features to compute, and None if it is the stored images."""
     from cbir.spaces.space import FeatureSpace
 

@@ -47,9 +47,7 @@ class Extractor(ABC):
     def describe(self, images: Pixels) -> Features:
         """Return a row for each of a stack of images."""
 
-    def describe_all(
-        self, batches: Iterable[Pixels], jobs: int | None
-    ) -> Generator[Features, None, None]:
+    def describe_all(self, batches: Iterable[Pixels], jobs: int | None) -> Generator[Features]:
         """Describe many stacks in order, on up to `jobs` cores."""
         yield from map(self.describe, batches)
 

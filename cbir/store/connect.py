@@ -54,7 +54,7 @@ def file_uri(path: PurePath) -> str:
 def _engine(address: str) -> Engine:
     def open_file() -> sqlite3.Connection:
         connection = sqlite3.connect(
-            address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            address, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
         )
         # On macOS, a plain fsync leaves a commit in the drive's cache. Elsewhere this does nothing.
         connection.execute("PRAGMA fullfsync = ON")

@@ -16,6 +16,7 @@ from cbir.store.connect import connect, driver, plain_errors, transaction
 from cbir.store.create import create
 from cbir.store.locks import exclusive
 from cbir.util import open_libraries
+from cbir.util.paths import is_absent
 from cbir.util.progress import Progress, silent
 
 _WRITE_CACHE_KIB = 48 * 1024  # holds a whole batch, so that readers wait only for its commit
@@ -117,7 +118,7 @@ class Database:
         return exclusive(self.path, progress)
 
     def _absent(self) -> bool:
-        return not self.path.exists() or (self.path.is_file() and not self.path.stat().st_size)
+        return is_absent(self.path) or (self.path.is_file() and not self.path.stat().st_size)
 
     def _create(self, initialise: Callable[[Connection], None]) -> None:
         try:
@@ -128,7 +129,7 @@ class Database:
         except OSError as error:
             raise LibraryError(f"{self.path}: cannot create it: {error.strerror}") from error
 
-    def _check_out(self) -> "_Session":
+    def _check_out(self) -> _Session:
         """Take a connection for this thread: a new one, if another program has touched the file.
 
         SQLite would go on reading a file that was moved away, and trusts its cache if a backup
@@ -144,7 +145,7 @@ class Database:
         self._in_use.session = session = session or self._open(opening)
         return session
 
-    def _check_out_upgraded(self) -> "_Session":
+    def _check_out_upgraded(self) -> _Session:
         session = self._check_out()
         if session.version == schema.VERSION:
             return session
@@ -155,7 +156,7 @@ class Database:
         self._stamp = ()  # so that no connection goes on with its temporary tables
         return self._check_out()
 
-    def _check_in(self, session: "_Session") -> None:
+    def _check_in(self, session: _Session) -> None:
         self._in_use.session = None
         with self._pool_lock:
             if self._closed or session.opening != self.openings:
@@ -167,7 +168,7 @@ class Database:
         while self._idle:
             self._idle.pop().close()
 
-    def _open(self, opening: int) -> "_Session":
+    def _open(self, opening: int) -> _Session:
         session = _Session(self.path, opening)
         self.pyramid = self.pyramid or session.pyramid
         if session.pyramid != self.pyramid:
@@ -182,7 +183,7 @@ class _Session:
 
     def __init__(self, path: Path, opening: int) -> None:
         if not path.is_file():
-            cause = "not a cbir library" if path.exists() else "there is no library here"
+            cause = "there is no library here" if is_absent(path) else "not a cbir library"
             raise LibraryError(f"{path}: {cause}. `cbir index FOLDER` makes one.")
         self.opening = opening
         self.data_version: int | None = None

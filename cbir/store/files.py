@@ -47,7 +47,7 @@ class File(NamedTuple):
     inode: str | None = None
     symlink: bool = False
 
-    def holding(self, content: "File") -> "File":
+    def holding(self, content: File) -> File:
         """Return this record, with what `content` says that the file holds."""
         first_of_the_name = self._fields.index("id")
         return File._make(content[:first_of_the_name] + self[first_of_the_name:])

@@ -27,7 +27,7 @@ _DELETE = delete(chunks).where(_IN_LEVEL, chunks.c.number == bindparam("number")
 _WRITE = insert(chunks).prefix_with("OR REPLACE")
 
 
-def levels_of(space: str, layouts: Sequence[np.dtype[np.void]]) -> list["StoredLevel"]:
+def levels_of(space: str, layouts: Sequence[np.dtype[np.void]]) -> list[StoredLevel]:
     return [StoredLevel(space, level, layout) for level, layout in enumerate(layouts)]
 
 

@@ -6,7 +6,7 @@ The id of a picture or a file is local to its library. Here it gets a *global* n
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,12 +25,10 @@ from cbir.store.schema import State
 from cbir.util.paths import PathLike, as_path, spellings
 from cbir.util.text import contents
 
-T = TypeVar("T")
-Array = TypeVar("Array", bound=NDArray[Any])
-Record = TypeVar("Record", File, Name)
 
-
-def gather(count: int, rows: Rows, read: Callable[[int, Rows], Array]) -> Array:
+def gather[Array: NDArray[Any]](
+    count: int, rows: Rows, read: Callable[[int, Rows], Array]
+) -> Array:
     """Join what `read(place, ids)` gives for each of `count` libraries, in the order of `rows`."""
     if count == 1 or not len(rows):
         return read(0, rows)
@@ -241,7 +239,7 @@ class ShardConnections:
             if field := annotations.all_fields(connection).get(name):
                 yield library, connection, field
 
-    def change(
+    def change[T](
         self,
         name: str,
         kind: str,
@@ -285,7 +283,7 @@ class ShardConnections:
             confirmed = self.values(name, annotations.confirmed)
             self.change(name, field.kind, confirmed, annotations.set_confirmed)
 
-    def _global(self, record: Record, place: int) -> Record:
+    def _global[Record: (File, Name)](self, record: Record, place: int) -> Record:
         if (count := len(self)) == 1:
             return record
         return record._replace(

@@ -3,7 +3,7 @@
 import io
 import json
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, bindparam, delete, select, update
@@ -17,14 +17,12 @@ from cbir.store.levels import StoredLevel, levels_of
 from cbir.store.schema import chunks, spaces
 from cbir.store.sql import run_prepared
 
-AnyRecipe = TypeVar("AnyRecipe", bound=Recipe, covariant=True)
-
 _ALL = select(spaces.c.name, spaces.c.recipe, spaces.c.version, spaces.c.built_through)
 _ARRAYS = select(spaces.c.arrays).where(spaces.c.name == bindparam("name"))
 
 
 @dataclass(frozen=True)
-class StoredSpace(Generic[AnyRecipe]):
+class StoredSpace[AnyRecipe: Recipe]:
     name: str
     recipe: AnyRecipe
     version: int

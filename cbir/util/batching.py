@@ -1,13 +1,8 @@
-"""`itertools.batched`, which Python 3.11 lacks, giving lists."""
+"""Batches as lists, which NumPy takes for rows where it would take a tuple for axes."""
 
+import itertools
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def batched(items: Iterable[T], size: int = 64) -> Iterator[list[T]]:
-    items = iter(items)
-    while batch := list(islice(items, size)):
-        yield batch
+def batched[T](items: Iterable[T], size: int = 64) -> Iterator[list[T]]:
+    return map(list, itertools.batched(items, size, strict=False))

@@ -69,7 +69,7 @@ def _rename(source: bytes, target: bytes, durable: bool = True) -> None:
     """`os.rename` would replace a file. A link never does, but not every file system has them."""
     try:
         os.link(source, target, follow_symlinks=False)
-    except (OSError, NotImplementedError):
+    except OSError, NotImplementedError:
         if os.path.lexists(target):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target) from None
         os.rename(source, target)

@@ -29,6 +29,15 @@ def as_path(path: bytes) -> Path:
     return Path(os.fsdecode(path))
 
 
+def is_absent(path: Path) -> bool:
+    """Unlike `Path.exists`, raise if it cannot be told, as in a folder that may not be read."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return True
+    return False
+
+
 def require_folder(path: bytes) -> None:
     if not os.path.isdir(path):
         cause = "not a folder" if os.path.exists(path) else "there is no such folder"

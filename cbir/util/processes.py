@@ -14,15 +14,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from cbir.errors import CbirError
 from cbir.util.progress import Progress, silent, tracked
 from cbir.util.threads import core_count, on_all_cores
 from cbir.util.worker import READY, serve
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _FEWEST_TO_SHARE = 4  # tasks; fewer are done before a worker has started
 _TICK_SECONDS = 0.25  # how late a hang may be noticed
@@ -49,7 +46,7 @@ class Lost(NamedTuple):
     how: str
 
 
-def start(function: Callable[[], object], stdout: int) -> "subprocess.Popen[bytes]":
+def start(function: Callable[[], object], stdout: int) -> subprocess.Popen[bytes]:
     """Call `function` in a new Python process, which imports what this one would."""
     process = subprocess.Popen(
         [sys.executable, "-c", _BOOT, *map(os.fspath, sys.path)],
@@ -64,13 +61,13 @@ def start(function: Callable[[], object], stdout: int) -> "subprocess.Popen[byte
     return process
 
 
-def run_all(
+def run_all[Task, Result](
     function: Callable[[Task], Result],
     tasks: Iterable[Task],
     jobs: int | None = None,
     patience: Callable[[Task], float] = lambda task: 600,
     ahead: int = 0,
-) -> Generator[Result | Lost, None, None]:
+) -> Generator[Result | Lost]:
     """Yield each task's result, working `ahead` of the caller. Closing this ends the workers.
 
     `patience` gives the seconds after which a task is taken to have hung.
@@ -95,7 +92,7 @@ def run_all(
         pool.reap()
 
 
-def trusted(results: Iterable[Result | Lost]) -> Generator[Result, None, None]:
+def trusted[Result](results: Iterable[Result | Lost]) -> Generator[Result]:
     """For work that no input should be able to break: a lost task is an error."""
     for result in results:
         if isinstance(result, Lost):
@@ -109,7 +106,7 @@ def _finishes(future: Future[Any], timeout: float) -> bool:
     return future.done() or any(wait([future], _TICK_SECONDS).done for _ in ticks)
 
 
-def _send(process: "subprocess.Popen[bytes]", message: bytes) -> None:
+def _send(process: subprocess.Popen[bytes], message: bytes) -> None:
     assert process.stdin
     with suppress(OSError):  # a dead worker shows when its answer is read
         process.stdin.write(message)
@@ -134,7 +131,7 @@ class _Worker:
         try:
             _send(self.process, pickle.dumps(task))
             return pickle.load(self.process.stdout)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             self.reap()
             return Lost(f"crashed (status {self.process.returncode})")
         finally:
@@ -200,7 +197,7 @@ class Workers:
         self._pool.dismiss()
         self._pool.reap()
 
-    def map(
+    def map[Task, Result](
         self,
         function: Callable[[Task], Result],
         tasks: Sequence[Task],
@@ -221,7 +218,7 @@ class Workers:
         return on_all_cores(run, tasks, job, progress)
 
 
-def _attempt(work: Callable[[], Result]) -> Result | CbirError:
+def _attempt[Result](work: Callable[[], Result]) -> Result | CbirError:
     try:
         return work()
     except CbirError as error:

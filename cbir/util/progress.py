@@ -1,9 +1,6 @@
 """How long jobs tell their caller where they are."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
-
-T = TypeVar("T")
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the job's name, the steps done, and the steps in all where that is known."""
@@ -17,7 +14,7 @@ def silent(job: str, done: int, total: int | None) -> None:
     """Report nothing."""
 
 
-def tracked(items: Iterable[T], total: int, job: str, progress: Progress) -> Iterator[T]:
+def tracked[T](items: Iterable[T], total: int, job: str, progress: Progress) -> Iterator[T]:
     """Yield `items`, reporting each when the caller is done with it."""
     for done, item in enumerate(items, 1):
         yield item

@@ -1,26 +1,22 @@
 """The one way to use all the cores, for work that releases the interpreter's lock."""
 
 import os
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from cbir.util.progress import Progress, silent
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _helpers = ThreadPoolExecutor(os.cpu_count(), "cbir-helper")  # it starts threads when first used
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def on_all_cores(
+def on_all_cores[Task, Result](
     function: Callable[[Task], Result],
     tasks: Sequence[Task],
     job: str = "",

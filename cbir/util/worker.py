@@ -22,7 +22,7 @@ def serve() -> None:
         pickle.dump(function(tasks.get()), answers)
 
 
-def _listen(requests: IO[bytes], tasks: "queue.SimpleQueue[object]") -> None:
+def _listen(requests: IO[bytes], tasks: queue.SimpleQueue[object]) -> None:
     try:
         while True:
             tasks.put(pickle.load(requests))

@@ -43,7 +43,7 @@ class Gallery:
     def __post_init__(self) -> None:
         self.builds = Builds(self.stopping)
 
-    def photos(self, images: Iterable[Which]) -> list["Photo"]:
+    def photos(self, images: Iterable[Which]) -> list[Photo]:
         return list(map(Photo.of, self.library.images.get(images)))
 
 
@@ -62,7 +62,7 @@ class Photo(BaseModel):
     camera: str | None
 
     @classmethod
-    def of(cls, image: Image) -> "Photo":
+    def of(cls, image: Image) -> Photo:
         shown: dict[str, Any] = {"name": printable(image.path.name), "path": printable(image.path)}
         return cls(**vars(image) | shown)
 

@@ -160,7 +160,7 @@ class Annotations:
         fields: Iterable[str] = (),
         dry_run: bool = False,
         progress: Progress = silent,
-    ) -> "Sidecars":
+    ) -> "Sidecars":  # noqa: UP037 (`inspect.signature` could not find the name)
         """Write keywords, labels and ratings to sidecars. The photos are not touched.
 
         Args:

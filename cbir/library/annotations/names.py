@@ -34,7 +34,7 @@ def _parts(name: str) -> list[str]:
 
 
 def _common_ending(one: list[str], other: list[str]) -> int:
-    return sum(takewhile(bool, map(eq, reversed(one), reversed(other))))
+    return sum(takewhile(bool, map(eq, reversed(one), reversed(other), strict=False)))
 
 
 class UnknownNameError(ValueError):

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cbir.errors import ClusterError, LibraryError
-from cbir.library.core.runner import Arguments, Part, Result, Search
+from cbir.library.core.runner import Arguments, Search
 from cbir.library.core.shard import Extractors, Shard
 from cbir.library.core.warm_up import DEFAULT_MEMORY, WarmUp
 from cbir.util.paths import as_path
@@ -87,7 +87,9 @@ class OnDask:
                         "Workers need the photos and the shards at the same paths."
                     )
 
-    def search(self, job: Search[Part, Result], parts: Sequence[Part]) -> list[Result]:
+    def search[Part, Result](
+        self, job: Search[Part, Result], parts: Sequence[Part]
+    ) -> list[Result]:
         """Each worker gets one task, however many shards it keeps."""
         workers = self._workers()[: len(self.paths)]
         tasks = [
@@ -96,7 +98,7 @@ class OnDask:
         ]
         return self._map(tasks, len(workers), "", silent)
 
-    def work(
+    def work[Result](
         self, title: str, job: Callable[..., Result], arguments: Arguments, progress: Progress
     ) -> list[Result]:
         pairs = zip(self.paths, arguments, strict=True)
@@ -186,7 +188,9 @@ def _on_worker(shards_each: int, sealed: bytes) -> Any:
     return task.job([_shard_on_worker(path, shards_each) for path in task.paths], task.parts)
 
 
-def _work_on_one(job: Callable[..., Result], shards: Sequence[Shard], parts: Arguments) -> Result:
+def _work_on_one[Result](
+    job: Callable[..., Result], shards: Sequence[Shard], parts: Arguments
+) -> Result:
     return job(shards[0], *parts[0], silent)
 
 

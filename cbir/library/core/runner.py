@@ -1,14 +1,12 @@
 """A runner decides only where each shard's part of a job runs: here, or on a cluster."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from cbir.library.core.shard import Shard
 from cbir.util.progress import Progress
 
-Result = TypeVar("Result")
-Part = TypeVar("Part")
-Search = Callable[[Sequence[Shard], Sequence[Part]], Result]
+type Search[Part, Result] = Callable[[Sequence[Shard], Sequence[Part]], Result]
 Arguments = Sequence[tuple[Any, ...]]
 """One tuple for each shard."""
 
@@ -19,10 +17,12 @@ class Runner(Protocol):
     default_jobs: int | None
     """How many images a shard's part works on at once. None is one for each core."""
 
-    def search(self, job: Search[Part, Result], parts: Sequence[Part]) -> list[Result]:
+    def search[Part, Result](
+        self, job: Search[Part, Result], parts: Sequence[Part]
+    ) -> list[Result]:
         """Call `job` wherever some shards' levels are in memory, with those and their parts."""
 
-    def work(
+    def work[Result](
         self, title: str, job: Callable[..., Result], arguments: Arguments, progress: Progress
     ) -> list[Result]:
         """Call `job(shard, *arguments, progress)`, which takes long, wherever there is room."""
@@ -39,10 +39,12 @@ class Here:
     def __init__(self, shards: Sequence[Shard]) -> None:
         self._shards = shards
 
-    def search(self, job: Search[Part, Result], parts: Sequence[Part]) -> list[Result]:
+    def search[Part, Result](
+        self, job: Search[Part, Result], parts: Sequence[Part]
+    ) -> list[Result]:
         return [job(self._shards, parts)]
 
-    def work(
+    def work[Result](
         self, title: str, job: Callable[..., Result], arguments: Arguments, progress: Progress
     ) -> list[Result]:
         pairs = zip(self._shards, arguments, strict=True)

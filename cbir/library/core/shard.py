@@ -57,7 +57,7 @@ class Shard:
         self._state = _State()
 
     @contextmanager
-    def snapshot(self) -> Iterator["Snapshot"]:
+    def snapshot(self) -> Iterator[Snapshot]:
         with self.database.reading() as connection:
             if (revision := self.database.revision()) > self._state.revision:
                 with self._updating:
@@ -103,7 +103,7 @@ class _State:
     memory: _Memory = field(default_factory=_Memory)
     scopes: dict[Filter, Scope] = field(default_factory=dict)
 
-    def next(self, connection: Connection, revision: int, opening: int) -> "_State":
+    def next(self, connection: Connection, revision: int, opening: int) -> _State:
         same_past = opening == self.opening or self.memory.still_holds(connection)
         memory = self.memory if same_past else _Memory()
         return _State(

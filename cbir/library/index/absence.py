@@ -14,7 +14,7 @@ def looks_unplugged(folder: bytes) -> bool:
     try:
         with os.scandir(folder) as listing:
             return all(is_clutter(entry.name) for entry in listing)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return True
     except OSError:
         return False  # the walk reports it as unreadable

@@ -108,7 +108,7 @@ def read(task: Task, pyramid: Pyramid) -> Outcome:
 
 def read_all(
     tasks: Iterable[Task], pyramid: Pyramid, jobs: int | None = None, timeout: float = 60
-) -> Generator[Outcome, None, None]:
+) -> Generator[Outcome]:
     """Read files in worker processes, so that a decoder's crash or hang costs only one."""
 
     def patience(bundle: list[Task]) -> float:

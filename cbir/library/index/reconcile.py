@@ -69,7 +69,7 @@ class _Reconciliation:
         records = connections.files(
             lambda each: files.in_state(each, State.MISSING, State.REPLACED)
         )
-        self.gone = list(map(Version, records, connections.pictures_of(records)))
+        self.gone = list(map(Version, records, connections.pictures_of(records), strict=True))
         added_rows = {
             picture * len(newest) + place
             for place, last in enumerate(newest)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from cbir.library.index.read import Picture
 from cbir.spaces.pyramid import Pyramid
@@ -13,13 +12,11 @@ from cbir.store.database import Database
 from cbir.store.files import File
 from cbir.store.levels import levels_of
 
-T = TypeVar("T")
-
 _COMMIT_SECONDS = 1.0  # what an interruption can cost, against the price of a commit
 _COMMIT_BYTES = 24 << 20  # half of SQLite's cache while writing, which must hold a whole batch
 
 
-def in_commits(results: Iterable[T], pyramid: Pyramid) -> Iterator[list[T]]:
+def in_commits[T](results: Iterable[T], pyramid: Pyramid) -> Iterator[list[T]]:
     """Group results, as they arrive, into the batches to commit."""
     batch: list[T] = []
     due = time.monotonic() + _COMMIT_SECONDS
@@ -33,7 +30,7 @@ def in_commits(results: Iterable[T], pyramid: Pyramid) -> Iterator[list[T]]:
 
 
 @contextmanager
-def writing_pictures(database: Database, pyramid: Pyramid) -> Iterator["PictureWriter"]:
+def writing_pictures(database: Database, pyramid: Pyramid) -> Iterator[PictureWriter]:
     """Open a transaction. New pictures' levels are written at its end, a chunk at a time."""
     with database.writing() as connection:
         yield (writer := PictureWriter(connection))

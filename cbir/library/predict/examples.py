@@ -49,7 +49,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def only(self, indices: Indices) -> "Examples":
+    def only(self, indices: Indices) -> Examples:
         """Return these examples, as if the others had no value."""
         digests = list(self.index_of)
         return Examples(self.shards, self.field, {digests[i]: self.values[i] for i in indices})

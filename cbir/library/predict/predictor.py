@@ -196,5 +196,5 @@ class Predictor:
 def _voters(
     paths: Sequence[Path | None], values: Sequence[Any], distances: Floats, weights: Floats
 ) -> tuple[Voter, ...]:
-    every = map(Voter, paths, values, distances.tolist(), weights.tolist())
+    every = map(Voter, paths, values, distances.tolist(), weights.tolist(), strict=False)
     return tuple(voter for voter in islice(every, _MOST_VOTERS_SHOWN) if voter.distance < np.inf)

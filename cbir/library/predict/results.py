@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from cbir.learn.settings import Kind, Settings
 from cbir.library.notebook import as_html
@@ -40,10 +40,7 @@ class Scored:
     voters: tuple[Voter, ...] = ()
 
 
-Prediction = TypeVar("Prediction", bound=Labelled | Scored)
-
-
-class Predictions(list[Prediction]):
+class Predictions[Prediction: Labelled | Scored](list[Prediction]):
     """A list of predictions that also says how they were made."""
 
     def __init__(

@@ -68,7 +68,7 @@ class Targets:
         chosen: Chosen,
         without: StoredField | None,
         progress: Progress = silent,
-    ) -> "Targets":
+    ) -> Targets:
         """With no images, take all that the filter admits and that lack a value in `without`.
 
         A filter that tests that very field decides alone.

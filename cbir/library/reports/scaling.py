@@ -26,7 +26,7 @@ class Fits:
     power_error: float
 
     @classmethod
-    def through(cls, x: NDArray[np.float64], y: NDArray[np.float64]) -> "Fits":
+    def through(cls, x: NDArray[np.float64], y: NDArray[np.float64]) -> Fits:
         slope, intercept = np.polyfit(np.log(x), y, 1, w=1 / y)
         logarithm = intercept + slope * np.log(x)
         exponent, offset = np.polyfit(np.log(x), np.log(y), 1)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -28,7 +28,6 @@ from cbir.util.paths import PathLike, real, require_folder
 from cbir.util.progress import Progress, silent
 from cbir.util.threads import on_all_cores
 
-T = TypeVar("T")
 LEAST_IMAGES = 20
 
 
@@ -113,12 +112,12 @@ class Study:
     def random(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
-    def steps(self, job: str, items: Sequence[T]) -> Iterator[T]:
+    def steps[T](self, job: str, items: Sequence[T]) -> Iterator[T]:
         for done, item in enumerate(items):
             self.progress(job, done, len(items))
             yield item
 
-    def searchable(self, pyramid: Pyramid) -> "Searchable":
+    def searchable(self, pyramid: Pyramid) -> Searchable:
         """Return the images under `pyramid`, shrunk if its top level is smaller."""
         self.progress(f"Building the pyramid {pyramid}", 0, None)
         worth_it = len(self.images) >= ROWS_WORTH_COMPILED_CODE

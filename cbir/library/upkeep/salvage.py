@@ -16,6 +16,7 @@ from cbir.store.damaged_file import DamagedFile
 from cbir.store.database import Database
 from cbir.store.locks import exclusive
 from cbir.store.salvage import restore
+from cbir.util.paths import is_absent
 from cbir.util.progress import Progress
 from cbir.util.text import plural
 
@@ -35,7 +36,7 @@ def salvage(path: Path, progress: Progress) -> Problem:
             salvaged = restore(connection, damaged)
 
         numbered = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
-        kept = next(name for name in numbered if not name.exists())
+        kept = next(filter(is_absent, numbered))
         with drafted(path) as draft:
             create(draft, fill)
             shutil.copymode(path, draft)

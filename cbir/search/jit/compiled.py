@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -25,8 +25,6 @@ from cbir.search.engine import LadderMeter
 from cbir.search.jit import loops
 from cbir.search.jit.resident import Resident, Tables, padded, resident_meter
 from cbir.search.routines import Routines
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCES = b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
 
@@ -129,7 +127,7 @@ def _teach_numba() -> None:
     )
 
 
-def _choosing(loop: Function) -> Callable[..., Function]:
+def _choosing[Function: Callable[..., Any]](loop: Function) -> Callable[..., Function]:
     return lambda *argument_types: loop
 
 

@@ -78,6 +78,6 @@ def can_compile() -> bool:
     """Whether numba works here. Without it the same search runs on NumPy, only slower."""
     try:
         import_module("numba")
-    except (ImportError, OSError):  # the second is llvmlite's, when its library will not load
+    except ImportError, OSError:  # the second is llvmlite's, when its library will not load
         return False
     return True

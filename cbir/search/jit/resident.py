@@ -1,7 +1,7 @@
 """A pyramid that is all in memory, as a meter that compiled code can read without Python."""
 
 import math
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,6 @@ from cbir.search.bounds import Grid, finish, lower_bounds, remainders
 from cbir.search.engine import LadderMeter
 from cbir.search.kernels import as_bytes, as_table
 from cbir.search.rungs import RoundedBound, TrueDistance
-
-T = TypeVar("T")
 
 DEPTH = 6
 """numba compiles anew for each length of tuple, so all ladders are padded to this."""
@@ -26,7 +24,7 @@ class Tables(NamedTuple):
     strips: int
 
 
-def resident_meter(meter: LadderMeter) -> "Resident | None":
+def resident_meter(meter: LadderMeter) -> Resident | None:
     """Return `meter` in a form for compiled code, if all of a pyramid's levels are in memory."""
     ladder, true = meter.ladder, meter.ladder[-1]
     if not (isinstance(true, TrueDistance) and true.guide and len(ladder) <= DEPTH):
@@ -40,7 +38,7 @@ def resident_meter(meter: LadderMeter) -> "Resident | None":
     return Resident(all_levels, query, meter.last, meter.smallest_wave, meter.tally)
 
 
-def padded(items: list[T]) -> tuple[T, ...]:
+def padded[T](items: list[T]) -> tuple[T, ...]:
     return (*items, *items[-1:] * (DEPTH - len(items)))
 
 

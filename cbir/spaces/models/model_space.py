@@ -51,7 +51,7 @@ class ModelSpace(FeatureSpace):
 
 
 @cache
-def _built_in() -> dict[str, "BuiltIn"]:
+def _built_in() -> dict[str, BuiltIn]:
     from cbir.spaces.models.dinov2 import Dinov2
     from cbir.spaces.models.siglip import Siglip
 

@@ -59,9 +59,7 @@ class OnnxModel(Extractor):
         )
         return np.array(vectors)
 
-    def describe_all(
-        self, batches: Iterable[Pixels], jobs: int | None
-    ) -> Generator[Features, None, None]:
+    def describe_all(self, batches: Iterable[Pixels], jobs: int | None) -> Generator[Features]:
         yield from (self.describe(images, jobs) for images in batches)
 
     def describe_words(self, texts: Sequence[str]) -> Features:

@@ -81,7 +81,7 @@ def _pooled(graph: Graph, patches: Value) -> Value:
     head = "vision_model.head"
     weights = np.split(graph.tensor(f"{head}.attention.in_proj_weight"), 3)
     biases = np.split(graph.tensor(f"{head}.attention.in_proj_bias"), 3)
-    query, key, value = map(Layer, weights, biases)
+    query, key, value = map(Layer, weights, biases, strict=True)
     probe = graph.float_linear(graph.tensor(f"{head}.probe")[0], query)
     mixed = graph.attend(probe, patches, key, value)
     x = graph.linear(mixed, graph.layer(f"{head}.attention.out_proj"))
