@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from numpy.typing import NDArray
 
 import cbir
 from benchmarks.classes import data_sets, library_of
@@ -68,17 +69,27 @@ def planted(name: str, own: Classes, other: Classes) -> Iterator[Row]:
     large = [points for points in foreign if len(points) >= 10]
     size = min(1000, len(natives))
     for kind, labelled in product(("", " of one subject"), ("labelled", "unlabelled")):
-        counts = []
+        counts, by_rarity = [], []
         for rng in map(np.random.default_rng, range(_PLANTINGS)):
-            source = large[rng.integers(len(large))] if kind else np.concatenate(foreign)
-            strays, drawn = rng.permutation(source)[:10], rng.permutation(len(natives))[:size]
+            source = [large[rng.integers(len(large))]] if kind else foreign
+            subjects = np.repeat(len(own) + np.arange(len(source)), list(map(len, source)))
+            chosen, drawn = (rng.permutation(len(each)) for each in (subjects, natives))
+            chosen, drawn = chosen[:10], drawn[:size]
             # A stray is filed under some label, as the rest are.
             labels = np.concatenate([rng.choice(classes, 10), classes[drawn]])
-            points = np.concatenate([strays, natives[drawn]])
+            points = np.concatenate([np.concatenate(source)[chosen], natives[drawn]])
             places, _ = remotest(points, 20, labels if labelled == "labelled" else None)
             counts.append(int((places < 10).sum()))
+            by_rarity.append(_among_rarest(np.concatenate([subjects[chosen], classes[drawn]]), rng))
         work = f"{name}, 10 foreign photos{kind} among {size:,} {labelled}"
-        yield Row(f"{work}, in the first 20 outliers", "", counts)
+        peer = "" if labelled == "labelled" else f"the rarest subjects: {np.mean(by_rarity):.3g}"
+        yield Row(f"{work}, in the first 20 outliers", "", counts, peer)
+
+
+def _among_rarest(subjects: NDArray[np.intp], rng: np.random.Generator) -> int:
+    """How many of the first ten would be found by someone who knew what every photo shows."""
+    order = np.lexsort((rng.random(len(subjects)), np.bincount(subjects)[subjects]))
+    return int((order[:20] < 10).sum())
 
 
 @contextmanager

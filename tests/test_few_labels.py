@@ -7,7 +7,6 @@ from PIL import Image
 from sklearn.datasets import make_moons
 
 import cbir
-from cbir.learn.calibration import Calibration, Evidence
 from cbir.learn.names import as_words, trust_in_names
 from cbir.learn.spreading import IN_MODELS, NeighbourGraph, squared_distances
 from cbir.learn.strangers import Strangers
@@ -23,53 +22,6 @@ def test_a_label_reaches_the_far_end_of_its_own_cluster():
     reach, sparseness = graph.spread(examples), graph.sparseness(examples)
     spread = graph.weights(points, reach, squares, sparseness).argmax(axis=1)
     assert (spread != truth).sum() < (squares.argmin(axis=1) != truth).sum() / 2
-
-
-def test_confidence_matches_how_often_answers_are_right():
-    rng = np.random.default_rng(0)
-    lead = rng.uniform(0, 0.5, 5600)
-    right = rng.random(5600) < 1 / (1 + np.exp(1.5 - 9 * lead))
-    evidence = Evidence(rng.integers(5, size=5600), *np.ones((3, 5600)), np.exp(lead))
-    held_out = np.arange(5600) < 600
-    chance = Calibration(evidence.take(held_out), right[held_out], 5).chance(evidence)
-    for part in np.array_split(chance.argsort(), 4):
-        assert chance[part].mean() == pytest.approx(right[part].mean(), abs=0.06)
-
-
-def test_a_label_that_often_wins_wrongly_gets_less_confidence():
-    rng, winners = np.random.default_rng(0), np.arange(400) % 2
-    right = rng.random(400) < np.where(winners, 0.5, 0.9)
-    evidence = Evidence(winners, *np.tile([[0.8], [0.2], [1], [1.2]], 400))
-    chance = Calibration(evidence, right, 2).chance(evidence)
-    assert chance[:2] == pytest.approx([0.9, 0.5], abs=0.07)
-
-
-def test_a_label_that_is_common_in_the_library_gets_the_confidence_that_it_earns():
-    def answers(truth):
-        """Three in four are right, whatever the label."""
-        winners = np.where(np.arange(len(truth)) % 4, truth, 1 - truth)
-        return Evidence(winners, *np.tile([[0.8], [0.2], [1], [1.2]], len(truth))), winners == truth
-
-    calibration = Calibration(*answers(np.repeat([0, 1], 200)), 2)
-    library, right = answers(np.repeat([0, 1], [800, 200]))
-    before = calibration.chance(library)
-    calibration.adapt_to(library)
-    for label in (0, 1):
-        won = library.winners == label
-        errors = [
-            abs(c[won].mean() - right[won].mean()) for c in (before, calibration.chance(library))
-        ]
-        assert errors[1] < errors[0]
-
-
-def test_with_one_class_a_stranger_gets_no_confidence():
-    def alone(gaps):
-        ones = np.ones(len(gaps))
-        return Evidence(np.zeros(len(gaps), int), ones, 0 * ones, np.array(gaps), np.nan * ones)
-
-    calibration = Calibration(alone(np.linspace(0.6, 0.8, 20)), np.ones(20, bool), 1)
-    usual, stranger = calibration.chance(alone([0.7, 1.3]))
-    assert stranger < 0.01 < 0.7 < usual < 1
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 0.8])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir.learn.calibration import Calibration, Evidence
+from cbir.learn.calibration import IN_FEATURES, IN_PIXELS, Calibration, Evidence
 from cbir.learn.kernels import Floats
 from cbir.learn.names import as_words, joined, trust_in_names
 from cbir.learn.settings import Settings
@@ -20,7 +20,7 @@ from cbir.library.predict.polls import Own, Poll
 from cbir.library.predict.sample import sample_of
 from cbir.library.query.describe import prepare
 from cbir.spaces.geometry import Description
-from cbir.spaces.registry import FOR_WORDS
+from cbir.spaces.registry import FOR_WORDS, feature_space
 from cbir.util.batching import batched
 from cbir.util.progress import Progress, silent
 
@@ -77,27 +77,26 @@ class Labeller:
     ) -> Verdicts:
         """`in_text` has the same images in the text space, if `settings.names`."""
         poll = self._pollster.ask(queries, own)
-        winners, evidence = self._decide(poll, in_text)
-        share = poll.shares[np.arange(len(winners)), winners]
-        confidence = self._calibration.chance(evidence)
+        evidence = self._decide(poll, in_text)
+        share, confidence = evidence.of_winner(poll.shares), self._calibration.chance(evidence)
         if self._strangers:
             confidence *= 1 - self._strangers.chance(evidence.gap)
-        return Verdicts(poll, winners, share, confidence, evidence.gap)
+        return Verdicts(poll, evidence.winners, share, confidence, evidence.gap)
 
-    def _decide(self, poll: Poll, in_text: Sequence[Description]) -> tuple[Classes, Evidence]:
+    def _decide(self, poll: Poll, in_text: Sequence[Description]) -> Evidence:
+        winners, shares = poll.winners, poll.usual_shares
         if self._names and self._trust:
-            shares = joined(poll.shares, self._names.cosines(in_text), self._trust)
-            winners = shares.argmax(axis=1)
-        else:
-            shares, winners = poll.shares, poll.winners
-        return winners, poll.evidence(shares, winners)
+            cosines = self._names.cosines(in_text)
+            winners = joined(poll.shares, cosines, self._trust).argmax(axis=1)
+            shares = joined(shares, cosines, self._trust)
+        return Evidence(winners, shares, poll.to_nearest, poll.to_few)
 
     def _learn_from(self, held_out: Indices, space: str) -> Calibration:
         """Judge each of these examples without itself, to weigh the names and the confidence."""
         examples, shards = self._examples, self._examples.shards
+        prior = IN_FEATURES if feature_space(space) else IN_PIXELS
         if not len(held_out):
-            nothing = Evidence(np.empty(0, np.intp), *np.empty((4, 0)))
-            return Calibration(nothing, np.empty(0, bool), len(examples.labels))
+            return Calibration(Evidence.of_none(len(examples.labels)), held_out, prior)
         rows, truth = examples.rows[held_out], examples.classes[held_out]
         poll = Poll.of_all([
             self._pollster.ask(shards.descriptions(space, examples.rows[batch]), batch)
@@ -109,14 +108,13 @@ class Labeller:
             # The others know nothing of a label's only example, but the names can still be tried.
             shares = np.where(has_company[:, None], poll.shares, 1 / len(examples.labels))
             self._trust = trust_in_names(shares, self._names.cosines(in_text), truth)
-        winners, evidence = self._decide(poll, in_text)
+        evidence = self._decide(poll, in_text)
         if isinstance(self._pollster, polls.AlongGraph):
             as_strangers = poll.to_other_classes(truth)
             as_strangers = as_strangers[np.isfinite(as_strangers)]
             members = evidence.gap[has_company]
             self._strangers = Strangers(members, as_strangers, self._pollster.library_gaps)
-        right = (winners == truth)[has_company]
-        return Calibration(evidence.take(has_company), right, len(examples.labels))
+        return Calibration(evidence.take(has_company), truth[has_company], prior)
 
     def _adapt_to_library(self) -> None:
         """People label about as many of each kind, however common it is."""
@@ -129,4 +127,4 @@ class Labeller:
             queries = shards.descriptions(self.settings.space, rows)
             in_text = shards.descriptions(FOR_WORDS, rows) if self.settings.names else ()
             poll = self._pollster.ask(queries, [None] * len(rows))
-            self._calibration.adapt_to(self._decide(poll, in_text)[1])
+            self._calibration.adapt_to(self._decide(poll, in_text))

@@ -7,10 +7,9 @@ from typing import Protocol, Self
 import numpy as np
 
 from cbir.errors import ArgumentError
-from cbir.learn.calibration import Evidence
 from cbir.learn.kernels import Floats, neighbour_weights
 from cbir.learn.lvq import Points, fit_prototypes
-from cbir.learn.settings import Settings
+from cbir.learn.settings import DEFAULTS, Settings
 from cbir.learn.validation import Indices
 from cbir.learn.vote import Classes, vote
 from cbir.library.predict.examples import Examples, points_of
@@ -20,7 +19,8 @@ from cbir.spaces.registry import feature_space
 
 Own = Sequence[int | None]
 """The example that each image is, if any. It does not vote for itself."""
-_LEAST_LOOKED_AT = 9  # neighbours: even with k = 1, confidence needs to know how near a rival is
+_WITNESSES = 9  # neighbours: even with k = 1, confidence needs to know how near a rival is
+_FEW = 3  # examples of a label, whose mean distance is steadier than the nearest one's
 _MOST_SPREAD = 2000  # examples: each takes 40 KB, and with more a plain vote does about as well
 _MOST_VOTERS = 50  # along the graph; the rest have next to no weight
 
@@ -34,8 +34,11 @@ class Poll:
     weights: Floats
     classes: Classes
     """The voters' labels."""
-    to_classes: Floats
+    usual_shares: Floats
+    """Each label's share under the default `k` and kernel, by which confidence goes."""
+    to_nearest: Floats
     """The distance to each label's nearest example, or to the farthest one that was looked at."""
+    to_few: Floats
 
     @classmethod
     def of_all(cls, polls: Sequence[Self]) -> Self:
@@ -47,24 +50,13 @@ class Poll:
 
     @property
     def shares(self) -> Floats:
-        """Each label's share of the weight."""
-        shares = np.zeros_like(self.to_classes)
-        np.add.at(shares, (np.arange(len(shares))[:, None], self.classes), self.weights)
-        return shares.round(12)  # so that a unanimous vote is exactly 1
+        return _shares(self.classes, self.weights, self.to_nearest.shape[1])
 
     def to_other_classes(self, classes: Classes) -> Floats:
         """Return each image's distance to a label other than its one in `classes`, or NaN."""
-        distances = self.to_classes.copy()
+        distances = self.to_nearest.copy()
         distances[np.arange(len(classes)), classes] = np.nan
         return np.asarray(np.fmin.reduce(distances, axis=1))
-
-    def evidence(self, shares: Floats, winners: Classes) -> Evidence:
-        images = np.arange(len(winners))
-        to_winner, to_rival = self.to_classes[images, winners], self.to_other_classes(winners)
-        share, others = shares[images, winners], shares.copy()
-        # A few voters agree easily, and a single one always does.
-        others[images, winners] = share / self.voters.shape[1] ** 2
-        return Evidence(winners, share, others.max(axis=1), to_winner, to_rival)
 
 
 class Pollster(Protocol):
@@ -78,12 +70,9 @@ class Nearest:
 
     def ask(self, queries: Sequence[Description], own: Own) -> Poll:
         examples, k = self._examples, self._k
-        looked_at = min(len(examples), max(k, _LEAST_LOOKED_AT))
+        looked_at = min(len(examples), max(k, _WITNESSES))
         indices, distances = examples.nearest(queries, looked_at, self._settings, own)
-        classes = examples.classes[indices]
-        weights = neighbour_weights(distances[:, :k], self._settings)
-        to_classes = _to_classes(classes, distances, len(examples.labels))
-        return Poll(indices[:, :k], distances[:, :k], weights, classes[:, :k], to_classes)
+        return _of_nearest(indices, distances, examples.classes, k, self._settings)
 
 
 def are_few(examples: Examples) -> bool:
@@ -123,10 +112,11 @@ class AlongGraph:
         weights = np.take_along_axis(every_weight, voters, 1)
         weights /= weights.sum(axis=1, keepdims=True).clip(1e-300)
         distances, classes = np.sqrt(squares), self._examples.classes
-        all_classes = np.broadcast_to(classes, distances.shape)
-        to_classes = _to_classes(all_classes, distances, len(self._examples.labels))
-        to_voters = np.take_along_axis(distances, voters, 1)
-        return Poll(voters, to_voters, weights, classes[voters], to_classes)
+        to_voters, sizes = np.take_along_axis(distances, voters, 1), np.bincount(classes)
+        to_nearest = _to_labels(np.broadcast_to(classes, distances.shape), distances, len(sizes))
+        ballots = classes[voters]
+        shares, to_few = _shares(ballots, weights, len(sizes)), _to_few(ballots, to_voters, sizes)
+        return Poll(voters, to_voters, weights, ballots, shares, to_nearest, to_few)
 
 
 class Prototypes:
@@ -145,11 +135,8 @@ class Prototypes:
 
         to_all = cdist(_points(self._examples, queries, self._settings), self._prototypes)
         order = to_all.argsort(axis=1, kind="stable")
-        classes, distances = self._owners[order], np.take_along_axis(to_all, order, 1)
-        to_classes = _to_classes(classes, distances, len(self._examples.labels))
-        voting = np.s_[:, : self._k]
-        weights = neighbour_weights(distances[voting], self._settings)
-        return Poll(order[voting], distances[voting], weights, classes[voting], to_classes)
+        distances = np.take_along_axis(to_all, order, 1)
+        return _of_nearest(order, distances, self._owners, self._k, self._settings)
 
 
 def _points(examples: Examples, queries: Sequence[Description], settings: Settings) -> Points:
@@ -158,8 +145,48 @@ def _points(examples: Examples, queries: Sequence[Description], settings: Settin
     return geometry.points(np.concatenate([each[geometry.point_level] for each in encoded]))
 
 
-def _to_classes(classes: Classes, distances: Floats, count: int) -> Floats:
-    farthest = np.where(np.isfinite(distances), distances, -1).max(axis=1, keepdims=True)
-    nearest = np.repeat(np.where(farthest < 0, np.inf, farthest), count, axis=1)
+def _of_nearest(
+    order: Indices, distances: Floats, owners: Classes, k: int, settings: Settings
+) -> Poll:
+    """The first `k` vote, and the first few are witnesses. `owners` has everyone's label."""
+    classes, sizes = owners[order], np.bincount(owners)
+    voting, near = np.s_[:, :k], np.s_[:, :_WITNESSES]
+    usual = neighbour_weights(distances[near], DEFAULTS["label"])
+    return Poll(
+        order[voting],
+        distances[voting],
+        neighbour_weights(distances[voting], settings),
+        classes[voting],
+        _shares(classes[near], usual, len(sizes)),
+        _to_labels(classes[near], distances[near], len(sizes)),
+        _to_few(classes[near], distances[near], sizes),
+    )
+
+
+def _shares(classes: Classes, weights: Floats, labels: int) -> Floats:
+    shares = np.zeros((len(classes), labels))
+    np.add.at(shares, (np.arange(len(shares))[:, None], classes), weights)
+    return shares.round(12)  # so that a unanimous vote is exactly 1
+
+
+def _to_labels(classes: Classes, distances: Floats, labels: int) -> Floats:
+    nearest = np.repeat(_farthest(distances), labels, axis=1)
     np.minimum.at(nearest, (np.arange(len(classes))[:, None], classes), distances)
     return nearest
+
+
+def _to_few(classes: Classes, distances: Floats, sizes: Indices) -> Floats:
+    """Return the mean distance to each label's nearest few, or to the farthest in their place."""
+    counts = (sizes - 1).clip(1, _FEW)  # which a label has even when one example is held out
+    farthest, total = _farthest(distances), np.zeros((len(classes), len(sizes)))
+    for rank in range(_FEW):
+        nearest = _to_labels(classes, distances, len(sizes))
+        total += np.where(rank < counts, nearest, 0)
+        is_taken = distances <= np.take_along_axis(nearest, classes, 1)
+        distances = np.where(is_taken, farthest, distances)
+    return np.asarray(total / counts)
+
+
+def _farthest(distances: Floats) -> Floats:
+    farthest = np.where(np.isfinite(distances), distances, -1).max(axis=1, keepdims=True)
+    return np.where(farthest < 0, np.inf, farthest)
