@@ -68,13 +68,14 @@ def overlay(first: Original, second: Original, pair: CopyPair) -> Overlay:
     b = _rendered(second, np.full(2, shrink))
     to_first = _refined(a, b, pair)
     source_of: Map = to_pixels(a.shape) @ to_first @ np.linalg.inv(to_pixels(b.shape))
+    how = cv2.INTER_CUBIC
     if (whole := on_grid(source_of, b.shape)) is not None:
-        source_of = whole
+        source_of, how = whole, cv2.INTER_NEAREST  # the same pixels, twenty times as fast
     inside_first = _mask(a.shape, pair.first.inside_border).astype(np.uint8)
     shared = warped(inside_first, source_of, b.shape, cv2.INTER_NEAREST).astype(bool)
     shared &= _mask(b.shape, pair.second.inside_border)
     return Overlay(
-        warped(a, source_of, b.shape, cv2.INTER_CUBIC),
+        warped(a, source_of, b.shape, how),
         b,
         shared,
         to_first,
