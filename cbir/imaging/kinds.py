@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+from functools import cache
 
 HEADER_BYTES = 64
 PREVIEWED = ("HEIF", "RAW")
@@ -52,5 +53,6 @@ def identify(header: bytes) -> str | None:
     return match.lastgroup if match else None
 
 
+@cache
 def raw_supported() -> bool:
     return importlib.util.find_spec("rawpy") is not None

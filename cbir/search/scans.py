@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbir.search.arrays import Bytes, Distances, Records
-from cbir.search.batch import Coded, Pairs, Products, centred
+from cbir.search.batch import Coded, Pairs, Products, centred, widened
 from cbir.search.grouped import EmbeddedDistance, GroupedBound, Points
 from cbir.search.kernels import squared_lengths
 from cbir.search.ladder import Source
@@ -66,7 +66,7 @@ class VectorScan:
         squares = np.vecdot(moved, moved)
         exact -= moved
         errors = np.sqrt(np.vecdot(exact, exact)) + _ROUNDING * np.sqrt(squares)
-        self._asked = Coded(codes.astype(np.int8), squares, errors)
+        self._asked = Coded(widened(codes), squares, errors)
 
     def compared(self, records: Records) -> Products:
         vectors = centred(records["vector"])
