@@ -3,10 +3,10 @@ import pytest
 from scipy.special import expit, logsumexp
 from sklearn.linear_model import LogisticRegression
 
-from cbir.learn.calibration import IN_FEATURES, IN_PIXELS, Calibration, Evidence
+from cbir.learn.calibration import ALONG_GRAPH, IN_FEATURES, IN_PIXELS, Calibration, Evidence
 from cbir.learn.logistic import Belief, fit
 
-in_every_space = pytest.mark.parametrize("prior", [IN_PIXELS, IN_FEATURES], ids=["pixels", "other"])
+in_every_space = pytest.mark.parametrize("prior", [IN_PIXELS, IN_FEATURES, ALONG_GRAPH])
 
 
 def between_two(winners, lead=0.2, share=0.8):
@@ -80,7 +80,7 @@ def test_a_label_that_is_common_in_the_library_gets_the_confidence_that_it_earns
 def test_an_answer_that_nothing_has_checked_is_less_sure(prior):
     truth = np.arange(40) % 2
     evidence = between_two(truth, 0.05)
-    unchecked = Calibration(Evidence.of_none(2), truth[:0], prior).chance(evidence)
+    unchecked = Calibration(between_two(truth[:0]), truth[:0], prior).chance(evidence)
     assert unchecked.max() < Calibration(evidence, truth, prior).chance(evidence).min() - 0.15
 
 

@@ -9,7 +9,7 @@ from sklearn.datasets import make_moons
 import cbir
 from cbir.learn.names import as_words, trust_in_names
 from cbir.learn.spreading import IN_MODELS, NeighbourGraph, squared_distances
-from cbir.learn.strangers import Strangers
+from cbir.learn.strangers import Familiarity, Strangers
 from tests.helpers import SMALL, write_photos
 
 
@@ -42,6 +42,13 @@ def test_tune_needs_a_label_with_two_examples(library, photos):
         library.tune()
 
 
+def test_a_gap_that_suits_a_loose_label_is_strange_for_a_tight_one():
+    gaps = np.concatenate([np.linspace(0.9, 1.1, 30), np.linspace(1.8, 2.2, 30)])
+    familiarity = Familiarity(gaps, np.repeat([0, 1], 30), 2)
+    tight, loose = familiarity.of(np.array([2.15, 2.15]), np.arange(2))
+    assert (tight < 0.5, loose) == (True, 1)
+
+
 def test_names_count_only_where_they_explain_the_examples():
     truth, undecided = np.arange(30) % 3, np.full((30, 3), 1 / 3)
     assert trust_in_names(undecided, 0.05 * np.eye(3)[truth], truth) > 0.5
@@ -61,6 +68,43 @@ def test_shards_spread_as_one_library_does_and_k_asks_for_the_plain_vote(tmp_pat
             assert (found.settings.spread, library.label(k=3).settings.spread) == (True, False)
             answers.append([(each.label, pytest.approx(each.confidence)) for each in found])
     assert answers[0] == answers[1]
+
+
+@pytest.fixture
+def subjects(tmp_path):
+    """A library of eight crops of each of three subjects, three of which are labelled."""
+    rng = np.random.default_rng(0)
+    with cbir.Library(tmp_path / "subjects.db") as library:
+        for name in ("chelsea", "rocket", "coffee"):
+            whole = getattr(skimage.data, name)()
+            for number, (top, left) in enumerate(rng.integers((170, 290), size=(8, 2))):
+                crop = whole[top : top + 130, left : left + 160]
+                Image.fromarray(crop).save(tmp_path / f"{name}-{number}.png")
+            library.index(tmp_path)
+            library.annotations.set(name, *sorted(tmp_path.glob(f"{name}-*"))[:3])
+        yield library
+
+
+@pytest.mark.parametrize("how", [{}, {"k": 9}, {"space": "pixels"}])
+def test_copies_among_the_examples_do_not_make_other_photos_strangers(subjects, tmp_path, how):
+    before = subjects.label(**how)
+    for path in list(tmp_path.glob("*-[012].png")):
+        Image.open(path).save(copy := path.with_suffix(".jpg"), quality=90)
+        subjects.index(tmp_path)
+        subjects.annotations.set(path.stem.partition("-")[0], copy)
+    means = [np.mean([e.confidence for e in found]) for found in (before, subjects.label(**how))]
+    assert means[1] == pytest.approx(means[0], abs=0.2)
+    assert means[0] > 0.4
+
+
+@pytest.mark.parametrize("how", [{"k": 1}, {"k": "all", "kernel": "plain"}, {"prototypes": 1}])
+def test_an_answer_is_as_sure_whichever_vote_gave_it(subjects, how):
+    pairs = zip(subjects.label(k=9), subjects.label(**how), strict=True)
+    agreed = [
+        (usual.confidence, own.confidence) for usual, own in pairs if usual.label == own.label
+    ]
+    assert len(agreed) > 7
+    assert all(usual == own <= 9 / 10 for usual, own in agreed)
 
 
 def test_classes_need_no_examples(run, tmp_path, models):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cbir.learn.kernels import Floats
 from cbir.learn.logistic import Belief, fit, sigmoid
+from cbir.learn.strangers import Familiarity
 from cbir.learn.vote import Classes
 
 
@@ -25,7 +26,8 @@ class Prior(NamedTuple):
 
 # Distances between pixels say little that the vote has not.
 IN_PIXELS = Prior(Belief.of([-0.3, 1.1, 0, 0, -0.45], [0.2, 0.15, 0.2, 0.5, 0.25]), 0.45)
-IN_FEATURES = Prior(Belief.of([0.35, 0.95, 4, 8.5, -0.2], [0.1, 0.15, 2, 1, 0.5]), 0.65)
+IN_FEATURES = Prior(Belief.of([0, 1.2, 2.5, 6, -0.7], [0.15, 0.15, 2, 1, 0.5]), 0.65)
+ALONG_GRAPH = Prior(Belief.of([0.45, 0.95, 4, 8.5, -0.1], [0.1, 0.15, 2, 1, 0.5]), 0.65)
 # Pull is held still: leaving a wrong answer out lowers it, which a free weight would learn.
 _UNUSUAL = Belief.of([0, 0.5, 0, 0, 0], [1.5, 0.5, 5, 5, 0.05])
 _PROOF = 4  # nats by which the examples must prefer that to the usual prior
@@ -35,8 +37,7 @@ _CAUTION, _CAUTION_PER_NAT = 1.2, 0.2
 _DISSENT = 0.01  # a unanimous vote is not infinitely good evidence
 _OPEN_MIND = 0.1  # a share that is spread over all the labels
 _FARTHEST = np.e  # as a ratio of distances; an identical picture would make it infinite
-_USUAL = 0.98  # the quantile of the examples' own gaps beyond which a photo is unlike them
-_LEAST_SPREAD = 0.07  # of the gaps, as a share of their median: a few examples understate it
+_AS_NEAR_AS_A_COPY = 0.2  # as a share of the typical gap
 _ASSUMED_PHOTOS = 3  # of every label, so that one or two more say little of how common it is
 _ROUNDS = 20  # of estimating that
 
@@ -50,10 +51,6 @@ class Evidence(NamedTuple):
     """The distance to the label's nearest example."""
     to_few: Floats
     """The mean distance to its nearest few."""
-
-    @classmethod
-    def of_none(cls, labels: int) -> Evidence:
-        return cls(np.empty(0, np.intp), *np.empty((3, 0, labels)))
 
     def take(self, chosen: NDArray[np.bool_]) -> Evidence:
         return Evidence._make(part[chosen] for part in self)
@@ -90,7 +87,8 @@ class Calibration:
     def __init__(self, held_out: Evidence, truth: Classes, prior: Prior) -> None:
         """`held_out` has only examples that could be right: their label has another."""
         count, labels = held_out.shares.shape
-        self._prior, self._gaps = prior, held_out.gap[held_out.gap > 0]
+        self._prior, self._familiarity = prior, Familiarity(held_out.gap, truth, labels)
+        held_out = self._blunted(held_out)
         self._caution = (_CAUTION + _CAUTION_PER_NAT * np.log(labels)) / (1 + count / labels) ** 2
         # A label's *pull* is its share in photos of other labels, as a blank one's is in pixels.
         is_other = truth[:, None] != np.arange(labels)
@@ -117,10 +115,19 @@ class Calibration:
             self._commonness = (counts / before + assumed) / (len(likelihoods) + assumed)
 
     def chance(self, evidence: Evidence) -> Floats:
+        familiarity = self._familiarity.of(evidence.gap, evidence.winners)
+        evidence = self._blunted(evidence)
         features = _features(evidence, np.broadcast_to(self._pulls, evidence.shares.shape))
         shift = self._offsets[evidence.winners] + self._shift(evidence) - self._caution
-        chance = self._weights.chance(features, shift) * self._familiarity(evidence.gap)
+        chance = self._weights.chance(features, shift) * familiarity
         return np.where(np.isfinite(evidence.gap), chance, 0)
+
+    def _blunted(self, evidence: Evidence) -> Evidence:
+        """Of two copies with different labels, it means nothing that one is twice as near."""
+        least = _AS_NEAR_AS_A_COPY * self._familiarity.typical
+        return evidence._replace(
+            to_nearest=evidence.to_nearest.clip(least), to_few=evidence.to_few.clip(least)
+        )
 
     def _likelihoods(self, evidence: Evidence) -> Floats:
         """Return a rough chance for every label, were they as common as among the examples."""
@@ -135,14 +142,6 @@ class Calibration:
         rivals = evidence.among_rivals(self._likelihoods(evidence))
         ratios = self._commonness[evidence.winners] / (rivals @ self._commonness)
         return np.asarray(self._prior.adaptation * np.log(ratios))
-
-    def _familiarity(self, gaps: Floats) -> Floats:
-        """Every example has a label, so no held-out one shows how a stranger fares."""
-        if not len(self._gaps):
-            return np.ones_like(gaps)
-        spread = max(self._gaps.std() / 2, _LEAST_SPREAD * np.median(self._gaps))
-        beyond = (gaps - np.quantile(self._gaps, _USUAL)).clip(0) / spread
-        return np.asarray(np.exp(-(beyond**2) / 2))
 
 
 def _features(evidence: Evidence, pulls: Floats) -> Floats:

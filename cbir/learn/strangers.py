@@ -1,13 +1,13 @@
-"""Estimate the chance that a photo has none of the labels, from its gap to the nearest example.
-
-An example whose own label is hidden shows what gap a stranger has. Where the library has more
-such gaps than its members explain, that many photos are strangers (Storey, 2002).
-"""
+"""Estimate the chance that a photo has none of the labels, from its gap to the nearest example."""
 
 import numpy as np
 
 from cbir.learn.kernels import Floats
+from cbir.learn.vote import Classes
 
+_USUAL = 0.98  # the quantile of the examples' own gaps beyond which a photo is unlike them
+_LEAST_FADE = 0.07  # as a share of the median gap: a few examples understate their spread
+_ASSUMED_TYPICAL = 3  # examples
 _LEAST_SPREAD = 0.04  # of strangers' gaps, as a share of their median: a few understate it
 _STEPS = 64
 # Where this many members lie beyond the median stranger, gaps cannot tell the two apart.
@@ -17,7 +17,35 @@ _MOST_OVERLAP = 0.2
 _ALLOWANCE = 0.1
 
 
+class Familiarity:
+    """Every example has a label, so none shows how a photo fares that is farther off than they."""
+
+    def __init__(self, gaps: Floats, classes: Classes, labels: int) -> None:
+        """`gaps` and `classes` are those of held-out examples."""
+        gaps, classes = gaps[gaps > 0], classes[gaps > 0]
+        self.typical = float(np.median(gaps)) if len(gaps) else 0.0
+        self._usual = np.full(labels, np.inf)
+        self._spread = 1.0
+        if len(gaps):
+            self._spread = max(float(gaps.std()) / 2, _LEAST_FADE * self.typical)
+            # A tight label's gaps are shorter. A few examples say little of that.
+            counts = np.bincount(classes, minlength=labels) + _ASSUMED_TYPICAL
+            tightness = np.bincount(classes, gaps - gaps.mean(), labels) / counts
+            self._usual = np.quantile(gaps, _USUAL) + tightness.clip(max=0)
+
+    def of(self, gaps: Floats, winners: Classes) -> Floats:
+        """Return 1 for a gap such as the examples have, fading to 0 beyond."""
+        beyond = np.fmax(np.nan_to_num(gaps, posinf=0) - self._usual[winners], 0) / self._spread
+        return np.asarray(np.exp(-(beyond**2) / 2))
+
+
 class Strangers:
+    """An example whose own label is hidden shows what gap a stranger has.
+
+    Where the library has more such gaps than its members explain, that many photos are strangers
+    (Storey, 2002).
+    """
+
     def __init__(self, members: Floats, strangers: Floats, library: Floats) -> None:
         """Each argument holds gaps: of held-out examples, as they are and as strangers; of all."""
         self._gaps, self._chances = np.zeros(1), np.zeros(1)

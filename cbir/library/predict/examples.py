@@ -56,10 +56,12 @@ class Examples:
 
     def require(self, least: int) -> None:
         if len(self) < least:
-            have = f"only {len(self)}" if len(self) else "no"
+            have, held = (
+                (f"only {len(self)} of the" if len(self) else "no"),
+                contents(self.field.kind),
+            )
             need = f" At least {least} are needed." if len(self) else ""
-            held = contents(self.field.kind)
-            what = f'the field "{self.field.name}" has {have} {held} on indexed images'
+            what = f'the field "{self.field.name}" has {held} on {have} indexed images'
             raise ArgumentError(f"{what}.{need} {how_to_begin(self.field.kind)}")
 
     @cached_property

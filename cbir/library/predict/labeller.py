@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbir.learn.calibration import IN_FEATURES, IN_PIXELS, Calibration, Evidence
+from cbir.learn.calibration import ALONG_GRAPH, IN_FEATURES, IN_PIXELS, Calibration, Evidence
 from cbir.learn.kernels import Floats
 from cbir.learn.names import as_words, joined, trust_in_names
 from cbir.learn.settings import Settings
@@ -15,13 +15,13 @@ from cbir.learn.validation import Indices
 from cbir.learn.vote import Classes
 from cbir.library.predict import polls
 from cbir.library.predict.examples import Examples
+from cbir.library.predict.leaving_out import leave_each_out
 from cbir.library.predict.names import Names, names_can_join
 from cbir.library.predict.polls import Own, Poll
 from cbir.library.predict.sample import sample_of
 from cbir.library.query.describe import prepare
 from cbir.spaces.geometry import Description
 from cbir.spaces.registry import FOR_WORDS, feature_space
-from cbir.util.batching import batched
 from cbir.util.progress import Progress, silent
 
 _MOST_HELD_OUT = 600  # they give a rate to within 2%, and each costs as much as labelling an image
@@ -52,7 +52,7 @@ class Labeller:
         held_out = np.sort(np.random.default_rng(0).permutation(len(examples))[:_MOST_HELD_OUT])
         self._pollster: polls.Pollster
         if prototypes is not None:
-            settings, held_out = replace(settings, spread=False, names=False), held_out[:0]
+            settings = replace(settings, spread=False, names=False)
             self._pollster = polls.Prototypes(examples, settings, prototypes)
         elif settings.spread and polls.can_spread(examples, settings.space):
             progress("Spreading the labels", 0, None)
@@ -67,9 +67,9 @@ class Labeller:
             self._names.level(
                 examples.shards, np.union1d(sample_of(examples.shards), examples.rows)
             )
-        self._calibration = self._learn_from(held_out, settings.space)
+        self._calibration = self._learn_from(held_out, settings)
         self.settings = replace(settings, names=self._trust > 0)
-        if len(held_out) and polls.are_few(examples):
+        if polls.are_few(examples):
             self._adapt_to_library()
 
     def judge(
@@ -81,7 +81,8 @@ class Labeller:
         share, confidence = evidence.of_winner(poll.shares), self._calibration.chance(evidence)
         if self._strangers:
             confidence *= 1 - self._strangers.chance(evidence.gap)
-        return Verdicts(poll, evidence.winners, share, confidence, evidence.gap)
+        ceiling = len(self._examples) / (len(self._examples) + 1)  # a handful can agree by luck
+        return Verdicts(poll, evidence.winners, share, confidence.clip(max=ceiling), evidence.gap)
 
     def _decide(self, poll: Poll, in_text: Sequence[Description]) -> Evidence:
         winners, shares = poll.winners, poll.usual_shares
@@ -91,18 +92,13 @@ class Labeller:
             shares = joined(shares, cosines, self._trust)
         return Evidence(winners, shares, poll.to_nearest, poll.to_few)
 
-    def _learn_from(self, held_out: Indices, space: str) -> Calibration:
+    def _learn_from(self, held_out: Indices, settings: Settings) -> Calibration:
         """Judge each of these examples without itself, to weigh the names and the confidence."""
         examples, shards = self._examples, self._examples.shards
-        prior = IN_FEATURES if feature_space(space) else IN_PIXELS
-        if not len(held_out):
-            return Calibration(Evidence.of_none(len(examples.labels)), held_out, prior)
         rows, truth = examples.rows[held_out], examples.classes[held_out]
-        poll = Poll.of_all([
-            self._pollster.ask(shards.descriptions(space, examples.rows[batch]), batch)
-            for batch in batched(held_out.tolist(), examples.batch_size(Settings(space)))
-        ])  # fmt: skip
-        has_company = np.bincount(examples.classes)[truth] > 1
+        # Leaving one out would always lose it a vote of all the examples, say.
+        pollster = self._pollster if settings.spread else polls.usual_vote(examples, settings)
+        poll, has_company = leave_each_out(examples, held_out, pollster, settings.space)
         in_text = shards.descriptions(FOR_WORDS, rows) if self._names else ()
         if self._names:
             # The others know nothing of a label's only example, but the names can still be tried.
@@ -114,6 +110,8 @@ class Labeller:
             as_strangers = as_strangers[np.isfinite(as_strangers)]
             members = evidence.gap[has_company]
             self._strangers = Strangers(members, as_strangers, self._pollster.library_gaps)
+        prior = IN_FEATURES if feature_space(settings.space) else IN_PIXELS
+        prior = ALONG_GRAPH if settings.spread else prior
         return Calibration(evidence.take(has_company), truth[has_company], prior)
 
     def _adapt_to_library(self) -> None:

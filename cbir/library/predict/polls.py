@@ -1,7 +1,7 @@
 """Three ways to ask the examples about some images: the nearest, along the graph, or prototypes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from cbir.spaces.registry import feature_space
 
 Own = Sequence[int | None]
 """The example that each image is, if any. It does not vote for itself."""
-_WITNESSES = 9  # neighbours: even with k = 1, confidence needs to know how near a rival is
+WITNESSES = 9  # neighbours: even with k = 1, confidence needs to know how near a rival is
 _FEW = 3  # examples of a label, whose mean distance is steadier than the nearest one's
 _MOST_SPREAD = 2000  # examples: each takes 40 KB, and with more a plain vote does about as well
 _MOST_VOTERS = 50  # along the graph; the rest have next to no weight
@@ -60,7 +60,8 @@ class Poll:
 
 
 class Pollster(Protocol):
-    def ask(self, queries: Sequence[Description], own: Own) -> Poll: ...
+    def ask(self, queries: Sequence[Description], own: Own, family: Indices | None = None) -> Poll:
+        """An example gets no vote from those with its number in `family`."""
 
 
 class Nearest:
@@ -68,11 +69,27 @@ class Nearest:
         self._examples, self._settings = examples, settings
         self._k = len(examples) if settings.k == "all" else min(len(examples), settings.k)
 
-    def ask(self, queries: Sequence[Description], own: Own) -> Poll:
+    def ask(self, queries: Sequence[Description], own: Own, family: Indices | None = None) -> Poll:
         examples, k = self._examples, self._k
-        looked_at = min(len(examples), max(k, _WITNESSES))
-        indices, distances = examples.nearest(queries, looked_at, self._settings, own)
-        return _of_nearest(indices, distances, examples.classes, k, self._settings)
+        looked_at = min(len(examples), max(k, WITNESSES))
+        indices, distances = examples.nearest(queries, looked_at, self._settings, own, family)
+        classes, sizes = examples.classes[indices], np.bincount(examples.classes)
+        voting, near = np.s_[:, :k], np.s_[:, :WITNESSES]
+        usual = neighbour_weights(distances[near], DEFAULTS["label"])
+        return Poll(
+            indices[voting],
+            distances[voting],
+            neighbour_weights(distances[voting], self._settings),
+            classes[voting],
+            _shares(classes[near], usual, len(sizes)),
+            _to_labels(classes[near], distances[near], len(sizes)),
+            _to_few(classes[near], distances[near], sizes),
+        )
+
+
+def usual_vote(examples: Examples, settings: Settings) -> Nearest:
+    """Return the vote of the default `k` and kernel, in the same space."""
+    return Nearest(examples, Settings(settings.space, WITNESSES, weights=settings.weights))
 
 
 def are_few(examples: Examples) -> bool:
@@ -86,10 +103,7 @@ def can_spread(examples: Examples, space: str) -> bool:
 
 
 class AlongGraph:
-    def __init__(
-        self, examples: Examples, settings: Settings, family: Indices | None = None
-    ) -> None:
-        """Examples with the same `family` number do not vote for each other."""
+    def __init__(self, examples: Examples, settings: Settings) -> None:
         from cbir.library.predict.graphs import graph_of
 
         kept = graph_of(examples.shards, settings)
@@ -98,15 +112,15 @@ class AlongGraph:
         self._graph, self._reach = kept.graph, kept.reach(examples, points)
         self._sparseness = kept.graph.sparseness(points)
         self.library_gaps = kept.graph.gaps(points)
-        self._family = np.arange(len(examples)) if family is None else family
 
-    def ask(self, queries: Sequence[Description], own: Own) -> Poll:
+    def ask(self, queries: Sequence[Description], own: Own, family: Indices | None = None) -> Poll:
         from cbir.learn.spreading import squared_distances
 
         points = _points(self._examples, queries, self._settings)
         squares = squared_distances(points, self._points)
-        barred = np.array([-1 if index is None else self._family[index] for index in own])
-        squares[self._family == barred[:, None]] = np.inf
+        family = np.arange(len(self._examples)) if family is None else family
+        barred = np.array([-1 if index is None else family[index] for index in own])
+        squares[family == barred[:, None]] = np.inf
         every_weight = self._graph.weights(points, self._reach, squares, self._sparseness)
         voters = (-every_weight).argsort(axis=1, kind="stable")[:, :_MOST_VOTERS]
         weights = np.take_along_axis(every_weight, voters, 1)
@@ -120,7 +134,7 @@ class AlongGraph:
 
 
 class Prototypes:
-    """Its voters are no examples, and it cannot leave one out."""
+    """Its voters are no examples, and it cannot leave one out. The examples are its witnesses."""
 
     def __init__(self, examples: Examples, settings: Settings, per_class: int) -> None:
         if per_class < 1:
@@ -130,37 +144,25 @@ class Prototypes:
         self._examples, self._settings = examples, settings
         self._k = per_class if settings.k == "all" else min(settings.k, per_class)
 
-    def ask(self, queries: Sequence[Description], own: Own) -> Poll:
+    def ask(self, queries: Sequence[Description], own: Own, family: Indices | None = None) -> Poll:
         from scipy.spatial.distance import cdist
 
         to_all = cdist(_points(self._examples, queries, self._settings), self._prototypes)
-        order = to_all.argsort(axis=1, kind="stable")
-        distances = np.take_along_axis(to_all, order, 1)
-        return _of_nearest(order, distances, self._owners, self._k, self._settings)
+        voters = to_all.argsort(axis=1, kind="stable")[:, : self._k]
+        distances = np.take_along_axis(to_all, voters, 1)
+        return replace(
+            usual_vote(self._examples, self._settings).ask(queries, own, family),
+            voters=voters,
+            distances=distances,
+            weights=neighbour_weights(distances, self._settings),
+            classes=self._owners[voters],
+        )
 
 
 def _points(examples: Examples, queries: Sequence[Description], settings: Settings) -> Points:
     geometry = examples.shards.geometry(settings.space, settings.weights)
     encoded = geometry.encode_each(queries, PLAIN)
     return geometry.points(np.concatenate([each[geometry.point_level] for each in encoded]))
-
-
-def _of_nearest(
-    order: Indices, distances: Floats, owners: Classes, k: int, settings: Settings
-) -> Poll:
-    """The first `k` vote, and the first few are witnesses. `owners` has everyone's label."""
-    classes, sizes = owners[order], np.bincount(owners)
-    voting, near = np.s_[:, :k], np.s_[:, :_WITNESSES]
-    usual = neighbour_weights(distances[near], DEFAULTS["label"])
-    return Poll(
-        order[voting],
-        distances[voting],
-        neighbour_weights(distances[voting], settings),
-        classes[voting],
-        _shares(classes[near], usual, len(sizes)),
-        _to_labels(classes[near], distances[near], len(sizes)),
-        _to_few(classes[near], distances[near], sizes),
-    )
 
 
 def _shares(classes: Classes, weights: Floats, labels: int) -> Floats:

@@ -98,8 +98,8 @@ def _errors_of_spreading(
     examples: Examples, space: str, chosen: Indices, family: Indices
 ) -> Floats:
     """Whatever is few enough to spread is all `chosen`, so `family` covers every example."""
-    pollster, winners = AlongGraph(examples, Settings(space), family), []
+    pollster, winners = AlongGraph(examples, Settings(space)), []
     for batch in batched(chosen.tolist()):
         queries = examples.shards.descriptions(space, examples.rows[batch])
-        winners.append(pollster.ask(queries, batch).winners)
+        winners.append(pollster.ask(queries, batch, family).winners)
     return np.asarray(np.concatenate(winners) != examples.classes, float)
