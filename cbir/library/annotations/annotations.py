@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cbir.errors import ArgumentError
 from cbir.learn.settings import Kind
-from cbir.library.annotations import editing
+from cbir.library.annotations import editing, reviewing
 from cbir.library.annotations.columns import choose_columns
 from cbir.library.annotations.editing import Held, Renamed
 from cbir.library.annotations.export import Annotation, export
 from cbir.library.annotations.fields import field_name, find_field
 from cbir.library.annotations.folders import labelled_by_folder
-from cbir.library.annotations.keywords import accept_keywords, replace_keyword
+from cbir.library.annotations.keywords import replace_keyword
 from cbir.library.annotations.names import Names
 from cbir.library.annotations.sheets import parse_sheet, read_table
 from cbir.library.annotations.tables import Entry, TableReader, guess_kind
@@ -28,8 +28,6 @@ from cbir.util.progress import Progress, silent
 
 if TYPE_CHECKING:
     from cbir.library.annotations.sidecars import Sidecars
-
-_ROUNDING = 1e-12  # format 1 saved some unanimous votes a hair under 1
 
 
 class Field(NamedTuple):
@@ -236,17 +234,10 @@ class Annotations:
         """
         comparisons = indexer.refresh(self._shards, paths, progress)
         with self._shards.writing() as connections:
-            _, name, kind, _ = find_field(connections.fields(), field)
-            records = []
+            name, records = find_field(connections.fields(), field).name, []
             for path, found in zip(paths, comparisons, strict=True):
                 records += [each.record for each in found.current] or _missing_at(connections, path)
-            pictures = dict.fromkeys(connections.pictures_of(records))
-            removed = len(pictures.keys() & connections.values(name, annotations.predicted))
-            connections.change(name, kind, pictures, annotations.delete_predictions)
-            if not predicted:
-                removed += len(pictures.keys() & connections.values(name))
-                connections.change(name, kind, pictures, annotations.delete_values)
-            return removed
+            return reviewing.remove(connections, name, records, predicted)
 
     def rename(
         self, old: str, new: str, *, field: str | None = None, merge: bool = True
@@ -287,14 +278,7 @@ class Annotations:
         """
         records = self._records(paths, progress)
         with self._shards.writing() as connections:
-            _, name, kind, _ = find_field(connections.fields(), field)
-            held = connections.values(name, annotations.confirmed if undo else annotations.given)
-            pictures = held.keys() & connections.pictures_of(records)
-            if not pictures and not undo:
-                raise ArgumentError(f'none of these photos has a value in "{name}" to confirm')
-            values = {picture: None if undo else held[picture] for picture in pictures}
-            connections.change(name, kind, values, annotations.set_confirmed)
-            return len(values)
+            return reviewing.confirm(connections, field, records, undo)
 
     def update_confirmed(
         self, field: str, values: Mapping[int, Value | None]
@@ -309,7 +293,7 @@ class Annotations:
             before = library.annotations.update_confirmed("label", {17: "cat"})
         """
         with self._shards.writing() as connections:
-            return editing.update_confirmed(connections, field, values)
+            return reviewing.update_confirmed(connections, field, values)
 
     def drop(self, field: str) -> None:
         """Destroy a field, with its values, predictions and tuned settings.
@@ -430,24 +414,7 @@ class Annotations:
             raise ArgumentError(f"the least confidence must be from 0 to 1, not {min_confidence}")
         records = self._records(paths, progress)
         with self._shards.writing() as connections:
-            _, name, kind, _ = find_field(connections.fields(), field)
-            if kind == "score" and min_confidence:
-                raise ArgumentError(
-                    f'the field "{name}" holds scores, which have no confidence. '
-                    "Name the files to accept, or leave out --min-confidence."
-                )
-            chosen, given = set(connections.pictures_of(records)), connections.values(name)
-            if kind == "keywords":
-                return accept_keywords(connections, name, chosen if paths else None, min_confidence)
-            predictions = connections.values(name, annotations.predicted)
-            values = {
-                picture: value
-                for picture, (value, confidence) in predictions.items()
-                if picture not in given and (not paths or picture in chosen)
-                if kind == "score" or confidence >= min_confidence - _ROUNDING
-            }
-            connections.change(name, kind, values, annotations.set_values)
-            return len(values)
+            return reviewing.accept(connections, field, records if paths else None, min_confidence)
 
     def _records(self, paths: Sequence[PathLike], progress: Progress) -> list[File]:
         return [each.record for each in indexer.locate(self._shards, paths, progress)]

@@ -74,20 +74,6 @@ def _as_stored(value: Held, name: str, kind: Kind) -> Held:
     return checked(value, name, kind)
 
 
-def update_confirmed(
-    connections: ShardConnections, field: str, values: Mapping[int, Value | None]
-) -> dict[int, Value | None]:
-    _, name, kind, _ = find_field(connections.fields(), field)
-    pictures = dict(zip(values, connections.pictures_of(connections.by_id(values)), strict=True))
-    before = connections.values(name, annotations.confirmed)
-    new = {
-        pictures[number]: None if value is None else checked(value, name, kind)
-        for number, value in values.items()
-    }
-    connections.change(name, kind, new, annotations.set_confirmed)
-    return {number: before.get(picture) for number, picture in pictures.items()}
-
-
 def holders(connections: ShardConnections, field: str, label: str) -> dict[int, Held]:
     _, name, kind, _ = find_field(connections.fields(), field)
     having = {
