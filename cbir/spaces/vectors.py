@@ -141,12 +141,11 @@ class VectorGeometry:
         for layout, parts, steps in zip(
             self.layouts[1:], self._project(full["vector"]), self.fitted["steps"], strict=True
         ):
-            records = np.empty(len(full), layout)
-            for group, span in enumerate(_spans([part.shape[1] for part in parts])):
-                exact = _in_steps(parts[group], steps[group])
-                records["vector"][:, span] = rounded = np.rint(exact).clip(0, 255)
-                error = np.linalg.norm(exact - rounded, axis=1)
-                records["errors"][:, group] = error * ROUND_UP + _FLOAT_SLACK
+            records, exact = np.empty(len(full), layout), _in_steps(parts, steps)
+            records["vector"] = rounded = np.rint(exact).clip(0, 255)
+            starts = [span.start for span in _spans(part.shape[1] for part in parts)]
+            squares = np.add.reduceat(np.square(exact - rounded), starts, axis=1)
+            records["errors"] = np.sqrt(squares) * ROUND_UP + _FLOAT_SLACK
             levels.append(records)
         return levels
 
@@ -220,7 +219,7 @@ class VectorGeometry:
 
     def _unrounded(self, level: int, full: Records) -> Floats:
         parts, steps = self._project(full["vector"])[level - 1], self.fitted["steps"][level - 1]
-        return np.concatenate([_in_steps(*each)[0] for each in zip(parts, steps, strict=True)])
+        return np.asarray(_in_steps(parts, steps)[0])
 
     def _ladder(self, levels: Sequence[int], metric: Metric) -> Ladder:
         bounds = []
@@ -254,8 +253,8 @@ class VectorGeometry:
         return min((c for n in range(4) for c in combinations((3, 2, 1), n)), key=price)
 
 
-def _in_steps(coordinates: Floats, step: float) -> Floats:
-    return coordinates / step + 128
+def _in_steps(groups: Sequence[Floats], steps: Floats) -> Floats:
+    return np.hstack([group / step + 128 for group, step in zip(groups, steps, strict=True)])
 
 
 def _spans(widths: Iterable[int]) -> list[slice]:
