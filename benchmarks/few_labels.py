@@ -61,7 +61,8 @@ class Trials:
             method: self.label(space="semantic", **how)[0] for method, how in ours.items()
         }
         classes = np.unique(self.truth, return_inverse=True)[1]
-        nearest = KNeighborsClassifier(1).fit(self.points[known], classes[known])
+        with warnings.catch_warnings(action="ignore"):  # of a class for every example
+            nearest = KNeighborsClassifier(1).fit(self.points[known], classes[known])
         right["1-NN"] = nearest.predict(self.points[~known]) == classes[~known]
         for neighbours, alpha in _SPREADING_SETTINGS:
             peer = LabelSpreading(kernel="knn", n_neighbors=neighbours, alpha=alpha, max_iter=100)

@@ -42,6 +42,17 @@ def test_tune_needs_a_label_with_two_examples(library, photos):
         library.tune()
 
 
+def test_a_labels_popularity_grows_with_its_photos_and_not_with_its_examples():
+    points = np.random.default_rng(0).normal(size=(330, 8)).astype("f4")
+    points[300:] += 10
+    examples, classes = points[[0, 300, 301, 302]], np.array([0, 1, 1, 1])
+    graph = NeighbourGraph(points, IN_MODELS)
+    factors = graph.popularity(
+        examples, classes, graph.spread(examples), graph.sparseness(examples)
+    )
+    assert factors == pytest.approx(np.array([301, 31, 31, 31]) ** IN_MODELS.popularity, rel=0.01)
+
+
 def test_a_gap_that_suits_a_loose_label_is_strange_for_a_tight_one():
     gaps = np.concatenate([np.linspace(0.9, 1.1, 30), np.linspace(1.8, 2.2, 30)])
     familiarity = Familiarity(gaps, np.repeat([0, 1], 30), 2)

@@ -24,8 +24,7 @@ class Prior(NamedTuple):
     """How far to believe an estimate of how common each label is, from 0 to 1."""
 
 
-# Distances between pixels say little that the vote has not.
-IN_PIXELS = Prior(Belief.of([-0.3, 1.1, 0, 0, -0.45], [0.2, 0.15, 0.2, 0.5, 0.25]), 0.45)
+IN_PIXELS = Prior(Belief.of([-0.7, 1.2, 0, 2.5, -0.7], [0.2, 0.2, 0.5, 1.5, 0.5]), 0.7)
 IN_FEATURES = Prior(Belief.of([0, 1.2, 2.5, 6, -0.7], [0.15, 0.15, 2, 1, 0.5]), 0.65)
 ALONG_GRAPH = Prior(Belief.of([0.45, 0.95, 4, 8.5, -0.1], [0.1, 0.15, 2, 1, 0.5]), 0.65)
 # Pull is held still: leaving a wrong answer out lowers it, which a free weight would learn.

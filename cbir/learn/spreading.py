@@ -13,6 +13,7 @@ from scipy import sparse
 from cbir.learn.kernels import Floats
 from cbir.learn.lvq import Points
 from cbir.learn.validation import Indices
+from cbir.learn.vote import Classes
 
 Reach = NDArray[np.float32]
 """How much of each example, by column, arrives at each node."""
@@ -34,11 +35,13 @@ class Blend(NamedTuple):
     power: float
     variance: float
     """As a share of the mean squared distance between photos."""
+    popularity: float
+    """The power of a label's share of the library by which its examples' weights grow."""
 
 
-IN_MODELS = Blend(1, 0.3)
+IN_MODELS = Blend(1, 0.2, 0.7)
 # Colour and texture also link unrelated photos, so their graph gets less of a say.
-IN_PLAIN_FEATURES = Blend(0.5, 0.13)
+IN_PLAIN_FEATURES = Blend(0.5, 0.13, 0)
 
 
 def squared_distances(a: Points, b: Floats) -> Floats:
@@ -103,10 +106,23 @@ class NeighbourGraph:
         These count from the edge of an example's own surroundings. A loose label such as "other"
         thus reaches farther than a tight one.
         """
-        squares = squares - sparseness
+        return self._blended(self.attach(points) @ reach, squares - sparseness)
+
+    def popularity(
+        self, examples: Points, classes: Classes, reach: Reach, sparseness: Floats
+    ) -> Floats:
+        """Return a factor for each example's weight: a common label is likelier where in doubt."""
+        if not self._blend.popularity:
+            return np.ones(len(classes))
+        squares = squared_distances(examples, self._points[:_GAUGED]).T
+        weights = self._blended(reach[:_GAUGED], squares - sparseness)
+        won = (weights / weights.sum(axis=1, keepdims=True)).sum(axis=0)
+        return np.asarray((np.bincount(classes, won)[classes] + 1) ** self._blend.popularity)
+
+    def _blended(self, arrived: Reach, squares: Floats) -> Floats:
         nearest = np.nan_to_num(squares.min(axis=1, keepdims=True), posinf=0)
         closeness = np.exp((nearest - squares) / (2 * self._blend.variance * self._mean_square))
-        return np.asarray((self.attach(points) @ reach + _FLOOR) ** self._blend.power * closeness)
+        return np.asarray((arrived + _FLOOR) ** self._blend.power * closeness)
 
     def _nearest(self, points: Points) -> tuple[Indices, Floats]:
         count = min(_NEIGHBOURS + 1, len(self._points))

@@ -111,6 +111,9 @@ class AlongGraph:
         self._examples, self._settings, self._points = examples, settings, points.astype(float)
         self._graph, self._reach = kept.graph, kept.reach(examples, points)
         self._sparseness = kept.graph.sparseness(points)
+        self._popularity = kept.graph.popularity(
+            points, examples.classes, self._reach, self._sparseness
+        )
         self.library_gaps = kept.graph.gaps(points)
 
     def ask(self, queries: Sequence[Description], own: Own, family: Indices | None = None) -> Poll:
@@ -122,6 +125,7 @@ class AlongGraph:
         barred = np.array([-1 if index is None else family[index] for index in own])
         squares[family == barred[:, None]] = np.inf
         every_weight = self._graph.weights(points, self._reach, squares, self._sparseness)
+        every_weight *= self._popularity
         voters = (-every_weight).argsort(axis=1, kind="stable")[:, :_MOST_VOTERS]
         weights = np.take_along_axis(every_weight, voters, 1)
         weights /= weights.sum(axis=1, keepdims=True).clip(1e-300)
