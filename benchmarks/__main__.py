@@ -57,6 +57,7 @@ SUITES: dict[str, tuple[Topic, Callable[[Corpus], Iterator[Row]]]] = {
     "duplicates-release": (Topic.DUPLICATES, release.run_duplicates),
     "filters": (Topic.EXCHANGE, exchange.run),
     "learning": (Topic.LEARNING, learning.run),
+    "learning-release": (Topic.RELEASE, release.run_learning),
 }
 OTHERS = (
     "camera",

@@ -1,5 +1,6 @@
 """Indexing, against loops that only decode."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -41,6 +42,7 @@ def compare(work: str, folder: Path, db: Path, rounds: int = 3) -> Iterator[Row]
     seconds: dict[str, list[float]] = {name: [] for name in ("cbir", *_PEERS)}
     for _ in range(rounds):
         db.unlink(missing_ok=True)
+        os.sync()  # or our commits would wait for whatever else is being written
         elapsed, report = timed(partial(printed, db, "index", folder))
         require(report["added"] == count, "some photos were not indexed")
         seconds["cbir"].append(elapsed)

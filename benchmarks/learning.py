@@ -17,17 +17,20 @@ from support.gallery import client, serving
 _MOST_ASKED, _MOST_KNOWN = 1000, 8000
 
 
-def teach(library: cbir.Library, field: str, values: Mapping[Path, object]) -> None:
-    table = library.path.with_suffix(".csv")
+def write_table(table: Path, field: str, values: Mapping[Path, object]) -> Path:
     with table.open("w", newline="") as file:
         csv.writer(file).writerows([("path", field), *values.items()])
-    library.annotations.from_table(table)
+    return table
+
+
+def teach(library: cbir.Library, field: str, values: Mapping[Path, object]) -> None:
+    library.annotations.from_table(write_table(library.path.with_suffix(".csv"), field, values))
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
     with cbir.Library(corpus.db) as library:
         library.index(space="appearance")
-        lesson = _Lesson(corpus, library)
+        lesson = _Taught(corpus, library)
         yield from lesson.against_scikit_learn()
         yield from lesson.by_default()
     yield from lesson.in_the_gallery()
@@ -52,11 +55,10 @@ def relabelling(corpus: Corpus) -> Row:
     return Row("Give a label, and get 100 new suggestions from 30, HTTP", "s", seconds)
 
 
-class _Lesson:
+class Lesson:
     """Labels are the photos' folder names, and scores their mean brightness."""
 
-    def __init__(self, corpus: Corpus, library: cbir.Library) -> None:
-        self.corpus, self.library = corpus, library
+    def __init__(self, corpus: Corpus) -> None:
         order = np.random.default_rng(0).permutation(len(corpus.photos))
         asked, others = np.split(order, [min(_MOST_ASKED, len(order) // 5)])
         self.asked, self.known = np.sort(asked), np.sort(others[:_MOST_KNOWN])
@@ -64,8 +66,18 @@ class _Lesson:
         self.labels = [corpus.photos[row].parent.name for row in self.known]
         self.scores = [cbir.load_image(corpus.photos[row]).mean() for row in self.known]
         links = [corpus.links[row] for row in self.known]
-        teach(library, "label", dict(zip(links, self.labels, strict=True)))
-        teach(library, "score", dict(zip(links, self.scores, strict=True)))
+        self.fields: dict[str, Mapping[Path, object]] = {
+            "label": dict(zip(links, self.labels, strict=True)),
+            "score": dict(zip(links, self.scores, strict=True)),
+        }
+
+
+class _Taught(Lesson):
+    def __init__(self, corpus: Corpus, library: cbir.Library) -> None:
+        super().__init__(corpus)
+        self.corpus, self.library = corpus, library
+        for field, values in self.fields.items():
+            teach(library, field, values)
 
     def against_scikit_learn(self) -> Iterator[Row]:
         examples, queries = (

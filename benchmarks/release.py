@@ -19,6 +19,7 @@ from PIL import Image
 from benchmarks.excerpts import KINDS, excerpt
 from benchmarks.harness import Corpus, image_files, require, timed
 from benchmarks.indexing import camera_roll
+from benchmarks.learning import Lesson, write_table
 from benchmarks.table import Row
 from benchmarks.warm import evict
 from support.raw import dng
@@ -133,6 +134,29 @@ def run_duplicates(corpus: Corpus) -> Iterator[Row]:
     yield from rows(*times)
 
 
+def run_learning(corpus: Corpus) -> Iterator[Row]:
+    both = versions(corpus.work.parent)
+    times: list[Times] = [defaultdict(list) for _ in both]
+    lesson, table = Lesson(corpus), corpus.work / "lesson.csv"
+    commands = {
+        f"`score` {len(lesson.targets):,} photos by lwr": ("score", *lesson.targets),
+        "Label all the rest": ("label",),
+        "`audit` labels": ("audit", "--field=label"),
+        "`tune` labels in both spaces": ("tune", "--field=label"),
+        "`tune` scores in both spaces": ("tune", "--field=score"),
+    }
+    for version, own in zip(both, times, strict=True):
+        version.index_anew(corpus.folder)
+        version.cbir("index", "--space=appearance")
+        for field, values in lesson.fields.items():
+            version.cbir("annotate", "import", write_table(table, field, values))
+        os.sync()
+        for work, arguments in commands.items():
+            own[f"{work}, CLI"].append(version.cbir(*arguments))
+        version.db.unlink()
+    yield from rows(*times)
+
+
 def run_camera(sources: Path, work: Path) -> Iterator[Row]:
     folders = {"400 camera JPEGs": camera_roll(sources, work)}
     for suffix in ("png", "tif"):
@@ -166,6 +190,7 @@ def _with_preview(photo: Image.Image, kind: str) -> bytes:
 def _indexing(folders: dict[str, Path], work: Path, turns: int) -> Iterator[Row]:
     both = versions(work)
     times: list[Times] = [defaultdict(list) for _ in both]
+    os.sync()  # or the first commit would wait until all the new photos were on the disk
     for (name, folder), turn in product(folders.items(), range(turns)):
         for version, own in _in_turn(both, times, turn):
             own[f"Index {name}, CLI"].append(version.index_anew(folder))
