@@ -7,7 +7,6 @@ when it is beyond the k-th nearest even after all of that is given back.
 """
 
 import math
-from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -46,12 +45,22 @@ class Products(NamedTuple):
     stored: Coded
     unit: float
 
-    def blocks(self) -> Iterator[tuple[slice, NDArray[np.int32]]]:
-        """Yield some of the queries at a time, with their products."""
+    def blocks(self) -> list[Block]:
         packed = numkong.dots_pack(self.stored.bytes, dtype="int8")
-        for start in range(0, len(self.asked.bytes), _QUERIES_AT_ONCE):
-            some = slice(start, start + _QUERIES_AT_ONCE)
-            yield some, np.asarray(numkong.dots_packed(self.asked.bytes[some], packed))
+        starts = range(0, len(self.asked.bytes), _QUERIES_AT_ONCE)
+        spans = (slice(start, start + _QUERIES_AT_ONCE) for start in starts)
+        return [Block(some, self.asked.bytes[some], packed) for some in spans]
+
+
+class Block(NamedTuple):
+    """Some of the queries, and all the rows."""
+
+    span: slice
+    queries: NDArray[np.int8]
+    packed_rows: Any
+
+    def products(self) -> NDArray[np.int32]:
+        return np.asarray(numkong.dots_packed(self.queries, self.packed_rows))
 
 
 class Scan(Protocol):
@@ -131,10 +140,14 @@ def _first_radii(scan: Scan, source: Source, sample: Rows, k: int) -> Distances:
     usual = float(np.quantile(stored.errors, 0.9))
     squares = np.where(stored.errors <= usual, stored.squares, np.inf)
     halves = _as_integers(np.ceil(squares / (2 * unit)))
-    nearness = np.concatenate([
-        np.partition(np.subtract(products, halves, out=products), -k, axis=1)[:, -k]
-        for _, products in both.blocks()
-    ])  # fmt: skip
+
+    def kth_greatest(block: Block) -> NDArray[np.int32]:
+        products = block.products()
+        products -= halves
+        products.partition(-k, axis=1)
+        return products[:, -k].copy()
+
+    nearness = np.concatenate(on_all_cores(kth_greatest, both.blocks()))
     squares = (asked.squares - 2.0 * unit * nearness).clip(0)
     return np.asarray(np.sqrt(squares) + asked.errors + usual)
 
@@ -145,7 +158,8 @@ def _within(scan: Scan, source: Source, radii: Distances, tile: Rows) -> Pairs:
     reach, twice = radii + asked.errors, 2.0 * unit
     needed = _as_integers(np.floor((asked.squares - reach**2) / twice).clip(max=_FAR / 2) - 1)
     parts = []
-    for some, products in both.blocks():
+    for block in both.blocks():
+        some, products = block.span, block.products()
         spare = 2 * reach[some].max() * stored.errors + stored.errors**2
         halves = _as_integers(np.floor((stored.squares - spare) / twice))
         products -= halves
