@@ -38,6 +38,16 @@ def test_gap_sums_equal_integer_arithmetic_in_both_forms():
         loop(table, np.array([20]), query, 0, 1, 1, True)
 
 
+def test_a_short_span_is_summed_alone_wherever_it_lies_in_a_row():
+    rng, rows = np.random.default_rng(0), np.arange(4)
+    table, query = kernels.as_table(np.frombuffer(rng.bytes(4 * 89), "V89")), rng.bytes(89)
+    query = np.frombuffer(query, np.uint8)
+    for start, width, squared in product((0, 12, 41, 42, 76), (1, 13, 47), (False, True)):
+        span = start, min(width, 89 - start), 1, squared
+        found = ROUTINES.gap_sums(table, rows, query, *span)
+        assert found.tolist() == kernels.gap_sums(table, rows, query, *span).tolist()
+
+
 def test_selection_equals_sorting_in_both_forms():
     rng, kth_least, between = np.random.default_rng(0), njit(loops.kth_least), njit(loops.between)
     for count in (0, 1, 2, 50, 300):

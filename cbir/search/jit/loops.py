@@ -17,7 +17,7 @@ __all__ = ["between", "block_sums", "gap_sums", "kth_least"]
 _PIECE = 512  # bytes compared between requests to memory; their sum fits 32 bits
 _FETCH_AHEAD = 12_000  # bytes
 _GOLDEN = (math.sqrt(5) - 1) / 2
-_COARSEST = 48  # a 4x3 level: so short that a length known when compiling halves the time
+_SHORT = 48  # bytes, as in a 4x3 level
 
 
 def gap_sums(
@@ -27,10 +27,8 @@ def gap_sums(
         if not 0 <= row < len(table):
             raise IndexError("a row is not in the table")
     sums, stop = np.empty((spans, len(rows))), start + spans * width
-    if width == _COARSEST and spans == 1:
-        asked = query[start:][:_COARSEST]
-        for place in range(len(rows)):
-            sums[0, place] = _gap_sum(table[rows[place], start:], asked, squared)
+    if width <= _SHORT <= len(query) and spans == 1:
+        _short_gap_sums(table, rows, query, start, width, squared, sums[0])
         return sums
     ahead = 1 + _FETCH_AHEAD // (stop - start)
     for row in rows[:ahead]:
@@ -56,14 +54,34 @@ def gap_sums(
     return sums
 
 
+@register_jitable
+def _short_gap_sums(
+    table: Bytes, rows: Rows, query: Bytes, start: int, width: int, squared: bool, sums: Distances
+) -> None:
+    """Compare a window around the span, and mask the rest: a fixed length halves the time."""
+    left, mask = min(start, len(query) - _SHORT), np.zeros(_SHORT, np.uint8)
+    mask[start - left :][:width] = 255
+    asked = query[left:][:_SHORT] & mask
+    for place in range(len(rows)):
+        window, total = table[rows[place], left:], np.int32(0)
+        for at in range(_SHORT):
+            total = _with_gap(total, window[at] & mask[at], asked[at], squared)
+        sums[place] = total
+
+
 @register_jitable(forceinline=True)
 def _gap_sum(a: Bytes, b: Bytes, squared: bool) -> np.int32:
-    # numba widens all arithmetic to 64 bits; narrowing each result lets it use byte SIMD.
     total = np.int32(0)
     for at in range(len(b)):
-        gap = np.int32(np.int32(a[at]) - np.int32(b[at]))
-        total = np.int32(total + np.int32(gap * gap if squared else abs(gap)))
+        total = _with_gap(total, a[at], b[at], squared)
     return total
+
+
+@register_jitable(forceinline=True)
+def _with_gap(total: np.int32, a: np.uint8, b: np.uint8, squared: bool) -> np.int32:
+    # numba widens all arithmetic to 64 bits; narrowing each result lets it use byte SIMD.
+    gap = np.int32(np.int32(a) - np.int32(b))
+    return np.int32(total + np.int32(gap * gap if squared else abs(gap)))
 
 
 def block_sums(pixels: Bytes, grids: Integers) -> Integers:
