@@ -14,7 +14,7 @@ _STEPS = 64
 _MOST_OVERLAP = 0.2
 # This many more may be members of a loose label, such as "other", that has few examples for its
 # size. Less notices fewer strangers too, and costs such a label its confidence.
-_ALLOWANCE = 0.05
+_ALLOWANCE = 0.1
 
 
 class Familiarity:
