@@ -17,14 +17,11 @@ from support.gallery import client, serving
 _MOST_ASKED, _MOST_KNOWN = 1000, 8000
 
 
-def write_table(table: Path, field: str, values: Mapping[Path, object]) -> Path:
+def teach(library: cbir.Library, field: str, values: Mapping[Path, object]) -> None:
+    table = library.path.with_suffix(".csv")
     with table.open("w", newline="") as file:
         csv.writer(file).writerows([("path", field), *values.items()])
-    return table
-
-
-def teach(library: cbir.Library, field: str, values: Mapping[Path, object]) -> None:
-    library.annotations.from_table(write_table(library.path.with_suffix(".csv"), field, values))
+    library.annotations.from_table(table)
 
 
 def run(corpus: Corpus) -> Iterator[Row]:
@@ -65,19 +62,15 @@ class Lesson:
         self.targets = [corpus.links[row] for row in self.asked]
         self.labels = [corpus.photos[row].parent.name for row in self.known]
         self.scores = [cbir.load_image(corpus.photos[row]).mean() for row in self.known]
-        links = [corpus.links[row] for row in self.known]
-        self.fields: dict[str, Mapping[Path, object]] = {
-            "label": dict(zip(links, self.labels, strict=True)),
-            "score": dict(zip(links, self.scores, strict=True)),
-        }
+        self.examples = [corpus.links[row] for row in self.known]
 
 
 class _Taught(Lesson):
     def __init__(self, corpus: Corpus, library: cbir.Library) -> None:
         super().__init__(corpus)
         self.corpus, self.library = corpus, library
-        for field, values in self.fields.items():
-            teach(library, field, values)
+        teach(library, "label", dict(zip(self.examples, self.labels, strict=True)))
+        teach(library, "score", dict(zip(self.examples, self.scores, strict=True)))
 
     def against_scikit_learn(self) -> Iterator[Row]:
         examples, queries = (

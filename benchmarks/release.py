@@ -13,13 +13,14 @@ from dataclasses import dataclass
 from itertools import chain, product
 from pathlib import Path
 
+import openpyxl
 import pillow_heif
 from PIL import Image
 
 from benchmarks.excerpts import KINDS, excerpt
 from benchmarks.harness import Corpus, image_files, require, timed
 from benchmarks.indexing import camera_roll
-from benchmarks.learning import Lesson, write_table
+from benchmarks.learning import Lesson
 from benchmarks.table import Row
 from benchmarks.warm import evict
 from support.raw import dng
@@ -137,7 +138,12 @@ def run_duplicates(corpus: Corpus) -> Iterator[Row]:
 def run_learning(corpus: Corpus) -> Iterator[Row]:
     both = versions(corpus.work.parent)
     times: list[Times] = [defaultdict(list) for _ in both]
-    lesson, table = Lesson(corpus), corpus.work / "lesson.csv"
+    lesson, workbook = Lesson(corpus), openpyxl.Workbook(write_only=True)
+    (sheet := workbook.create_sheet()).append(["path", "label", "score"])
+    for row in zip(map(str, lesson.examples), lesson.labels, lesson.scores, strict=True):
+        sheet.append(row)
+    # For CSV, the release needs a package that this checkout does not.
+    workbook.save(table := corpus.work / "lesson.xlsx")
     commands = {
         f"`score` {len(lesson.targets):,} photos by lwr": ("score", *lesson.targets),
         "Label all the rest": ("label",),
@@ -148,8 +154,7 @@ def run_learning(corpus: Corpus) -> Iterator[Row]:
     for version, own in zip(both, times, strict=True):
         version.index_anew(corpus.folder)
         version.cbir("index", "--space=appearance")
-        for field, values in lesson.fields.items():
-            version.cbir("annotate", "import", write_table(table, field, values))
+        version.cbir("annotate", "import", table)
         os.sync()
         for work, arguments in commands.items():
             own[f"{work}, CLI"].append(version.cbir(*arguments))
