@@ -70,7 +70,7 @@ def overlay(first: Original, second: Original, pair: CopyPair) -> Overlay:
     source_of: Map = to_pixels(a.shape) @ to_first @ np.linalg.inv(to_pixels(b.shape))
     how = cv2.INTER_CUBIC
     if (whole := on_grid(source_of, b.shape)) is not None:
-        source_of, how = whole, cv2.INTER_NEAREST  # the same pixels, twenty times as fast
+        source_of, how = whole, cv2.INTER_NEAREST  # the same pixels, much sooner
     inside_first = _mask(a.shape, pair.first.inside_border).astype(np.uint8)
     shared = warped(inside_first, source_of, b.shape, cv2.INTER_NEAREST).astype(bool)
     shared &= _mask(b.shape, pair.second.inside_border)

@@ -27,7 +27,7 @@ _GROWTH = 4  # each round takes this many times the tiles of the last, under a f
 _MOST_IN_A_ROUND = 16  # tiles, which bounds the pairs that one round can add
 _MOST_KEPT = 4_000_000  # pairs; beyond this, so many rows are alike that a product cannot help
 _FAR = 2**30
-_LANES = 16
+_LANES = 16  # bytes that a product takes in one step
 
 
 class Coded(NamedTuple):

@@ -56,11 +56,9 @@ class Examples:
 
     def require(self, least: int) -> None:
         if len(self) < least:
-            have, held = (
-                (f"only {len(self)} of the" if len(self) else "no"),
-                contents(self.field.kind),
-            )
+            have = f"only {len(self)} of the" if len(self) else "no"
             need = f" At least {least} are needed." if len(self) else ""
+            held = contents(self.field.kind)
             what = f'the field "{self.field.name}" has {held} on {have} indexed images'
             raise ArgumentError(f"{what}.{need} {how_to_begin(self.field.kind)}")
 

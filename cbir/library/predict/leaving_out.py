@@ -19,18 +19,21 @@ def leave_each_out(
     examples: Examples, chosen: Indices, pollster: Pollster, space: str
 ) -> tuple[Poll, NDArray[np.bool_]]:
     """Return the poll, and whether each had another example of its label left to vote for it."""
-
-    def ask(family: Indices) -> Poll:
-        return Poll.of_all([
-            pollster.ask(examples.shards.descriptions(space, examples.rows[batch]), batch, family)
-            for batch in batched(chosen.tolist(), examples.batch_size(Settings(space)))
-        ])  # fmt: skip
-
-    poll = ask(alone := np.arange(len(examples)))
+    poll = poll_examples(examples, chosen, pollster, space, alone := np.arange(len(examples)))
     if not np.array_equal(family := _families(examples, chosen, poll), alone):
-        poll = ask(family)
+        poll = poll_examples(examples, chosen, pollster, space, family)
     distinct_classes = np.unique([examples.classes, family], axis=1)[0]
     return poll, np.bincount(distinct_classes)[examples.classes[chosen]] > 1
+
+
+def poll_examples(
+    examples: Examples, chosen: Indices, pollster: Pollster, space: str, family: Indices
+) -> Poll:
+    """Poll each of those `chosen` without the examples that share its number in `family`."""
+    return Poll.of_all([
+        pollster.ask(examples.shards.descriptions(space, examples.rows[batch]), batch, family)
+        for batch in batched(chosen.tolist(), examples.batch_size(Settings(space)))
+    ])  # fmt: skip
 
 
 def _families(examples: Examples, chosen: Indices, poll: Poll) -> Indices:

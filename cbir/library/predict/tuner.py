@@ -16,11 +16,11 @@ from cbir.library.core.shard_set import ShardSet
 from cbir.library.duplicates.scanning import copy_families
 from cbir.library.predict.choices import available_spaces
 from cbir.library.predict.examples import Examples, group_squares
+from cbir.library.predict.leaving_out import poll_examples
 from cbir.library.predict.polls import AlongGraph, can_spread
 from cbir.library.predict.results import Tuning
 from cbir.library.query.describe import prepare
 from cbir.store import annotations
-from cbir.util.batching import batched
 from cbir.util.progress import Progress
 
 LEAST_EXAMPLES = 5  # one for each fold
@@ -98,8 +98,5 @@ def _errors_of_spreading(
     examples: Examples, space: str, chosen: Indices, family: Indices
 ) -> Floats:
     """Whatever is few enough to spread is all `chosen`, so `family` covers every example."""
-    pollster, winners = AlongGraph(examples, Settings(space)), []
-    for batch in batched(chosen.tolist()):
-        queries = examples.shards.descriptions(space, examples.rows[batch])
-        winners.append(pollster.ask(queries, batch, family).winners)
-    return np.asarray(np.concatenate(winners) != examples.classes, float)
+    poll = poll_examples(examples, chosen, AlongGraph(examples, Settings(space)), space, family)
+    return np.asarray(poll.winners != examples.classes, float)
